@@ -1,0 +1,6 @@
+//! Commands.
+
+/// Runs the command line of this process.
+pub fn run() -> std::process::ExitCode {
+    std::process::ExitCode::from(2)
+}

@@ -1,0 +1,5 @@
+//! The checks, a file per family.
+
+use super::Code;
+
+pub(super) const FAMILIES: &[&[Code]] = &[];

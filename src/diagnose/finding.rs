@@ -1,0 +1,118 @@
+//! One thing that is wrong: whose fault it is, what it does, and how to fix it.
+
+use std::sync::Arc;
+
+use super::Code;
+use crate::model::objects::Event;
+use crate::model::{Field, GroupId, ObjectKey, Origin};
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Severity {
+    Error,
+    Warning,
+    Info,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Effect {
+    BlocksGroup,
+    /// A group of one, or a member that is held back.
+    BlocksIngress,
+    BlocksDeletion,
+    SilentMisroute,
+    Tolerated,
+    Risk,
+}
+
+impl Effect {
+    /// Whether the owner's next attempt fails over it.
+    pub fn blocks(self) -> bool {
+        matches!(self, Self::BlocksGroup | Self::BlocksIngress)
+    }
+
+    fn usual_severity(self) -> Severity {
+        match self {
+            Self::BlocksGroup | Self::BlocksIngress | Self::BlocksDeletion => Severity::Error,
+            Self::SilentMisroute | Self::Tolerated | Self::Risk => Severity::Warning,
+        }
+    }
+}
+
+/// Its texts quote the cluster, so whatever shows them makes them [printable](crate::text::printable).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub effect: Effect,
+    /// `None` for a finding about the whole cluster.
+    pub group: Option<GroupId>,
+    /// The culprit, where there is one.
+    pub ingress: Option<ObjectKey>,
+    /// The Ingresses on the other side.
+    pub related: Vec<ObjectKey>,
+    /// The field to change. It is the culprit's, or that of a Service or Params which it uses.
+    pub origin: Option<Origin>,
+    pub message: String,
+    pub fix: String,
+    /// For a conflict, each value and who holds it.
+    pub sides: Arc<[Side]>,
+    /// The owner's own report of this fault.
+    pub event: Option<Arc<Event>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Side {
+    pub value: String,
+    pub holders: Vec<ObjectKey>,
+}
+
+impl Finding {
+    /// A check says [`Effect::BlocksGroup`] for whatever stops the owner. The group, and the
+    /// narrower effect in a group of one, are filled in afterwards.
+    pub fn new(code: Code, effect: Effect, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            severity: effect.usual_severity(),
+            effect,
+            group: None,
+            ingress: None,
+            related: Vec::new(),
+            origin: None,
+            message: message.into(),
+            fix: code.remedy.to_owned(),
+            sides: Arc::default(),
+            event: None,
+        }
+    }
+
+    pub fn blocking(code: Code, message: impl Into<String>) -> Self {
+        Self::new(code, Effect::BlocksGroup, message)
+    }
+
+    /// Blames a field of `ingress` itself.
+    pub fn blame(self, ingress: &ObjectKey, field: Field) -> Self {
+        self.blame_origin(ingress, &Origin::ingress(ingress, field))
+    }
+
+    pub fn blame_origin(self, ingress: &ObjectKey, origin: &Origin) -> Self {
+        Self { ingress: Some(ingress.clone()), origin: Some(origin.clone()), ..self }
+    }
+
+    pub fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: fix.into(), ..self }
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    pub fn related(self, related: impl IntoIterator<Item = ObjectKey>) -> Self {
+        Self { related: related.into_iter().collect(), ..self }
+    }
+}

@@ -1,0 +1,22 @@
+//! From the world to findings and states. Nothing here does I/O.
+
+mod analyzer;
+mod checks;
+mod code;
+mod finding;
+mod snapshot;
+mod verdict;
+
+pub use self::analyzer::Analyzer;
+pub use self::code::Code;
+pub use self::finding::*;
+pub use self::snapshot::*;
+use crate::model::{Controllers, Group, Listener, Reader};
+
+/// The group under examination, and all that a check may look at.
+struct Subject<'a> {
+    group: &'a Group,
+    listeners: &'a [Listener],
+    controllers: &'a Controllers,
+    world: &'a Reader<'a>,
+}

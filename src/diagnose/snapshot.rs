@@ -1,0 +1,90 @@
+//! The diagnosis at one moment. Immutable, and cheap to hand to a screen or a report.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Finding;
+use crate::model::objects::Event;
+use crate::model::{Gap, Group, GroupId, Listener};
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// Whether a list, or a Secret that a group needs, has yet to arrive.
+    pub loading: bool,
+    /// In the order of their ids.
+    pub groups: Vec<Arc<GroupReport>>,
+    /// Findings that belong to no one group.
+    pub cluster_findings: Vec<Finding>,
+    pub unchecked: Vec<Unchecked>,
+}
+
+impl Snapshot {
+    pub fn group(&self, id: &GroupId) -> Option<&Arc<GroupReport>> {
+        let index = self.groups.binary_search_by(|report| report.group.id.cmp(id)).ok()?;
+        self.groups.get(index)
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.cluster_findings.iter().chain(self.groups.iter().flat_map(|report| &report.findings))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GroupReport {
+    pub group: Group,
+    pub state: State,
+    /// The state in one line: the blocking error, "fixed, awaiting retry", or what is unknown.
+    pub summary: String,
+    pub retry: Option<Retry>,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    /// What the manifests ask for. While the group is blocked, the ALB serves something older.
+    pub listeners: Vec<Listener>,
+    /// The members' Events, newest first.
+    pub events: Vec<Arc<Event>>,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display, strum::VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum State {
+    /// The owner's next attempt will fail.
+    Blocked,
+    /// The owner has succeeded, but some traffic goes wrong.
+    Degraded,
+    /// Nothing blocks it, but the owner has yet to succeed.
+    Pending,
+    /// Something that could block it was unreadable, and the owner's Events do not settle it.
+    Unknown,
+    /// The owner has succeeded and no check objects.
+    Ready,
+}
+
+/// The owner's next attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    pub at: Timestamp,
+    /// Consecutive failures so far, where they can be told.
+    pub failures: Option<u32>,
+    pub certainty: Certainty,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Certainty {
+    /// Worked out from the owner's Events.
+    Estimated,
+    /// The Events cannot tell: the attempt comes at this time or sooner.
+    UpperBound,
+}
+
+/// Something that was not checked.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unchecked {
+    /// A kind's plural, such as `secrets`; or `controller`.
+    pub what: &'static str,
+    pub why: Gap,
+    /// What that leaves open, and how to close it.
+    pub detail: String,
+}

@@ -1,0 +1,15 @@
+//! A terminal console and audit for Kubernetes Ingresses on AWS Application Load Balancers.
+//!
+//! The product is the `albscope` command; `docs/architecture.md` explains how it is put together.
+
+mod cli;
+mod cluster;
+mod diagnose;
+mod files;
+mod model;
+mod report;
+mod sim;
+mod text;
+mod ui;
+
+pub use cli::run;

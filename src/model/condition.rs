@@ -1,0 +1,126 @@
+//! What a rule matches.
+
+use std::fmt;
+
+use itertools::Itertools;
+use url::Url;
+
+use super::pattern;
+
+/// A rule matches when every kind of condition that it has does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Conditions {
+    pub hosts: Patterns,
+    pub paths: Patterns,
+    pub others: Vec<Condition>,
+}
+
+/// Alternatives. AWS takes wildcard values or regular expressions, never both at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Patterns {
+    pub values: Vec<String>,
+    pub regexes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    Header { name: String, patterns: Patterns },
+    Method(Vec<String>),
+    Query(Vec<QueryPair>),
+    SourceIp(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct QueryPair {
+    pub key: Option<String>,
+    pub value: String,
+}
+
+/// A rewrite of the request before it is forwarded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transform {
+    pub part: TransformedPart,
+    /// Pairs of a regular expression and its replacement.
+    pub rewrites: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TransformedPart {
+    Url,
+    Host,
+}
+
+impl Patterns {
+    pub fn len(&self) -> usize {
+        self.values.len() + self.regexes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &String> {
+        self.values.iter().chain(&self.regexes)
+    }
+
+    /// No patterns at all admit anything.
+    fn admit(&self, text: &str, case: pattern::Case) -> bool {
+        self.is_empty()
+            || self.values.iter().any(|value| pattern::matches(value, text, case))
+            || self.regexes.iter().any(|regex| pattern::regex_matches(regex, text, case))
+    }
+}
+
+impl Conditions {
+    /// Whether a GET of `url` matches, sent with no further headers from an unknown address.
+    pub fn match_get(&self, url: &Url) -> bool {
+        let other_matches = |condition: &Condition| match condition {
+            Condition::Header { .. } => false,
+            Condition::Method(methods) => methods.iter().any(|method| method == "GET"),
+            Condition::Query(pairs) => pairs.iter().any(|pair| pair.is_in(url)),
+            Condition::SourceIp(ranges) => ranges.iter().any(|range| range == "0.0.0.0/0"),
+        };
+        self.hosts.admit(url.host_str().unwrap_or_default(), pattern::Case::Ignored)
+            && self.paths.admit(url.path(), pattern::Case::Exact)
+            && self.others.iter().all(other_matches)
+    }
+}
+
+impl QueryPair {
+    fn is_in(&self, url: &Url) -> bool {
+        let matches = |wanted: &str, text: &str| pattern::matches(wanted, text, pattern::Case::Ignored);
+        url.query_pairs().any(|(key, value)| {
+            self.key.as_ref().is_none_or(|wanted| matches(wanted, &key)) && matches(&self.value, &value)
+        })
+    }
+}
+
+impl fmt::Display for Patterns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let regexes = self.regexes.iter().map(|regex| format!("~{regex}"));
+        self.values.iter().cloned().chain(regexes).format(" | ").fmt(f)
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Header { name, patterns } => write!(f, "header {name}: {patterns}"),
+            Self::Method(methods) => write!(f, "method {}", methods.iter().format(" | ")),
+            Self::SourceIp(ranges) => write!(f, "from {}", ranges.iter().format(" | ")),
+            Self::Query(pairs) => {
+                let pair = |pair: &QueryPair| format!("{}={}", pair.key.as_deref().unwrap_or("*"), pair.value);
+                write!(f, "query {}", pairs.iter().map(pair).format(" | "))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Conditions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let host = if self.hosts.is_empty() { "any host".into() } else { self.hosts.to_string() };
+        let path = if self.paths.is_empty() { "/*".into() } else { self.paths.to_string() };
+        write!(f, "{host} {path}")?;
+        self.others.iter().try_for_each(|other| write!(f, ", {other}"))
+    }
+}

@@ -1,0 +1,86 @@
+//! Names of objects.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Kind;
+
+/// `namespace/name`, or just `name` for a cluster-scoped object.
+///
+/// Keys sort bytewise as written, which is also how LBC breaks ties in `group.order`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct ObjectKey(Arc<str>);
+
+impl ObjectKey {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        match namespace {
+            "" => Self::global(name),
+            _ => Self([namespace, "/", name].concat().into()),
+        }
+    }
+
+    pub fn global(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    /// The object called `name` in the same namespace.
+    pub fn sibling(&self, name: &str) -> Self {
+        Self::new(self.namespace(), name)
+    }
+
+    /// Empty for a cluster-scoped object.
+    pub fn namespace(&self) -> &str {
+        self.0.split_once('/').map_or("", |(namespace, _)| namespace)
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.split_once('/').map_or(&self.0, |(_, name)| name)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected NAMESPACE/NAME")]
+pub struct NotAKey;
+
+impl FromStr for ObjectKey {
+    type Err = NotAKey;
+
+    fn from_str(text: &str) -> Result<Self, NotAKey> {
+        match text.split('/').collect::<Vec<_>>()[..] {
+            [namespace, name] if !namespace.is_empty() && !name.is_empty() => Ok(Self(text.into())),
+            _ => Err(NotAKey),
+        }
+    }
+}
+
+/// One object of one kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    pub kind: Kind,
+    pub key: ObjectKey,
+}
+
+impl ObjectRef {
+    pub fn new(kind: Kind, key: ObjectKey) -> Self {
+        Self { kind, key }
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.key)
+    }
+}

@@ -1,0 +1,101 @@
+//! IngressClasses and their parameters.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{LabelSelector, Metadata, TypedReference};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct IngressClass {
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub spec: IngressClassSpec,
+}
+
+impl IngressClass {
+    pub fn is_default(&self) -> bool {
+        self.metadata.annotation("ingressclass.kubernetes.io/is-default-class") == Some("true")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct IngressClassSpec {
+    pub controller: String,
+    pub parameters: Option<TypedReference>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct IngressClassParams {
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub spec: ParamsSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ParamsSpec {
+    pub namespace_selector: LabelSelector,
+    pub group: Option<ParamsGroup>,
+    pub scheme: Option<String>,
+    pub ip_address_type: Option<String>,
+    pub load_balancer_name: String,
+    pub ssl_policy: String,
+    pub ssl_redirect_port: String,
+    #[serde(rename = "inboundCIDRs")]
+    pub inbound_cidrs: Vec<String>,
+    pub certificate_arn: Vec<String>,
+    #[serde(rename = "prefixListsIDs")]
+    pub prefix_lists: Vec<String>,
+    #[serde(rename = "PrefixListsIDs")]
+    pub legacy_prefix_lists: Vec<String>,
+    pub wafv2_acl_arn: String,
+    pub wafv2_acl_name: String,
+    pub target_type: String,
+    pub subnets: Option<SubnetSelector>,
+    pub tags: Vec<KeyValue>,
+    pub load_balancer_attributes: Vec<KeyValue>,
+    pub listeners: Vec<ParamsListener>,
+    pub minimum_load_balancer_capacity: Option<ParamsCapacity>,
+    pub ipam_configuration: Option<ParamsIpam>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ParamsGroup {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct SubnetSelector {
+    pub ids: Vec<String>,
+    pub tags: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct KeyValue {
+    pub key: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ParamsListener {
+    pub protocol: String,
+    pub port: i32,
+    pub listener_attributes: Vec<KeyValue>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ParamsCapacity {
+    pub capacity_units: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct ParamsIpam {
+    #[serde(rename = "ipv4IPAMPoolId")]
+    pub ipv4_pool: Option<String>,
+}

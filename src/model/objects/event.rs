@@ -1,0 +1,61 @@
+//! Events, as the core API serves them.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::Metadata;
+use crate::model::{ObjectKey, ObjectRef};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub involved_object: InvolvedObject,
+    #[serde(default)]
+    pub r#type: EventType,
+    #[serde(default)]
+    pub reason: String,
+    #[serde(default)]
+    pub message: String,
+    #[serde(default)]
+    pub source: EventSource,
+    pub count: Option<u32>,
+    pub first_timestamp: Option<Timestamp>,
+    pub last_timestamp: Option<Timestamp>,
+    pub event_time: Option<Timestamp>,
+}
+
+impl Event {
+    pub fn subject(&self) -> Option<ObjectRef> {
+        let InvolvedObject { kind, namespace, name, .. } = &self.involved_object;
+        Some(ObjectRef::new(kind.parse().ok()?, ObjectKey::new(namespace, name)))
+    }
+
+    pub fn last_seen(&self) -> Option<Timestamp> {
+        self.last_timestamp.or(self.event_time).or(self.first_timestamp).or(self.metadata.created)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct InvolvedObject {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub uid: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display)]
+pub enum EventType {
+    Warning,
+    #[default]
+    #[serde(other)]
+    Normal,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct EventSource {
+    pub component: String,
+}

@@ -1,0 +1,148 @@
+//! What all objects share: metadata and label selectors.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::ObjectKey;
+
+pub type StringMap = BTreeMap<String, String>;
+
+/// A copy of the whole object, which would double its size and, for a Secret, hold its values.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(from = "WireMetadata", into = "WireMetadata")]
+pub struct Metadata {
+    pub key: ObjectKey,
+    pub uid: Option<String>,
+    pub resource_version: Option<String>,
+    pub created: Option<Timestamp>,
+    pub deleted: Option<Timestamp>,
+    pub labels: StringMap,
+    pub annotations: StringMap,
+    pub finalizers: Vec<String>,
+}
+
+impl Metadata {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deleted.is_some()
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", expecting = "object metadata")]
+struct WireMetadata {
+    name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    namespace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    uid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource_version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    creation_timestamp: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deletion_timestamp: Option<Timestamp>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: StringMap,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    annotations: StringMap,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    finalizers: Vec<String>,
+}
+
+impl From<WireMetadata> for Metadata {
+    fn from(mut wire: WireMetadata) -> Self {
+        wire.annotations.remove(LAST_APPLIED);
+        Self {
+            key: ObjectKey::new(&wire.namespace, &wire.name),
+            uid: wire.uid,
+            resource_version: wire.resource_version,
+            created: wire.creation_timestamp,
+            deleted: wire.deletion_timestamp,
+            labels: wire.labels,
+            annotations: wire.annotations,
+            finalizers: wire.finalizers,
+        }
+    }
+}
+
+impl From<Metadata> for WireMetadata {
+    fn from(metadata: Metadata) -> Self {
+        Self {
+            name: metadata.key.name().to_owned(),
+            namespace: metadata.key.namespace().to_owned(),
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            creation_timestamp: metadata.created,
+            deletion_timestamp: metadata.deleted,
+            labels: metadata.labels,
+            annotations: metadata.annotations,
+            finalizers: metadata.finalizers,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Namespace {
+    pub metadata: Metadata,
+}
+
+/// An empty selector matches everything.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LabelSelector {
+    pub match_labels: StringMap,
+    pub match_expressions: Vec<LabelRequirement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct LabelRequirement {
+    pub key: String,
+    pub operator: LabelOperator,
+    #[serde(default)]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum LabelOperator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+    /// A custom resource's schema lets any word through. Such a selector matches nothing.
+    #[serde(other)]
+    Invalid,
+}
+
+impl LabelSelector {
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    pub fn matches(&self, labels: &StringMap) -> bool {
+        let meets = |wanted: &LabelRequirement| {
+            let value = labels.get(&wanted.key);
+            let listed = value.is_some_and(|value| wanted.values.contains(value));
+            match wanted.operator {
+                LabelOperator::In => listed,
+                LabelOperator::NotIn => !listed,
+                LabelOperator::Exists => value.is_some(),
+                LabelOperator::DoesNotExist => value.is_none(),
+                LabelOperator::Invalid => false,
+            }
+        };
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(meets)
+    }
+}

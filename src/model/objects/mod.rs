@@ -1,0 +1,137 @@
+//! Kubernetes objects, cut down to the fields that matter here.
+//!
+//! They deserialise straight from the API's JSON and skip the rest unread, which is most of
+//! what keeps a large cluster small in memory. The API server omits empty fields rather than
+//! sending nulls, so a reader of hand-written files drops nulls first, as the server would.
+
+mod binding;
+mod class;
+mod event;
+mod ingress;
+mod meta;
+mod secret;
+mod service;
+mod webhook;
+mod workload;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer};
+
+pub use self::binding::*;
+pub use self::class::*;
+pub use self::event::*;
+pub use self::ingress::*;
+pub use self::meta::*;
+pub use self::secret::*;
+pub use self::service::*;
+pub use self::webhook::*;
+pub use self::workload::*;
+use super::{ObjectKey, ObjectRef};
+
+/// How the API serves a kind.
+#[derive(Clone, Copy, Debug)]
+pub struct ApiInfo {
+    pub api_version: &'static str,
+    pub plural: &'static str,
+    pub namespaced: bool,
+}
+
+/// A type that is one of the variants of [`Object`].
+pub trait Resource: Sized + 'static {
+    const KIND: Kind;
+
+    fn of(object: &Object) -> Option<&Arc<Self>>;
+}
+
+macro_rules! kinds {
+    ($($kind:ident: $api_version:literal, $plural:literal, namespaced = $namespaced:literal;)*) => {
+        /// The kinds that are read. Each is spelt as the API spells it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+        pub enum Kind { $($kind),* }
+
+        impl Kind {
+            pub const fn api(self) -> ApiInfo {
+                match self {
+                    $(Self::$kind => ApiInfo { api_version: $api_version, plural: $plural, namespaced: $namespaced }),*
+                }
+            }
+        }
+
+        /// An object of any kind. Cheap to clone.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Object { $($kind(Arc<$kind>)),* }
+
+        impl Object {
+            pub fn deserialize<'de, D: Deserializer<'de>>(kind: Kind, from: D) -> Result<Self, D::Error> {
+                match kind { $(Kind::$kind => $kind::deserialize(from).map(Self::from)),* }
+            }
+
+            pub fn kind(&self) -> Kind {
+                match self { $(Self::$kind(_) => Kind::$kind),* }
+            }
+
+            pub fn metadata(&self) -> &Metadata {
+                match self { $(Self::$kind(object) => &object.metadata),* }
+            }
+        }
+
+        $(
+            impl From<$kind> for Object {
+                fn from(object: $kind) -> Self {
+                    Self::$kind(Arc::new(object))
+                }
+            }
+
+            impl Resource for $kind {
+                const KIND: Kind = Kind::$kind;
+
+                fn of(object: &Object) -> Option<&Arc<Self>> {
+                    if let Object::$kind(object) = object { Some(object) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+kinds! {
+    Ingress: "networking.k8s.io/v1", "ingresses", namespaced = true;
+    IngressClass: "networking.k8s.io/v1", "ingressclasses", namespaced = false;
+    IngressClassParams: "elbv2.k8s.aws/v1beta1", "ingressclassparams", namespaced = false;
+    Service: "v1", "services", namespaced = true;
+    Secret: "v1", "secrets", namespaced = true;
+    EndpointSlice: "discovery.k8s.io/v1", "endpointslices", namespaced = true;
+    Namespace: "v1", "namespaces", namespaced = false;
+    Event: "v1", "events", namespaced = true;
+    TargetGroupBinding: "elbv2.k8s.aws/v1beta1", "targetgroupbindings", namespaced = true;
+    ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations", namespaced = false;
+    Deployment: "apps/v1", "deployments", namespaced = true;
+    Lease: "coordination.k8s.io/v1", "leases", namespaced = true;
+}
+
+impl Object {
+    pub fn key(&self) -> &ObjectKey {
+        &self.metadata().key
+    }
+
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef::new(self.kind(), self.key().clone())
+    }
+
+    /// The object that this one tells about, and by which it is looked up.
+    pub fn subject(&self) -> Option<ObjectRef> {
+        let service = |name: &str| ObjectRef::new(Kind::Service, self.key().sibling(name));
+        match self {
+            Self::Event(event) => event.subject(),
+            Self::EndpointSlice(slice) => slice.service_name().map(service),
+            Self::TargetGroupBinding(binding) => Some(service(&binding.spec.service_ref.name)),
+            _ => None,
+        }
+    }
+}
+
+/// For the few lists that the API server sends as `null` when empty.
+fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}

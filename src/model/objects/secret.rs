@@ -1,0 +1,50 @@
+//! A Secret without its secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::Metadata;
+
+/// Values are skipped while parsing and annotations, which can repeat them, are dropped.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "WireSecret")]
+pub struct Secret {
+    pub metadata: Metadata,
+    pub keys: BTreeSet<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireSecret {
+    metadata: Metadata,
+    #[serde(default)]
+    data: BTreeMap<String, IgnoredAny>,
+    #[serde(default)]
+    string_data: BTreeMap<String, IgnoredAny>,
+}
+
+impl From<WireSecret> for Secret {
+    fn from(mut wire: WireSecret) -> Self {
+        wire.metadata.annotations.clear();
+        let keys = wire.data.into_keys().chain(wire.string_data.into_keys()).collect();
+        Self { metadata: wire.metadata, keys }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_key_names_survive() {
+        let secret: Secret = serde_json::from_str(
+            r#"{"metadata": {"name": "sso", "annotations": {"copy": "hunter2"}},
+                "data": {"clientID": "hunter2"}, "stringData": {"clientSecret": "hunter2"}}"#,
+        )
+        .unwrap();
+        assert_eq!(Vec::from_iter(&secret.keys), ["clientID", "clientSecret"]);
+        assert!(!format!("{secret:?}").contains("hunter2"));
+    }
+}

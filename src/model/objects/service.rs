@@ -1,0 +1,133 @@
+//! Services and their endpoints.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Metadata, null_as_empty};
+
+/// A port, by number or by name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(untagged, expecting = "a port number or name")]
+pub enum PortRef {
+    Number(i32),
+    Name(String),
+}
+
+impl PortRef {
+    /// Text that reads as a number is one.
+    pub fn parse(text: &str) -> Self {
+        text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Number)
+    }
+}
+
+impl fmt::Display for PortRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Service {
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub spec: ServiceSpec,
+}
+
+impl Service {
+    pub fn port(&self, wanted: &PortRef) -> Option<&ServicePort> {
+        self.spec.ports.iter().find(|port| match wanted {
+            PortRef::Number(number) => port.port == *number,
+            PortRef::Name(name) => port.name == *name,
+        })
+    }
+
+    /// Whether `port` has a node port, or will be given one when this manifest is applied.
+    pub fn has_node_port(&self, port: &ServicePort) -> bool {
+        port.node_port.is_some_and(|number| number != 0)
+            || match self.spec.r#type {
+                ServiceType::NodePort => true,
+                ServiceType::LoadBalancer => self.spec.allocate_load_balancer_node_ports != Some(false),
+                ServiceType::ClusterIP | ServiceType::ExternalName => false,
+            }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServiceSpec {
+    pub r#type: ServiceType,
+    pub ports: Vec<ServicePort>,
+    pub ip_families: Vec<IpFamily>,
+    pub allocate_load_balancer_node_ports: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, strum::Display)]
+pub enum ServiceType {
+    #[default]
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
+    ExternalName,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum IpFamily {
+    IPv4,
+    IPv6,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServicePort {
+    #[serde(default)]
+    pub name: String,
+    pub port: i32,
+    pub target_port: Option<PortRef>,
+    pub node_port: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct EndpointSlice {
+    pub metadata: Metadata,
+    #[serde(default, deserialize_with = "null_as_empty")]
+    pub endpoints: Vec<Endpoint>,
+    #[serde(default, deserialize_with = "null_as_empty")]
+    pub ports: Vec<EndpointPort>,
+}
+
+impl EndpointSlice {
+    pub fn service_name(&self) -> Option<&str> {
+        self.metadata.label("kubernetes.io/service-name")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Endpoint {
+    pub addresses: Vec<String>,
+    pub conditions: EndpointConditions,
+}
+
+impl Endpoint {
+    /// The API asks that an absent condition be read as ready.
+    pub fn is_ready(&self) -> bool {
+        self.conditions.ready != Some(false)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct EndpointConditions {
+    pub ready: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct EndpointPort {
+    pub name: String,
+    pub port: Option<i32>,
+}

@@ -1,0 +1,129 @@
+//! Where a value was written.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::{Kind, ObjectKey, ObjectRef};
+
+/// The prefix of every annotation that configures an ALB.
+pub const ALB_PREFIX: &str = "alb.ingress.kubernetes.io/";
+
+/// A field of an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Field {
+    /// An annotation, by its name without [`ALB_PREFIX`].
+    Alb(Cow<'static, str>),
+    /// Any other annotation, by its full key.
+    Annotation(Cow<'static, str>),
+    /// A dotted path from the object's root, such as `spec.ingressClassName`.
+    At(&'static str),
+    Host {
+        rule: usize,
+    },
+    Path {
+        rule: usize,
+        path: usize,
+    },
+    Backend {
+        rule: usize,
+        path: usize,
+    },
+}
+
+/// One step from an object's root towards a field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step<'a> {
+    Key(Cow<'a, str>),
+    Index(usize),
+}
+
+impl Field {
+    pub fn alb(name: impl Into<Cow<'static, str>>) -> Self {
+        Self::Alb(name.into())
+    }
+
+    pub fn annotation_key(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Alb(name) => Some(format!("{ALB_PREFIX}{name}").into()),
+            Self::Annotation(key) => Some(Cow::Borrowed(key)),
+            _ => None,
+        }
+    }
+
+    /// The way to this field, for finding it in a document.
+    pub fn steps(&self) -> Vec<Step<'_>> {
+        let keys = |path: &'static str| path.split('.').map(|key| Step::Key(key.into()));
+        let in_rule = |rule| keys("spec.rules").chain([Step::Index(rule)]);
+        let in_path = |rule, path| in_rule(rule).chain(keys("http.paths")).chain([Step::Index(path)]);
+        match *self {
+            Self::Alb(_) | Self::Annotation(_) => {
+                keys("metadata.annotations").chain(self.annotation_key().map(Step::Key)).collect()
+            }
+            Self::At(path) => keys(path).collect(),
+            Self::Host { rule } => in_rule(rule).chain(keys("host")).collect(),
+            Self::Path { rule, path } => in_path(rule, path).chain(keys("path")).collect(),
+            Self::Backend { rule, path } => in_path(rule, path).chain(keys("backend")).collect(),
+        }
+    }
+
+    /// The field as a sentence names it: an annotation loses its prefix.
+    pub fn short(&self) -> String {
+        match self {
+            Self::Alb(name) | Self::Annotation(name) => name.to_string(),
+            _ => self.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Alb(name) => write!(f, "metadata.annotations[{ALB_PREFIX}{name}]"),
+            Self::Annotation(key) => write!(f, "metadata.annotations[{key}]"),
+            Self::At(path) => f.write_str(path),
+            Self::Host { rule } => write!(f, "spec.rules[{rule}].host"),
+            Self::Path { rule, path } => write!(f, "spec.rules[{rule}].http.paths[{path}].path"),
+            Self::Backend { rule, path } => write!(f, "spec.rules[{rule}].http.paths[{path}].backend"),
+        }
+    }
+}
+
+/// A field of a particular object: an Ingress, or the Service or Params that override it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub object: ObjectRef,
+    pub field: Field,
+}
+
+impl Origin {
+    pub fn new(kind: Kind, key: &ObjectKey, field: Field) -> Self {
+        Self { object: ObjectRef::new(kind, key.clone()), field }
+    }
+
+    pub fn ingress(key: &ObjectKey, field: Field) -> Self {
+        Self::new(Kind::Ingress, key, field)
+    }
+}
+
+/// Reads as part of a sentence about an Ingress, so only other objects are named.
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.object.kind {
+            Kind::Ingress => f.write_str(&self.field.short()),
+            _ => write!(f, "{} on {}", self.field.short(), self.object),
+        }
+    }
+}
+
+/// A value, and where it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sourced<T> {
+    pub value: T,
+    pub origin: Origin,
+}
+
+impl<T> Sourced<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Sourced<U> {
+        Sourced { value: convert(self.value), origin: self.origin }
+    }
+}

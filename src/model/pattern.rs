@@ -1,0 +1,74 @@
+//! ALB wildcard patterns: `*` is any run of characters, dots and slashes included; `?` is any one.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Case {
+    Exact,
+    Ignored,
+}
+
+pub fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '?'])
+}
+
+pub fn matches(pattern: &str, text: &str, case: Case) -> bool {
+    walk(pattern, text, |wanted, found| wanted == b'?' || same(wanted, found, case))
+}
+
+/// Whether `wide` matches everything that `narrow` does. It may miss a cover, but never invents one.
+pub fn covers(wide: &str, narrow: &str, case: Case) -> bool {
+    walk(wide, narrow, |wanted, found| (wanted == b'?' && found != b'*') || same(wanted, found, case))
+}
+
+/// An expression that cannot be compiled matches nothing.
+pub fn regex_matches(regex: &str, text: &str, case: Case) -> bool {
+    let compiled = regex::RegexBuilder::new(regex).case_insensitive(case == Case::Ignored).build();
+    compiled.is_ok_and(|regex| regex.is_match(text))
+}
+
+fn same(a: u8, b: u8, case: Case) -> bool {
+    a == b || (case == Case::Ignored && a.eq_ignore_ascii_case(&b))
+}
+
+/// Only the latest `*` ever needs to give way, so this takes no more than quadratic time.
+fn walk(pattern: &str, text: &str, accepts: impl Fn(u8, u8) -> bool) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    let (mut p, mut t) = (0, 0);
+    let mut latest_star = None;
+    while t < text.len() {
+        match (pattern.get(p), latest_star) {
+            (Some(b'*'), _) => {
+                p += 1;
+                latest_star = Some((p, t));
+            }
+            (Some(&wanted), _) if accepts(wanted, text[t]) => (p, t) = (p + 1, t + 1),
+            (_, Some((after_star, swallowed))) => {
+                (p, t) = (after_star, swallowed + 1);
+                latest_star = Some((p, t));
+            }
+            (_, None) => return false,
+        }
+    }
+    pattern[p..].iter().all(|&rest| rest == b'*')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_spans_labels_and_segments() {
+        assert!(matches("*.example.com", "a.b.EXAMPLE.com", Case::Ignored));
+        assert!(!matches("*.example.com", "example.com", Case::Ignored));
+        assert!(matches("/img/*/?.png", "/img/a/b/c.png", Case::Exact));
+        assert!(!matches("/img/*", "/IMG/a", Case::Exact));
+    }
+
+    #[test]
+    fn a_cover_includes_every_match() {
+        assert!(covers("/*", "/api/*", Case::Exact));
+        assert!(covers("/a?", "/ab", Case::Exact));
+        assert!(!covers("/a?", "/a*", Case::Exact));
+        assert!(!covers("/ab", "/a?", Case::Exact));
+        assert!(!covers("/api/*", "/api", Case::Exact));
+    }
+}

@@ -1,0 +1,203 @@
+//! Listeners and their rules: what a group asks of its load balancer.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::objects::PortRef;
+use super::{Auth, Conditions, Field, ObjectKey, Transform};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Protocol {
+    Http,
+    Https,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listener {
+    pub port: u16,
+    pub protocol: Protocol,
+    /// The explicit certificates' ARNs. The first is the default.
+    pub certificates: Vec<String>,
+    /// In priority order; the first has priority 1.
+    pub rules: Vec<Arc<Route>>,
+    pub default: DefaultAction,
+}
+
+/// What a listener does with a request that no rule matches.
+#[derive(Clone, Debug, PartialEq)]
+pub enum DefaultAction {
+    NotFound,
+    /// `ssl-redirect`: everything goes to HTTPS on this port.
+    RedirectToHttps(u16),
+    Backend(Arc<Route>),
+}
+
+/// One path of an Ingress, or its default backend.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Route {
+    pub ingress: ObjectKey,
+    /// The path that it was made from, or `spec.defaultBackend`.
+    pub field: Field,
+    pub conditions: Conditions,
+    pub transforms: Vec<Transform>,
+    /// What it asks for. Only an HTTPS listener honours it.
+    pub auth: Option<Arc<Auth>>,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Forward(Forward),
+    Redirect(Box<Redirect>),
+    FixedResponse(FixedResponse),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Forward {
+    pub targets: Vec<WeightedTarget>,
+    /// How many seconds a client sticks to one target group.
+    pub stickiness: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WeightedTarget {
+    pub target: Target,
+    pub weight: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Target {
+    Service { service: ObjectKey, port: PortRef },
+    GroupArn(String),
+    GroupName(String),
+}
+
+/// Parts that are `None` keep the request's own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Redirect {
+    /// `HTTP_301` or `HTTP_302`, if AWS is to accept it.
+    pub status: String,
+    pub protocol: Option<String>,
+    pub host: Option<String>,
+    pub port: Option<String>,
+    pub path: Option<String>,
+    pub query: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FixedResponse {
+    pub status: String,
+    pub content_type: Option<String>,
+    pub body: Option<String>,
+}
+
+impl Listener {
+    /// The rules with their priorities.
+    pub fn prioritised(&self) -> impl Iterator<Item = (u32, &Arc<Route>)> {
+        (1..).zip(&self.rules)
+    }
+
+    pub fn authenticates(&self, route: &Route) -> bool {
+        self.protocol == Protocol::Https && route.auth.is_some()
+    }
+
+    /// The rule that answers a plain GET, or `None` where the default does.
+    pub fn answering(&self, url: &url::Url) -> Option<(u32, &Arc<Route>)> {
+        self.prioritised().find(|(_, route)| route.conditions.match_get(url))
+    }
+}
+
+impl DefaultAction {
+    pub fn route(&self) -> Option<&Arc<Route>> {
+        match self {
+            Self::Backend(route) => Some(route),
+            Self::NotFound | Self::RedirectToHttps(_) => None,
+        }
+    }
+
+    pub fn action(&self) -> Action {
+        match self {
+            Self::NotFound => Action::plain_text("404", None),
+            Self::RedirectToHttps(port) => Action::Redirect(Box::new(Redirect {
+                status: "HTTP_301".into(),
+                protocol: Some(Protocol::Https.to_string()),
+                port: Some(port.to_string()),
+                ..Redirect::default()
+            })),
+            Self::Backend(route) => route.action.clone(),
+        }
+    }
+}
+
+impl Action {
+    pub fn plain_text(status: &str, body: Option<&str>) -> Self {
+        Self::FixedResponse(FixedResponse {
+            status: status.into(),
+            content_type: Some("text/plain".into()),
+            body: body.map(Into::into),
+        })
+    }
+
+    /// The action's type, as AWS names it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Forward(_) => "forward",
+            Self::Redirect(_) => "redirect",
+            Self::FixedResponse(_) => "fixed-response",
+        }
+    }
+
+    pub fn targets(&self) -> &[WeightedTarget] {
+        match self {
+            Self::Forward(forward) => &forward.targets,
+            Self::Redirect(_) | Self::FixedResponse(_) => &[],
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Forward(Forward { targets, .. }) => {
+                let targets = targets.iter().format_with(", ", |each, write| match each.weight {
+                    Some(weight) if targets.len() > 1 => write(&format_args!("{} (weight {weight})", each.target)),
+                    _ => write(&each.target),
+                });
+                write!(f, "forward to {targets}")
+            }
+            Self::Redirect(redirect) => redirect.fmt(f),
+            Self::FixedResponse(FixedResponse { status, body: None, .. }) => write!(f, "respond {status}"),
+            Self::FixedResponse(FixedResponse { status, body: Some(body), .. }) => {
+                write!(f, "respond {status} {}", crate::text::quoted(body))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Redirect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = self.status.trim_start_matches("HTTP_");
+        let protocol = self.protocol.as_deref().unwrap_or("#{protocol}").to_lowercase();
+        let host = self.host.as_deref().unwrap_or("#{host}");
+        write!(f, "redirect {status} to {protocol}://{host}")?;
+        if let Some(port) = &self.port {
+            write!(f, ":{port}")?;
+        }
+        f.write_str(self.path.as_deref().unwrap_or("/#{path}"))?;
+        self.query.iter().try_for_each(|query| write!(f, "?{query}"))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Service { service, port } => write!(f, "{service}:{port}"),
+            Self::GroupArn(name) | Self::GroupName(name) => f.write_str(name),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Everything that has been observed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use strum::VariantArray;
+
+use super::objects::Resource;
+use super::{Coverage, Gap, Kind, Lookup, Object, ObjectKey, ObjectRef};
+
+/// News from a source: the cluster, files or the simulator.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Observation {
+    /// A whole list, which replaces every object of the kind. Half a list is never sent: it
+    /// would look like deletions.
+    Listed {
+        kind: Kind,
+        coverage: Coverage,
+        objects: Vec<Object>,
+    },
+    Changed(Object),
+    /// The object was deleted, or was asked for by name and does not exist.
+    Absent(ObjectRef),
+    /// The object was asked for by name and could not be read.
+    Unreadable(ObjectRef, Gap),
+}
+
+/// What an observation altered.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    Coverage(Kind),
+    /// The object itself, or one that has it as its subject.
+    Object(ObjectRef),
+}
+
+#[derive(Clone, Debug)]
+struct Shelf {
+    coverage: Coverage,
+    objects: BTreeMap<ObjectKey, Object>,
+    /// Objects asked for by name and not obtained: `None` if they do not exist.
+    answers: BTreeMap<ObjectKey, Option<Gap>>,
+    by_subject: HashMap<ObjectRef, BTreeSet<ObjectKey>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct World {
+    shelves: [Shelf; Kind::VARIANTS.len()],
+}
+
+impl Default for World {
+    fn default() -> Self {
+        let empty = |_| Shelf {
+            coverage: Coverage::Loading,
+            objects: BTreeMap::new(),
+            answers: BTreeMap::new(),
+            by_subject: HashMap::new(),
+        };
+        Self { shelves: std::array::from_fn(empty) }
+    }
+}
+
+impl World {
+    pub fn coverage(&self, kind: Kind) -> &Coverage {
+        &self.shelf(kind).coverage
+    }
+
+    pub fn get<T: Resource>(&self, key: &ObjectKey) -> Lookup<&Arc<T>> {
+        let shelf = self.shelf(T::KIND);
+        if let Some(found) = shelf.objects.get(key).and_then(T::of) {
+            return Lookup::Found(found);
+        }
+        let gap = shelf.answers.get(key).cloned().unwrap_or_else(|| shelf.coverage.gap_at(key));
+        gap.map_or(Lookup::Missing, Lookup::Unknown)
+    }
+
+    /// Every object of a kind, in key order.
+    pub fn all<T: Resource>(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.shelf(T::KIND).objects.values().filter_map(T::of)
+    }
+
+    /// The objects of a kind whose [subject](Object::subject) is `subject`, in key order.
+    pub fn about<T: Resource>(&self, subject: &ObjectRef) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
+        let shelf = self.shelf(T::KIND);
+        let keys = shelf.by_subject.get(subject).into_iter().flatten();
+        keys.filter_map(|key| shelf.objects.get(key).and_then(T::of))
+    }
+
+    /// Takes in an observation, and reports what really changed: a relist mostly changes nothing.
+    pub fn apply(&mut self, observation: Observation, changed: &mut impl FnMut(Change)) {
+        match observation {
+            Observation::Listed { kind, coverage, objects } => {
+                let shelf = self.shelf_mut(kind);
+                if shelf.coverage == coverage {
+                    shelf.replace(objects, changed);
+                } else {
+                    shelf.coverage = coverage;
+                    shelf.answers.clear();
+                    shelf.replace(objects, &mut |_| ());
+                    changed(Change::Coverage(kind));
+                }
+            }
+            Observation::Changed(object) => self.shelf_mut(object.kind()).insert(object, changed),
+            Observation::Absent(object) => self.shelf_mut(object.kind).answer(object, None, changed),
+            Observation::Unreadable(object, gap) => self.shelf_mut(object.kind).answer(object, Some(gap), changed),
+        }
+    }
+
+    fn shelf(&self, kind: Kind) -> &Shelf {
+        &self.shelves[kind as usize]
+    }
+
+    fn shelf_mut(&mut self, kind: Kind) -> &mut Shelf {
+        &mut self.shelves[kind as usize]
+    }
+}
+
+impl Shelf {
+    fn replace(&mut self, objects: Vec<Object>, changed: &mut impl FnMut(Change)) {
+        let mut gone: BTreeSet<_> = self.objects.keys().cloned().collect();
+        for object in objects {
+            gone.remove(object.key());
+            self.insert(object, changed);
+        }
+        for key in gone {
+            self.remove(&key, changed);
+        }
+    }
+
+    fn insert(&mut self, object: Object, changed: &mut impl FnMut(Change)) {
+        let key = object.key().clone();
+        match self.objects.get(&key) {
+            Some(held) if *held == object => return,
+            Some(_) => self.remove(&key, changed),
+            None => changed(Change::Object(object.reference())),
+        }
+        if let Some(subject) = object.subject() {
+            self.by_subject.entry(subject.clone()).or_default().insert(key.clone());
+            changed(Change::Object(subject));
+        }
+        self.answers.remove(&key);
+        self.objects.insert(key, object);
+    }
+
+    fn remove(&mut self, key: &ObjectKey, changed: &mut impl FnMut(Change)) {
+        let Some(object) = self.objects.remove(key) else { return };
+        changed(Change::Object(object.reference()));
+        let Some(subject) = object.subject() else { return };
+        if let Some(keys) = self.by_subject.get_mut(&subject) {
+            keys.remove(key);
+            if keys.is_empty() {
+                self.by_subject.remove(&subject);
+            }
+        }
+        changed(Change::Object(subject));
+    }
+
+    fn answer(&mut self, object: ObjectRef, gap: Option<Gap>, changed: &mut impl FnMut(Change)) {
+        self.remove(&object.key, changed);
+        // Remembering only what the coverage does not already imply keeps deletions from piling up.
+        let previous = if self.coverage.gap_at(&object.key) == gap {
+            self.answers.remove(&object.key).unwrap_or_else(|| gap.clone())
+        } else {
+            self.answers.insert(object.key.clone(), gap.clone()).unwrap_or_else(|| self.coverage.gap_at(&object.key))
+        };
+        if previous != gap {
+            changed(Change::Object(object));
+        }
+    }
+}
