@@ -1,0 +1,119 @@
+//! What passes between the console and whatever feeds it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use tokio::sync::{mpsc, watch};
+
+use super::Theme;
+use crate::diagnose::Snapshot;
+use crate::model::ObjectKey;
+
+/// All that the console needs to run.
+pub struct Console {
+    pub feed: watch::Receiver<Feed>,
+    pub requests: mpsc::UnboundedSender<Request>,
+    pub log: LogBuffer,
+    pub theme: Theme,
+    /// Draw with ASCII glyphs only.
+    pub ascii: bool,
+    /// Open this Ingress's group once it is loaded.
+    pub focus: Option<ObjectKey>,
+}
+
+/// The latest diagnosis, and where it comes from.
+#[derive(Clone, Debug)]
+pub struct Feed {
+    pub snapshot: Arc<Snapshot>,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// The kubeconfig context, "demo", or the names of the files.
+    pub name: String,
+    pub namespace: Option<String>,
+    /// The contexts that the operator can switch to.
+    pub contexts: Vec<String>,
+    pub mode: Mode,
+    pub link: Link,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Mode {
+    Observe,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Link {
+    Connecting,
+    /// The watches are up, so the data is current.
+    Live,
+    Stale {
+        since: Timestamp,
+        why: String,
+    },
+    /// The data comes from files, and the clock stands at `at`.
+    Frozen {
+        at: Timestamp,
+    },
+}
+
+/// What the operator asks of the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    Refresh,
+    SwitchContext(String),
+    /// `None` is every namespace.
+    SwitchNamespace(Option<String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogLine {
+    pub at: Timestamp,
+    pub level: tracing::Level,
+    pub text: String,
+}
+
+/// The newest lines of the log. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct LogBuffer(Arc<Mutex<Ring>>);
+
+#[derive(Debug, Default)]
+struct Ring {
+    lines: VecDeque<Arc<LogLine>>,
+    written: u64,
+}
+
+impl LogBuffer {
+    const CAPACITY: usize = 2000;
+    const LONGEST_LINE: usize = 4000;
+
+    pub fn push(&self, line: LogLine) {
+        let text = crate::text::clip(&line.text, Self::LONGEST_LINE).into_owned();
+        let mut ring = self.ring();
+        if ring.lines.len() == Self::CAPACITY {
+            ring.lines.pop_front();
+        }
+        ring.lines.push_back(Arc::new(LogLine { text, ..line }));
+        ring.written += 1;
+    }
+
+    /// How many lines were ever pushed.
+    pub(super) fn written(&self) -> u64 {
+        self.ring().written
+    }
+
+    /// Oldest first, each with its serial number.
+    pub(super) fn lines(&self) -> Vec<(u64, Arc<LogLine>)> {
+        let ring = self.ring();
+        (ring.written - ring.lines.len() as u64..).zip(ring.lines.iter().cloned()).collect()
+    }
+
+    /// A ring is whole after every statement, so a panic elsewhere cannot have spoilt it.
+    fn ring(&self) -> MutexGuard<'_, Ring> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
