@@ -1,5 +1,7 @@
 //! Commands.
 
+mod args;
+
 /// Runs the command line of this process.
 pub fn run() -> std::process::ExitCode {
     std::process::ExitCode::from(2)

@@ -1,0 +1,240 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use jiff::{SignedDuration, Timestamp};
+use strum::VariantArray;
+use url::Url;
+
+use crate::model::{Kind, ObjectKey};
+
+const EXAMPLES: &str = "\
+Examples:
+  albscope --demo                  the console, on a built-in cluster
+  albscope                         the console, on the current kubeconfig context
+  albscope audit                   what blocks each ingress group
+  helm template . | albscope audit -f -
+  albscope route https://shop.example.com/cart
+
+Exit status: 0 fine, 1 findings at or above --fail-on, 2 could not do the job.";
+
+/// What blocks each group of Kubernetes Ingresses on AWS Application Load Balancers.
+///
+/// Without a command, opens the console.
+#[derive(Debug, Parser)]
+#[command(name = "albscope", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub console: ConsoleArgs,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Report every fault, changing nothing
+    Audit(AuditArgs),
+    /// Say what a finding means and how to fix it
+    Explain {
+        /// A finding's code; without one, list them all
+        code: Option<String>,
+    },
+    /// Say which rule, Ingress and backend serve a plain GET of a URL
+    Route(RouteArgs),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Where the objects come from.
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceArgs {
+    /// Use a built-in demo cluster
+    #[arg(long, global = true)]
+    pub demo: bool,
+
+    /// Read manifests or a cluster dump from a file, a folder or standard input (-); repeatable
+    #[arg(short = 'f', long = "filename", value_name = "PATH", global = true, value_hint = ValueHint::AnyPath)]
+    pub files: Vec<PathBuf>,
+
+    /// With -f: no IngressClass, IngressClassParams, Service or Secret exists beyond the files
+    #[arg(long, global = true)]
+    pub complete: bool,
+
+    /// With -f: lay the files over the cluster, as a check before applying them
+    #[arg(long, global = true)]
+    pub live: bool,
+
+    /// With -f: judge a dump as of this time, such as 2026-01-05T10:04:00Z
+    #[arg(long, value_name = "TIME", global = true, value_parser = timestamp)]
+    pub at: Option<Timestamp>,
+
+    /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, value_name = "FILE", global = true, value_hint = ValueHint::FilePath)]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME", global = true)]
+    pub context: Option<String>,
+
+    /// Read only this namespace; with -f, the namespace of objects that name none
+    #[arg(short, long, value_name = "NAME", global = true, value_parser = namespace)]
+    pub namespace: Option<String>,
+
+    /// Read all namespaces, which is the default; overrides -n
+    #[arg(short = 'A', long, global = true)]
+    pub all_namespaces: bool,
+
+    /// The user to impersonate
+    #[arg(long = "as", value_name = "USER", global = true)]
+    pub impersonate: Option<String>,
+
+    /// How long to wait for the API server, such as 30s or 2m; 0 means the default
+    #[arg(long, value_name = "DURATION", global = true, value_parser = duration)]
+    request_timeout: Option<Duration>,
+
+    /// Do not read AWS
+    #[arg(long, global = true)]
+    pub no_aws: bool,
+}
+
+impl SourceArgs {
+    /// The one namespace of the cluster to read, or `None` for all.
+    pub fn scope(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|_| !self.all_namespaces)
+    }
+
+    pub fn request_timeout(&self) -> Option<Duration> {
+        self.request_timeout.filter(|timeout| !timeout.is_zero())
+    }
+
+    /// Refuses flags that contradict each other. Clap cannot, when a subcommand stands between them.
+    pub fn validate(&self) -> Result<(), &'static str> {
+        let files = !self.files.is_empty();
+        let faults = [
+            (self.demo && files, "--demo and -f are two sources; give one"),
+            (self.complete && !files, "--complete describes files; add -f PATH"),
+            (self.live && !files, "--live lays files over the cluster; add -f PATH, or drop --live"),
+            (self.at.is_some() && !files, "--at judges a dump; add -f PATH"),
+            (self.live && self.complete, "--complete says that nothing exists beyond the files; drop it or --live"),
+            (self.live && self.at.is_some(), "--live reads the cluster as it is now; drop it or --at"),
+        ];
+        faults.into_iter().find(|&(applies, _)| applies).map_or(Ok(()), |(_, fault)| Err(fault))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Console")]
+pub struct ConsoleArgs {
+    /// A built-in theme's name, or a TOML file
+    #[arg(long, value_name = "NAME|FILE")]
+    pub theme: Option<String>,
+
+    /// Draw with ASCII characters only
+    #[arg(long)]
+    pub ascii: bool,
+
+    /// Also write the log to this file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub log_file: Option<PathBuf>,
+
+    /// Open the group of this Ingress
+    #[arg(long, value_name = "NS/NAME")]
+    pub focus: Option<ObjectKey>,
+}
+
+#[derive(Debug, Args)]
+pub struct AuditArgs {
+    /// The report's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: AuditFormat,
+
+    /// Exit with status 1 on a finding at least this severe
+    #[arg(long, value_name = "SEVERITY", default_value = "error")]
+    pub fail_on: FailOn,
+
+    /// Exit with status 2 if any of these is unchecked: aws, controller, or a kind's plural such as secrets
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = requirable(), hide_possible_values = true)]
+    pub require: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum AuditFormat {
+    Text,
+    Json,
+    Markdown,
+    Sarif,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum FailOn {
+    Error,
+    Warning,
+    Never,
+}
+
+#[derive(Debug, Args)]
+pub struct RouteArgs {
+    /// An http:// or https:// URL
+    #[arg(value_parser = web_url, value_hint = ValueHint::Url)]
+    pub url: Url,
+
+    /// The answer's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: RouteFormat,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum RouteFormat {
+    Text,
+    Json,
+}
+
+fn requirable() -> clap::builder::PossibleValuesParser {
+    ["aws", "controller"].into_iter().chain(Kind::VARIANTS.iter().map(|kind| kind.api().plural)).into()
+}
+
+fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
+    text.parse().map_err(|_| "expected a time with its zone, such as 2026-01-05T10:04:00Z")
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let valid = !text.is_empty() && text.chars().all(allowed);
+    valid.then(|| text.to_owned()).ok_or("a namespace's name has lower-case letters, digits and hyphens")
+}
+
+/// As in kubectl, a bare number counts seconds.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<u32>().map(|seconds| SignedDuration::from_secs(seconds.into()));
+    let span = seconds.or_else(|_| text.parse::<SignedDuration>()).ok();
+    let span = span.filter(|span| *span <= SignedDuration::from_hours(24));
+    span.and_then(|span| span.try_into().ok()).ok_or("expected a duration of up to 24h, such as 30s or 2m")
+}
+
+fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("expected a URL that starts with http:// or https://")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn timeouts_read_as_in_kubectl() {
+        assert_eq!(["7", "1m30s", "0"].map(|text| duration(text).unwrap().as_secs()), [7, 90, 0]);
+        assert!(duration("-3s").is_err() && duration("soon").is_err());
+    }
+}
