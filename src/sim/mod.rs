@@ -1,1 +1,8 @@
-//! sim
+//! A simulated cluster, for the demo and for tests. Nothing here does I/O or reads a clock.
+
+pub mod demo;
+mod lbc;
+mod recorder;
+mod store;
+
+pub use self::demo::Demo;

@@ -1,0 +1,103 @@
+//! The demo: a simulated cluster in which a few faults sit among healthy groups.
+//!
+//! Only the world is simulated. What the console says about it is the real diagnosis, and the
+//! simulated LBC fails or succeeds by that same diagnosis.
+
+mod app;
+mod platform;
+mod scenario;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::lbc::Lbc;
+use super::recorder;
+use super::store::Store;
+use crate::diagnose::{Analyzer, State};
+use crate::model::Observation;
+
+const LEASE_RENEWAL: SignedDuration = SignedDuration::from_secs(10);
+
+/// The demo cluster at its opening moment: a complete list of every kind.
+pub fn observations(now: Timestamp) -> Vec<Observation> {
+    Demo::new(now).advance(now)
+}
+
+pub struct Demo {
+    store: Store,
+    lbc: Lbc,
+    /// Tells the simulated LBC whether an attempt fails.
+    oracle: Analyzer,
+    renewed: Timestamp,
+    /// What the next call of `advance` has to tell.
+    news: Vec<Observation>,
+}
+
+impl Demo {
+    pub fn new(now: Timestamp) -> Self {
+        let (mut store, mut lbc) = (Store::default(), Lbc::default());
+        platform::install(&mut store, now);
+        scenario::stage(&mut store, &mut lbc, now);
+        // Every fault has stood since it was staged, so all attempts so far have failed.
+        while let Some(attempt) = lbc.pop_due(now) {
+            lbc.fail(&mut store, attempt);
+        }
+        store.take_news();
+        let news = store.lists();
+        let mut oracle = Analyzer::default();
+        news.iter().for_each(|list| oracle.observe(list.clone()));
+        Self { store, lbc, oracle, renewed: now, news }
+    }
+
+    /// Runs the cluster up to `now` and tells what changed. The first call starts with the lists.
+    pub fn advance(&mut self, now: Timestamp) -> Vec<Observation> {
+        while let Some(attempt) = self.lbc.pop_due(now) {
+            self.keep_house(attempt.due);
+            let diagnosis = self.oracle.snapshot(attempt.due);
+            if diagnosis.group(&attempt.group).is_some_and(|report| report.state == State::Blocked) {
+                self.lbc.fail(&mut self.store, attempt);
+            } else {
+                self.lbc.succeed(&mut self.store, &attempt.members, attempt.due);
+            }
+        }
+        self.keep_house(now);
+        std::mem::take(&mut self.news)
+    }
+
+    /// When `advance` next has something to tell.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.lbc.next_due().into_iter().chain([self.renewed + LEASE_RENEWAL]).min()
+    }
+
+    fn keep_house(&mut self, now: Timestamp) {
+        if self.renewed + LEASE_RENEWAL <= now {
+            self.renewed = now;
+            platform::renew_lease(&mut self.store, now);
+            recorder::expire(&mut self.store, now);
+        }
+        for observation in self.store.take_news() {
+            self.oracle.observe(observation.clone());
+            self.news.push(observation);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+    use crate::model::Kind;
+
+    fn opening() -> Timestamp {
+        "2026-01-05T10:00:00Z".parse().unwrap()
+    }
+
+    #[test]
+    fn it_opens_with_objects_of_every_kind() {
+        let listed = observations(opening()).into_iter().map(|observation| match observation {
+            Observation::Listed { kind, objects, .. } if !objects.is_empty() => kind,
+            other => panic!("not a list with objects: {other:?}"),
+        });
+        assert_eq!(Vec::from_iter(listed), Kind::VARIANTS);
+    }
+}

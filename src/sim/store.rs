@@ -1,0 +1,80 @@
+//! The simulated API server's objects.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use crate::model::{Coverage, Kind, Object, ObjectRef, Observation};
+
+/// JSON documents, as the API would serve them, and the news that a watch would bring.
+#[derive(Default)]
+pub struct Store {
+    documents: BTreeMap<ObjectRef, (Value, Object)>,
+    revision: u64,
+    news: Vec<Observation>,
+}
+
+impl Store {
+    /// Creates or replaces an object, filling in the metadata that the server owns.
+    ///
+    /// # Panics
+    /// If the document is not a `kind`. Documents come from this crate, never from a user.
+    pub fn put(&mut self, kind: Kind, mut document: Value, now: Timestamp) -> ObjectRef {
+        self.revision += 1;
+        let metadata = &mut document["metadata"];
+        metadata["resourceVersion"] = json!(self.revision.to_string());
+        if metadata["uid"].is_null() {
+            metadata["uid"] = json!(format!("5eed0000-0000-4000-8000-{:012x}", self.revision));
+            metadata["creationTimestamp"] = stamp(now);
+        }
+        let object = Object::deserialize(kind, &document).expect("simulated documents are well formed");
+        let reference = object.reference();
+        self.news.push(Observation::Changed(object.clone()));
+        self.documents.insert(reference.clone(), (document, object));
+        reference
+    }
+
+    pub fn get(&self, reference: &ObjectRef) -> Option<&Object> {
+        self.documents.get(reference).map(|(_, object)| object)
+    }
+
+    /// Changes an object, if it exists.
+    pub fn edit(&mut self, reference: &ObjectRef, now: Timestamp, change: impl FnOnce(&mut Value)) {
+        if let Some((mut document, _)) = self.documents.remove(reference) {
+            change(&mut document);
+            self.put(reference.kind, document, now);
+        }
+    }
+
+    pub fn remove(&mut self, reference: &ObjectRef) {
+        if self.documents.remove(reference).is_some() {
+            self.news.push(Observation::Absent(reference.clone()));
+        }
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.documents.values().map(|(_, object)| object).filter(move |object| object.kind() == kind)
+    }
+
+    /// A complete list of every kind.
+    pub fn lists(&self) -> Vec<Observation> {
+        let list = |&kind| Observation::Listed {
+            kind,
+            coverage: Coverage::Complete,
+            objects: self.all(kind).cloned().collect(),
+        };
+        Kind::VARIANTS.iter().map(list).collect()
+    }
+
+    /// The changes since the last call.
+    pub fn take_news(&mut self) -> Vec<Observation> {
+        std::mem::take(&mut self.news)
+    }
+}
+
+/// A time as the API keeps it: cut to the second.
+pub fn stamp(moment: Timestamp) -> Value {
+    json!(format!("{moment:.0}"))
+}
