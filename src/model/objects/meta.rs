@@ -26,6 +26,10 @@ pub struct Metadata {
 }
 
 impl Metadata {
+    pub fn named(key: ObjectKey) -> Self {
+        Self { key, ..WireMetadata::default().into() }
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
     }

@@ -75,6 +75,11 @@ macro_rules! kinds {
             pub fn metadata(&self) -> &Metadata {
                 match self { $(Self::$kind(object) => &object.metadata),* }
             }
+
+            /// Copies the object first, if it is shared.
+            pub fn metadata_mut(&mut self) -> &mut Metadata {
+                match self { $(Self::$kind(object) => &mut Arc::make_mut(object).metadata),* }
+            }
         }
 
         $(

@@ -1,0 +1,91 @@
+//! Finds a field in its file, by parsing its object again. Few objects ever need it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::node::Node;
+use super::source::Source;
+use super::yaml::{self, StrayAlias};
+use super::{Entry, Manifests};
+use crate::model::{Field, Kind, Origin, Step};
+
+const MAX_EXCERPT_LINES: usize = 6;
+const MAX_EXCERPT_BYTES: usize = 600;
+/// Beyond this a column helps nobody, and counting it for each finding would take quadratic time.
+const MAX_COLUMN_BYTES: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Location {
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// In characters, from 1.
+    pub column: Option<usize>,
+    /// `None` in a Secret.
+    #[serde(skip)]
+    pub excerpt: Option<Excerpt>,
+}
+
+/// The field as written, and nothing around it: a neighbour, even on the same line, may be a Secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    pub text: String,
+    /// Whether the field is absent, and this is the object's name instead.
+    pub stand_in: bool,
+}
+
+impl Manifests {
+    /// Where each origin was written. Those of objects from elsewhere are left out.
+    pub fn locate<'a>(&self, origins: impl IntoIterator<Item = &'a Origin>) -> BTreeMap<Origin, Location> {
+        let origins: BTreeSet<_> = origins.into_iter().collect();
+        let mut locations = BTreeMap::new();
+        for (object, origins) in &origins.into_iter().chunk_by(|origin| &origin.object) {
+            let Some(entry) = self.objects.get(object) else { continue };
+            let source = &self.sources[entry.source];
+            let (text, base) = standing_alone(source, entry);
+            let root = yaml::parse(&text, base, StrayAlias::Blank).ok();
+            for origin in origins {
+                let find = |field| find(root.as_ref()?, field);
+                let field = find(&origin.field);
+                let stand_in = field.is_none();
+                let span = field.or_else(|| find(&Field::At("metadata.name")));
+                let mut location = location(source, span.as_ref().unwrap_or(&entry.span).start);
+                let quotable = span.filter(|_| object.kind != Kind::Secret).and_then(|span| source.text.get(span));
+                location.excerpt = quotable.map(|text| Excerpt { text: opening(text), stand_in });
+                locations.insert(origin.clone(), location);
+            }
+        }
+        locations
+    }
+}
+
+/// The span of a field, from its key to the end of its value.
+pub(super) fn find(root: &Node<'_>, field: &Field) -> Option<Range<usize>> {
+    let (start, node) = field.steps().iter().try_fold((root.span.start, root), |(_, node), step| match step {
+        Step::Key(key) => node.pair(key).map(|pair| (pair.key_start, &pair.node)),
+        Step::Index(index) => node.items().get(*index).map(|item| (item.span.start, item)),
+    })?;
+    Some(start..node.span.end)
+}
+
+/// An object's text and the offset that it starts at. A block's first key keeps its indentation.
+fn standing_alone(source: &Source, entry: &Entry) -> (String, usize) {
+    let text = source.text.get(entry.span.clone()).unwrap_or_default();
+    let indent = if text.starts_with('{') { 0 } else { entry.span.start - source.line_at(entry.span.start).span.start };
+    (" ".repeat(indent) + text, entry.span.start - indent)
+}
+
+fn location(source: &Source, offset: usize) -> Location {
+    let line = source.line_at(offset);
+    let before = source.text.get(line.span.start..offset).filter(|before| before.len() <= MAX_COLUMN_BYTES);
+    let column = before.map(|before| before.chars().count() + 1);
+    Location { file: source.name.clone(), line: line.number, column, excerpt: None }
+}
+
+fn opening(text: &str) -> String {
+    let text = text.trim_end();
+    let kept = text[..text.floor_char_boundary(MAX_EXCERPT_BYTES)].lines().take(MAX_EXCERPT_LINES).join("\n");
+    if kept.len() < text.len() { kept + " …" } else { kept }
+}

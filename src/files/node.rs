@@ -1,0 +1,85 @@
+//! A parsed document, which remembers where each part was written.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// It has no `Debug`: it can hold a Secret's values.
+#[derive(Clone)]
+pub struct Node<'a> {
+    pub span: Range<usize>,
+    pub value: Value<'a>,
+}
+
+/// Lists and mappings hold no nulls: the API server drops them too.
+#[derive(Clone)]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Text(Cow<'a, str>),
+    List(Vec<Node<'a>>),
+    /// Each key occurs once.
+    Map(Vec<Pair<'a>>),
+}
+
+#[derive(Clone)]
+pub struct Pair<'a> {
+    pub key: Cow<'a, str>,
+    pub key_start: usize,
+    pub node: Node<'a>,
+}
+
+impl<'a> Node<'a> {
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::Null)
+    }
+
+    pub fn pairs(&self) -> &[Pair<'a>] {
+        if let Value::Map(pairs) = &self.value { pairs } else { &[] }
+    }
+
+    pub fn items(&self) -> &[Node<'a>] {
+        if let Value::List(items) = &self.value { items } else { &[] }
+    }
+
+    pub fn pair(&self, key: &str) -> Option<&Pair<'a>> {
+        self.pairs().iter().find(|pair| pair.key == key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.pair(key).map(|pair| &pair.node)
+    }
+
+    /// The text under `key`, unless it is absent, empty or of another type.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        match &self.get(key)?.value {
+            Value::Text(text) if !text.is_empty() => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The mapping under `key`, which is made if it is absent. `None` if either is no mapping.
+    pub fn section(&mut self, key: &'a str) -> Option<&mut Self> {
+        if self.get(key).is_none() {
+            self.set(key, Value::Map(Vec::new()));
+        }
+        let Value::Map(pairs) = &mut self.value else { return None };
+        let node = &mut pairs.iter_mut().find(|pair| pair.key == key)?.node;
+        matches!(node.value, Value::Map(_)).then_some(node)
+    }
+
+    pub fn set(&mut self, key: &'a str, value: Value<'a>) {
+        self.take(key);
+        if let Value::Map(pairs) = &mut self.value {
+            let node = Node { span: self.span.clone(), value };
+            pairs.push(Pair { key: key.into(), key_start: self.span.start, node });
+        }
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<Self> {
+        let Value::Map(pairs) = &mut self.value else { return None };
+        let index = pairs.iter().position(|pair| pair.key == key)?;
+        Some(pairs.swap_remove(index).node)
+    }
+}

@@ -1,0 +1,190 @@
+//! From a document's tree to the objects in it, as the API server would accept them.
+
+use std::ops::Range;
+
+use strum::VariantArray;
+
+use super::node::{Node, Value};
+use super::problem::Fault;
+use super::source::Source;
+use super::split::Piece;
+use super::yaml::{self, StrayAlias};
+use crate::model::objects::{Ingress, IngressBackend};
+use crate::model::{Field, Kind, Object, ObjectKey, ObjectRef};
+use crate::text::{clip, quoted};
+
+/// The fields of an `events.k8s.io` Event, and their names in the core API.
+const EVENT_FIELDS: [(&str, &str); 6] = [
+    ("regarding", "involvedObject"),
+    ("note", "message"),
+    ("deprecatedSource", "source"),
+    ("deprecatedCount", "count"),
+    ("deprecatedFirstTimestamp", "firstTimestamp"),
+    ("deprecatedLastTimestamp", "lastTimestamp"),
+];
+
+pub struct Found {
+    pub object: Object,
+    pub span: Range<usize>,
+}
+
+/// The items of a typed list, such as an IngressList, need not repeat their type.
+#[derive(Clone, Default)]
+pub struct ItemType {
+    api_version: Option<String>,
+    kind: Option<String>,
+}
+
+/// `None` unless `kind` is a list that may hold objects of interest.
+pub fn item_type(api_version: Option<&str>, kind: &str) -> Option<ItemType> {
+    match kind.strip_suffix("List")? {
+        "" => Some(ItemType::default()),
+        kind if kind.parse::<Kind>().is_ok() => {
+            Some(ItemType { api_version: api_version.map(Into::into), kind: Some(kind.into()) })
+        }
+        _ => None,
+    }
+}
+
+pub struct Reading<'a> {
+    pub source: &'a Source,
+    /// For objects that name none.
+    pub namespace: &'a str,
+}
+
+impl Reading<'_> {
+    pub fn read(&self, pieces: &[Result<Piece, Fault>]) -> Vec<Result<Found, Fault>> {
+        let mut found = Vec::with_capacity(pieces.len());
+        for piece in pieces {
+            let parsed = piece.as_ref().map_err(Fault::clone).and_then(|Piece { span, listed_as }| {
+                Ok((yaml::parse(&self.source.text[span.clone()], span.start, StrayAlias::Refuse)?, listed_as))
+            });
+            match parsed {
+                Ok((node, listed_as)) => self.collect(node, listed_as.as_deref(), &mut found),
+                Err(fault) => found.push(Err(fault)),
+            }
+        }
+        found
+    }
+
+    fn collect(&self, mut node: Node<'_>, listed_as: Option<&ItemType>, found: &mut Vec<Result<Found, Fault>>) {
+        match node.value {
+            Value::Null => return,
+            Value::List(items) => return items.into_iter().for_each(|item| self.collect(item, listed_as, found)),
+            _ => {}
+        }
+        let api_version = node.text("apiVersion").or_else(|| listed_as?.api_version.as_deref());
+        let Some(kind) = node.text("kind").or_else(|| listed_as?.kind.as_deref()) else {
+            if !self.source.incidental || node.get("metadata").is_some() {
+                found.push(Err(Fault::new(node.span.start, "not a Kubernetes object: it has no `kind`")));
+            }
+            return;
+        };
+        if let Some(listed_as) = item_type(api_version, kind) {
+            return node.take("items").into_iter().for_each(|items| self.collect(items, Some(&listed_as), found));
+        }
+        match recognise(api_version, kind) {
+            Ok(Some(kind)) => found.push(self.object(kind, node)),
+            Ok(None) => {}
+            Err(cause) => found.push(Err(Fault::new(node.get("apiVersion").unwrap_or(&node).span.start, cause))),
+        }
+    }
+
+    fn object(&self, kind: Kind, mut node: Node<'_>) -> Result<Found, Fault> {
+        let reference = self.apply_defaults(kind, &mut node).map(|key| ObjectRef::new(kind, key));
+        let fault = |offset: Option<usize>, cause: &str| {
+            let subject = reference.as_ref().map_or_else(|| kind.to_string(), ToString::to_string);
+            let cause = format!("{}: {cause}", clip(&subject, 200));
+            Fault { offset: offset.unwrap_or(node.span.start), cause, object: reference.clone() }
+        };
+        let object = Object::deserialize(kind, &node).map_err(|mismatch| match kind {
+            Kind::Secret => fault(mismatch.offset, mismatch.describe_blindly()),
+            _ => fault(mismatch.offset, &mismatch.describe()),
+        })?;
+        if reference.is_none() {
+            return Err(fault(None, "metadata.name is missing, or it or the namespace has a slash"));
+        }
+        if let Object::Ingress(ingress) = &object
+            && let Some(field) = empty_backend(ingress)
+        {
+            let remedy = "write service.name and service.port, not serviceName and servicePort";
+            let offset = super::locate::find(&node, &field).map(|span| span.start);
+            return Err(fault(offset, &format!("{field} names no service or resource; {remedy}")));
+        }
+        Ok(Found { object, span: node.span })
+    }
+
+    /// Fills in what kubectl and the API server would. Returns the object's key, if it has a usable one.
+    fn apply_defaults(&self, kind: Kind, node: &mut Node<'_>) -> Option<ObjectKey> {
+        if kind == Kind::Event {
+            for (new, core) in EVENT_FIELDS {
+                if let Some(field) = node.take(new) {
+                    node.set(core, field.value);
+                }
+            }
+        }
+        let metadata = node.section("metadata")?;
+        if metadata.get("name").is_none() {
+            let prefix = metadata.take("generateName")?;
+            metadata.set("name", prefix.value);
+        }
+        let name = metadata.text("name")?.to_owned();
+        let unset = |node: &Node<'_>| matches!(&node.value, Value::Text(text) if text.is_empty());
+        if !kind.api().namespaced {
+            metadata.take("namespace");
+        } else if metadata.get("namespace").is_none_or(unset) {
+            metadata.set("namespace", Value::Text(self.namespace.to_owned().into()));
+        }
+        if kind == Kind::Namespace
+            && let Some(labels) = metadata.section("labels")
+        {
+            labels.set("kubernetes.io/metadata.name", Value::Text(name.clone().into()));
+        }
+        let namespace = metadata.text("namespace").unwrap_or_default();
+        (!name.contains('/') && !namespace.contains('/')).then(|| ObjectKey::new(namespace, &name))
+    }
+}
+
+/// The kind to read a document as, or `None` if it is of no interest.
+fn recognise(api_version: Option<&str>, name: &str) -> Result<Option<Kind>, String> {
+    let misspelt = || Kind::VARIANTS.iter().copied().find(|kind| kind.to_string().eq_ignore_ascii_case(name));
+    let Some(kind) = name.parse().ok().or_else(misspelt) else { return Ok(None) };
+    let served = kind.api().api_version;
+    let Some(api_version) = api_version else { return Err(format!("{kind} has no apiVersion; it needs {served}")) };
+    let group = group_of(api_version);
+    let is_ours = group == group_of(served) || (kind == Kind::Event && group == "events.k8s.io");
+    match kind {
+        // Only a custom resource's group has a dot and an equally named kind of its own.
+        _ if !is_ours && group.contains('.') => Ok(None),
+        Kind::Ingress if matches!(api_version, "extensions/v1beta1" | "networking.k8s.io/v1beta1") => Err(format!(
+            "Ingress {api_version} was removed in Kubernetes 1.22; rewrite it as {served}, as `kubectl convert` does"
+        )),
+        _ if !is_ours || (kind == Kind::Ingress && api_version != served) => match kind {
+            Kind::Secret => Err(format!("a Secret needs apiVersion {served}")),
+            _ => Err(format!("{kind} is not served as {}; it needs apiVersion {served}", quoted(api_version))),
+        },
+        _ if name.parse::<Kind>().is_err() => Err(format!("kinds are case-sensitive; write {kind}")),
+        _ => Ok(Some(kind)),
+    }
+}
+
+fn group_of(api_version: &str) -> &str {
+    match api_version.split_once('/') {
+        Some((group, _)) => group,
+        None if api_version == "v1" => "",
+        // A group without a version is nobody's.
+        None => "?",
+    }
+}
+
+/// Fields of the old API are skipped like any unknown ones, which would leave a route to nowhere.
+fn empty_backend(ingress: &Ingress) -> Option<Field> {
+    let is_empty = |backend: &IngressBackend| backend.service.is_none() && backend.resource.is_none();
+    if ingress.spec.default_backend.as_ref().is_some_and(is_empty) {
+        return Some(Field::At("spec.defaultBackend"));
+    }
+    ingress.spec.rules.iter().enumerate().find_map(|(rule, each)| {
+        let path = each.http.as_ref()?.paths.iter().position(|path| is_empty(&path.backend))?;
+        Some(Field::Backend { rule, path })
+    })
+}

@@ -1,0 +1,91 @@
+//! The files as observations: on their own, or laid over a cluster's.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use strum::VariantArray;
+
+use super::Manifests;
+use crate::model::objects::{IngressClass, IngressClassSpec, Metadata};
+use crate::model::{Coverage, Gap, Kind, Object, ObjectKey, ObjectRef, Observation};
+
+/// The kinds that `--complete` vouches for.
+const COMPLETED: [Kind; 4] = [Kind::IngressClass, Kind::IngressClassParams, Kind::Service, Kind::Secret];
+
+impl Manifests {
+    /// One list for every kind. Files are usually partial, so a kind of which they hold nothing is
+    /// unchecked, unless they are said to be `complete`.
+    pub fn observations(&self, complete: bool) -> Vec<Observation> {
+        let list = |&kind: &Kind| {
+            let mut objects: Vec<_> = self.of_kind(kind).cloned().collect();
+            let known = !objects.is_empty() || (complete && COMPLETED.contains(&kind));
+            if kind == Kind::IngressClass && known && !complete {
+                objects.extend(Some(assumed_class()).filter(|class| !self.objects.contains_key(&class.reference())));
+            }
+            let coverage = if known { Coverage::Complete } else { Coverage::Unchecked(Gap::NotInFiles) };
+            Observation::Listed { kind, coverage, objects }
+        };
+        // An object that could not be read is unknown, not missing.
+        let malformed = self.malformed.iter().filter(|object| !self.objects.contains_key(object));
+        let unreadable = |object: &ObjectRef| {
+            Observation::Unreadable(object.clone(), Gap::Failed("its manifest is malformed".into()))
+        };
+        Kind::VARIANTS.iter().map(list).chain(malformed.map(unreadable)).collect()
+    }
+
+    /// What the cluster would have said, had the files been applied at `now`.
+    pub fn overlay(&self, observation: Observation, now: Timestamp) -> Observation {
+        let ours = |object: &ObjectRef| self.objects.get(object).map(|entry| &entry.object);
+        match observation {
+            Observation::Listed { kind, coverage, objects } => {
+                let mut listed: BTreeMap<_, _> = objects.into_iter().map(|live| (live.key().clone(), live)).collect();
+                for manifest in self.of_kind(kind) {
+                    let object = applied(manifest, listed.get(manifest.key()), now);
+                    listed.insert(manifest.key().clone(), object);
+                }
+                Observation::Listed { kind, coverage, objects: listed.into_values().collect() }
+            }
+            Observation::Changed(live) => {
+                let overlaid = ours(&live.reference()).map(|manifest| applied(manifest, Some(&live), now));
+                Observation::Changed(overlaid.unwrap_or(live))
+            }
+            Observation::Absent(ref object) | Observation::Unreadable(ref object, _) => match ours(object) {
+                Some(manifest) => Observation::Changed(applied(manifest, None, now)),
+                None => observation,
+            },
+        }
+    }
+
+    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        let from_first = self.objects.range(ObjectRef::new(kind, ObjectKey::global(""))..);
+        from_first.map(|(_, entry)| &entry.object).take_while(move |object| object.kind() == kind)
+    }
+}
+
+/// The class that LBC's chart installs, which an application's manifests rarely include.
+fn assumed_class() -> Object {
+    let spec = IngressClassSpec { controller: "ingress.k8s.aws/alb".into(), parameters: None };
+    IngressClass { metadata: Metadata::named(ObjectKey::global("alb")), spec }.into()
+}
+
+/// `manifest`, with what the server and controllers own taken from `live`.
+fn applied(manifest: &Object, live: Option<&Object>, now: Timestamp) -> Object {
+    let mut object = manifest.clone();
+    let metadata = object.metadata_mut();
+    match live.map(Object::metadata) {
+        Some(live) => {
+            let (labels, annotations) =
+                (std::mem::take(&mut metadata.labels), std::mem::take(&mut metadata.annotations));
+            *metadata = Metadata { labels, annotations, ..live.clone() };
+        }
+        None => (metadata.created, metadata.deleted) = (Some(now), None),
+    }
+    match (&mut object, live) {
+        (Object::Ingress(new), Some(Object::Ingress(live))) => Arc::make_mut(new).status = live.status.clone(),
+        (Object::Ingress(new), _) => Arc::make_mut(new).status = Default::default(),
+        (Object::Deployment(new), Some(Object::Deployment(live))) => Arc::make_mut(new).status = live.status.clone(),
+        _ => {}
+    }
+    object
+}

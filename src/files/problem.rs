@@ -1,0 +1,48 @@
+//! What can be wrong with an input.
+
+use std::fmt;
+
+use super::source::Source;
+use crate::model::ObjectRef;
+use crate::text::printable;
+
+/// A file, document or list item that could not be read. It never quotes a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Problem {
+    pub file: String,
+    /// `None` where the whole file is at fault.
+    pub line: Option<usize>,
+    pub cause: String,
+}
+
+impl Problem {
+    pub(super) fn at(source: &Source, fault: &Fault) -> Self {
+        Self { file: source.name.clone(), line: Some(source.line_at(fault.offset).number), cause: fault.cause.clone() }
+    }
+
+    pub(super) fn whole(file: &str, cause: impl fmt::Display) -> Self {
+        Self { file: file.to_owned(), line: None, cause: cause.to_string() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        write!(f, "{}{line}: {}", printable(&self.file), printable(&self.cause))
+    }
+}
+
+/// A problem at a byte of the text being read.
+#[derive(Clone, Debug)]
+pub(super) struct Fault {
+    pub offset: usize,
+    pub cause: String,
+    /// The object that it spoils, where that much could be read.
+    pub object: Option<ObjectRef>,
+}
+
+impl Fault {
+    pub fn new(offset: usize, cause: impl Into<String>) -> Self {
+        Self { offset, cause: cause.into(), object: None }
+    }
+}

@@ -1,0 +1,195 @@
+//! Cuts a text into pieces that can be parsed alone: documents, and the items of lists.
+//!
+//! That confines a syntax error to one object, and keeps a huge list from ever being one tree.
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::object::{ItemType, item_type};
+use super::problem::Fault;
+use super::yaml::{self, StrayAlias};
+
+pub struct Piece {
+    pub span: Range<usize>,
+    /// For an item, what its list says about it.
+    pub listed_as: Option<Arc<ItemType>>,
+}
+
+pub fn pieces(text: &str) -> Vec<Result<Piece, Fault>> {
+    let mut splitter = Splitter { text, pieces: Vec::new() };
+    let body = without_helm_chatter(text);
+    let mut start = body.start;
+    for (offset, line) in lines(text, body.clone()) {
+        if let Some(width) = separator_width(line) {
+            splitter.document(start..offset);
+            start = offset + width;
+        }
+    }
+    splitter.document(start..body.end);
+    splitter.pieces
+}
+
+/// The lines of `span`, endings included, each with its offset in `text`.
+fn lines(text: &str, span: Range<usize>) -> impl Iterator<Item = (usize, &str)> {
+    text[span].split_inclusive('\n').map(|line| (span_of(line, text).start, line))
+}
+
+/// Where `part`, which is a slice of `text`, lies in it.
+fn span_of(part: &str, text: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+fn separator_width(line: &str) -> Option<usize> {
+    if line.starts_with("%YAML ") {
+        return Some(line.len());
+    }
+    let rest = line.strip_prefix("---").or_else(|| line.strip_prefix("..."))?;
+    rest.chars().next().is_none_or(|next| next.is_ascii_whitespace()).then_some(3)
+}
+
+/// Helm says what it pulled before the manifests, and a dry run also puts the release's status
+/// before them and its notes after.
+fn without_helm_chatter(text: &str) -> Range<usize> {
+    let Some(first) = text.find("\n---\n# Source: ") else { return 0..text.len() };
+    let preamble = &text[..first];
+    let has_line = |opening: &str| preamble.lines().any(|line| line.starts_with(opening));
+    if has_line("LAST DEPLOYED: ") {
+        first..text[first..].find("\nNOTES:\n").map_or(text.len(), |notes| first + notes)
+    } else if has_line("Pulled: ") {
+        first..text.len()
+    } else {
+        0..text.len()
+    }
+}
+
+struct Splitter<'a> {
+    text: &'a str,
+    pieces: Vec<Result<Piece, Fault>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct JsonList<'a> {
+    api_version: Option<&'a str>,
+    kind: &'a str,
+    #[serde(borrow)]
+    items: Vec<&'a RawValue>,
+}
+
+impl Splitter<'_> {
+    /// One YAML document, or JSON values one after another.
+    fn document(&mut self, mut span: Range<usize>) {
+        while self.text[span.clone()].trim_start().starts_with(['{', '[']) {
+            let rest = self.text[span.clone()].trim_start();
+            span = span_of(rest, self.text);
+            match <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)) {
+                Ok(value) => {
+                    self.json(value.get());
+                    span.start += value.get().len();
+                }
+                // It may be YAML all the same. If not, the next value opens a line of its own.
+                Err(error) => {
+                    let mut later = lines(self.text, span.clone()).skip(error.line().saturating_sub(1).max(1));
+                    let next = later.find(|(_, line)| line.starts_with('{')).map_or(span.end, |(offset, _)| offset);
+                    self.yaml(span.start..next);
+                    span.start = next;
+                }
+            }
+        }
+        self.yaml(span);
+    }
+
+    fn json(&mut self, value: &str) {
+        let list = match value.starts_with('[') {
+            true => serde_json::from_str(value).map(|items| JsonList { api_version: None, kind: "List", items }),
+            false => serde_json::from_str(value),
+        };
+        let text = self.text;
+        match list.ok().and_then(|list| Some((item_type(list.api_version, list.kind)?, list.items))) {
+            Some((listed_as, items)) => self.items(listed_as, items.iter().map(|item| span_of(item.get(), text))),
+            None => self.whole(span_of(value, text)),
+        }
+    }
+
+    fn yaml(&mut self, span: Range<usize>) {
+        let Some((body, items)) = self.items_by_layout(span.clone()) else { return self.whole(span) };
+        let envelope = [&self.text[span.start..body.start], &self.text[body.end..span.end]].concat();
+        let envelope = yaml::parse(&envelope, span.start, StrayAlias::Blank);
+        let listed_as = match &envelope {
+            // What was cut out belongs to some item, not to the list.
+            Ok(list) if list.get("items").is_some_and(|items| !items.items().is_empty()) => None,
+            Ok(list) if list.get("kind").is_some() => {
+                list.text("kind").and_then(|kind| item_type(list.text("apiVersion"), kind))
+            }
+            // kubectl writes the kind last, so this is what a dump that was cut short looks like.
+            _ if self.text[span.start..body.start].contains("apiVersion")
+                && self.text[body.end..span.end].trim().is_empty() =>
+            {
+                self.items(ItemType::default(), items);
+                let cause = "the list ends without its `kind`; was the file cut short?";
+                return self.pieces.push(Err(Fault::new(span.end.saturating_sub(1), cause)));
+            }
+            _ => None,
+        };
+        match listed_as {
+            Some(listed_as) if !self.shares_anchors(span.clone()) => self.items(listed_as, items),
+            _ => self.whole(span),
+        }
+    }
+
+    /// The extent of the `items` and of each item, told by indentation alone.
+    fn items_by_layout(&self, span: Range<usize>) -> Option<(Range<usize>, Vec<Range<usize>>)> {
+        let is_content = |line: &str| line.trim_start().chars().next().is_some_and(|first| first != '#');
+        let indent_of = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+        let opens_items =
+            |line: &str| line.trim_end() == "items:" || matches!(line.trim(), "items: [" | "\"items\": [");
+        let mut content = lines(self.text, span.clone()).filter(|(_, line)| is_content(line));
+        content.find(|(_, line)| opens_items(line))?;
+
+        let (start, first) = content.next()?;
+        let indent = indent_of(first);
+        let bullet = first[indent..].chars().next().filter(|bullet| matches!(bullet, '-' | '{'))?;
+        let (mut starts, mut end) = (vec![start], span.end);
+        for (offset, line) in content.filter(|(_, line)| indent_of(line) <= indent) {
+            let level = indent_of(line) == indent;
+            if level && line[indent..].starts_with(bullet) {
+                starts.push(offset);
+            } else if bullet == '{' && level && line.contains('{') {
+                return None;
+            } else if !(level && line[indent..].starts_with('}')) {
+                end = offset;
+                break;
+            }
+        }
+        let ends = starts.iter().skip(1).chain([&end]);
+        let item = |(&start, &end)| match &self.text[start..end] {
+            braced if bullet == '{' => start..start + braced.rfind('}').map_or(braced.len(), |brace| brace + 1),
+            _ => start..end,
+        };
+        Some((start..end, starts.iter().zip(ends).map(item).collect()))
+    }
+
+    /// Whether items may depend on each other. A false alarm costs memory, not correctness.
+    fn shares_anchors(&self, span: Range<usize>) -> bool {
+        static ANCHOR_THEN_ALIAS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?s)[-:,\[][ \n]*&[0-9A-Za-z_.].*[-:,\[][ \n]*\*[0-9A-Za-z_.]").expect("the pattern is valid")
+        });
+        ANCHOR_THEN_ALIAS.is_match(&self.text[span])
+    }
+
+    fn items(&mut self, listed_as: ItemType, spans: impl IntoIterator<Item = Range<usize>>) {
+        let listed_as = Some(Arc::new(listed_as));
+        self.pieces.extend(spans.into_iter().map(|span| Ok(Piece { span, listed_as: listed_as.clone() })));
+    }
+
+    fn whole(&mut self, span: Range<usize>) {
+        if !self.text[span.clone()].trim_start().is_empty() {
+            self.pieces.push(Ok(Piece { span, listed_as: None }));
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Reads typed values from a tree, with errors that give the place and never the value.
+
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Expected, IntoDeserializer, Unexpected, Visitor};
+
+use super::node::{Node, Pair, Value};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Mismatch {
+    cause: String,
+    /// Where the innermost node at fault starts.
+    pub offset: Option<usize>,
+    /// The way to that node, such as `.spec.rules[0]`.
+    path: String,
+    /// Whether `cause` was worded elsewhere, and so may repeat the value.
+    foreign: bool,
+}
+
+impl Mismatch {
+    fn new(cause: String) -> Self {
+        Self { cause, offset: None, path: String::new(), foreign: false }
+    }
+
+    pub fn describe(&self) -> String {
+        match self.path.strip_prefix('.') {
+            Some(path) => format!("{path}: {}", self.cause),
+            None => self.cause.clone(),
+        }
+    }
+
+    /// Without a word from the document: in a mangled Secret, even a key can be a value.
+    pub fn describe_blindly(&self) -> &str {
+        if self.foreign { "a value is not valid" } else { &self.cause }
+    }
+
+    fn within(mut self, step: fmt::Arguments<'_>, node: &Node<'_>) -> Self {
+        self.offset.get_or_insert(node.span.start);
+        self.path = format!("{step}{}", self.path);
+        self
+    }
+}
+
+impl de::Error for Mismatch {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Self { foreign: true, ..Self::new(crate::text::clip(&cause.to_string(), 300).into_owned()) }
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let (found, quotable) = match found {
+            Unexpected::Bool(_) => ("a boolean", true),
+            Unexpected::Signed(_) | Unexpected::Unsigned(_) | Unexpected::Float(_) => ("a number", true),
+            Unexpected::Str(_) => ("a string", false),
+            Unexpected::Seq => ("a list", true),
+            Unexpected::Map => ("a mapping", true),
+            _ => ("something else", false),
+        };
+        let expected = in_yaml_terms(expected);
+        let remedy = match expected.as_str() {
+            "a string" if quotable => "; put the value in quotes",
+            "a whole number" | "a boolean" if found == "a string" => "; write it without quotes",
+            _ => "",
+        };
+        Self::new(format!("expected {expected}, found {found}{remedy}"))
+    }
+
+    fn invalid_value(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::new(format!("the value is out of range for {}", in_yaml_terms(expected)))
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::new(format!("`{field}` is missing"))
+    }
+}
+
+fn in_yaml_terms(expected: &dyn Expected) -> String {
+    match expected.to_string().as_str() {
+        "i32" | "i64" | "u32" => "a whole number".into(),
+        "a sequence" => "a list".into(),
+        "a map" => "a mapping".into(),
+        name if name.starts_with("struct ") => "a mapping".into(),
+        name if name.starts_with("enum ") => "a string".into(),
+        other => other.into(),
+    }
+}
+
+impl<'de> de::Deserializer<'de> for &'de Node<'_> {
+    type Error = Mismatch;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        match &self.value {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(value) => visitor.visit_bool(*value),
+            Value::Integer(value) => visitor.visit_i64(*value),
+            Value::Float(value) => visitor.visit_f64(*value),
+            Value::Text(text) => visitor.visit_borrowed_str(text),
+            Value::List(items) => visitor.visit_seq(Items(items.iter().enumerate())),
+            Value::Map(pairs) => visitor.visit_map(Pairs(pairs.iter())),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        visitor.visit_some(self)
+    }
+
+    /// Left to itself, serde would also fill a struct from a list.
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Mismatch> {
+        match self.value {
+            Value::List(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Mismatch> {
+        match &self.value {
+            Value::Text(word) => visitor.visit_enum(word.as_ref().into_deserializer()),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        visitor.visit_unit()
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf
+        unit unit_struct newtype_struct seq tuple tuple_struct map identifier
+    }
+}
+
+struct Items<'de, 'a>(std::iter::Enumerate<std::slice::Iter<'de, Node<'a>>>);
+
+impl<'de> de::SeqAccess<'de> for Items<'de, '_> {
+    type Error = Mismatch;
+
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Mismatch> {
+        let Some((index, node)) = self.0.next() else { return Ok(None) };
+        seed.deserialize(node).map(Some).map_err(|error| error.within(format_args!("[{index}]"), node))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.0.len())
+    }
+}
+
+struct Pairs<'de, 'a>(std::slice::Iter<'de, Pair<'a>>);
+
+impl<'de> de::MapAccess<'de> for Pairs<'de, '_> {
+    type Error = Mismatch;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Mismatch> {
+        self.0.as_slice().first().map(|pair| seed.deserialize(pair.key.as_ref().into_deserializer())).transpose()
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mismatch> {
+        let Pair { key, node, .. } = self.0.next().ok_or_else(|| Mismatch::new("a value is missing".into()))?;
+        seed.deserialize(node).map_err(|error| match key.contains(['.', '/']) {
+            true => error.within(format_args!("[{key}]"), node),
+            false => error.within(format_args!(".{key}"), node),
+        })
+    }
+}
