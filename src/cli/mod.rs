@@ -1,6 +1,8 @@
 //! Commands.
 
 mod args;
+mod live;
+mod logging;
 
 /// Runs the command line of this process.
 pub fn run() -> std::process::ExitCode {

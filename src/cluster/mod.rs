@@ -1,1 +1,69 @@
-//! cluster
+//! Reads a Kubernetes cluster, once or for as long as it is watched.
+//!
+//! kube supplies the kubeconfig, TLS and proxies. Lists and watches are parsed here, straight
+//! into the lean types of [`crate::model::objects`].
+
+mod access;
+mod client;
+mod error;
+mod follow;
+mod kubeconfig;
+mod merge;
+mod plugin;
+mod query;
+mod watch;
+mod wire;
+
+pub use self::access::Access;
+use self::client::Client;
+pub use self::error::ClusterError;
+pub use self::kubeconfig::Target;
+pub use self::plugin::Prompt;
+use self::query::{Scope, Stream};
+pub use self::watch::Watch;
+use crate::model::Kind;
+
+/// A cluster, and the credentials to read it.
+#[derive(Clone)]
+pub struct Cluster {
+    pub context: String,
+    /// Every context in the kubeconfig.
+    pub contexts: Vec<String>,
+    client: Client,
+    scope: Scope,
+}
+
+impl Cluster {
+    /// Loads the kubeconfig and obtains credentials. The API server is not contacted yet.
+    pub async fn connect(target: &Target, access: Access, prompt: Prompt) -> Result<Self, ClusterError> {
+        let kubeconfig::Resolved { config, context, contexts } = target.resolve().await?;
+        let scope = Scope::new(target.namespace.as_deref(), &config.default_namespace)?;
+        let client = Client::new(config, access, prompt, target.request_timeout).await?;
+        Ok(Self { context, contexts, client, scope })
+    }
+
+    /// Whether the server answers and lets this user list Ingresses, without which nothing can be shown.
+    pub async fn check(&self) -> Result<(), ClusterError> {
+        let mut outcome = Ok(());
+        for query in self.scope.queries(&Stream::Kind(Kind::Ingress)) {
+            outcome = self.client.probe(&query.first_item()).await;
+            if !outcome.as_ref().is_err_and(|error| error.denial().is_some()) {
+                break;
+            }
+        }
+        outcome.map_err(|error| self.no_ingresses(error))
+    }
+
+    fn no_ingresses(&self, error: error::RequestError) -> ClusterError {
+        match error {
+            error::RequestError::Forbidden => {
+                ClusterError::IngressesForbidden { context: self.context.clone(), scope: self.scope.to_string() }
+            }
+            error => self.unusable(error),
+        }
+    }
+
+    fn unusable(&self, error: error::RequestError) -> ClusterError {
+        ClusterError::Unusable { context: self.context.clone(), server: self.client.server().to_owned(), error }
+    }
+}

@@ -1,0 +1,58 @@
+//! One reading of the cluster, for the commands that report and exit.
+
+use jiff::Timestamp;
+
+use super::args::SourceArgs;
+use crate::cluster::{Access, Cluster, Prompt, Target, Watch};
+use crate::diagnose::{Analyzer, Snapshot, Unchecked};
+use crate::model::{Gap, Kind, Observation};
+
+impl From<&SourceArgs> for Target {
+    fn from(args: &SourceArgs) -> Self {
+        Self {
+            kubeconfig: args.kubeconfig.clone(),
+            context: args.context.clone(),
+            namespace: args.scope().map(Into::into),
+            impersonate: args.impersonate.clone(),
+            request_timeout: args.request_timeout(),
+        }
+    }
+}
+
+/// Lists everything, then reads the Secrets that turn out to matter. Every observation passes
+/// through `overlay` on its way to `analyzer`.
+pub async fn read_once(
+    source: &SourceArgs,
+    analyzer: &mut Analyzer,
+    mut overlay: impl FnMut(Observation) -> Observation,
+) -> anyhow::Result<Snapshot> {
+    let cluster = Cluster::connect(&source.into(), Access::Observe, Prompt::Allowed).await?;
+    let mut watch = Watch::once(cluster);
+    let mut secrets = std::collections::BTreeSet::new();
+    let mut skipped = Vec::new();
+    loop {
+        for observation in watch.settle().await?.into_iter().map(&mut overlay) {
+            skipped.extend(skipped_object(&observation));
+            analyzer.observe(observation);
+        }
+        let mut snapshot = analyzer.snapshot(Timestamp::now());
+        // The set only grows, so this ends.
+        secrets.append(&mut analyzer.wanted_secrets());
+        if !watch.want_secrets(secrets.clone()) {
+            snapshot.unchecked.append(&mut skipped);
+            return Ok(snapshot);
+        }
+    }
+}
+
+/// An Ingress that could not be parsed is in no group, so nothing else would mention it.
+fn skipped_object(observation: &Observation) -> Option<Unchecked> {
+    match observation {
+        Observation::Unreadable(object, why @ Gap::Failed(cause)) if object.kind != Kind::Secret => Some(Unchecked {
+            what: object.kind.api().plural,
+            why: why.clone(),
+            detail: format!("{object} was left out: {cause}"),
+        }),
+        _ => None,
+    }
+}

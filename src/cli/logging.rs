@@ -1,0 +1,137 @@
+//! The log: kept for the console's log view and written to a file, never onto the screen.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Context as _;
+use etcetera::BaseStrategy;
+use jiff::Timestamp;
+use tracing::level_filters::LevelFilter;
+use tracing::{Event, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::FormatFields;
+use tracing_subscriber::fmt::format::{DefaultFields, Writer};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use crate::text::printable;
+use crate::ui::{LogBuffer, LogLine};
+
+const LEVEL_VARIABLE: &str = "ALBSCOPE_LOG";
+/// A file this large is set aside, replacing the one set aside before.
+const LARGEST_FILE: u64 = 5 << 20;
+
+/// Starts logging to `chosen`, or else to the usual file, which it is no error to be without.
+pub fn init(chosen: Option<&Path>) -> anyhow::Result<LogBuffer> {
+    let level = match std::env::var(LEVEL_VARIABLE).ok().filter(|level| !level.is_empty()) {
+        Some(level) => level.parse().with_context(|| format!("{LEVEL_VARIABLE} is not a log level"))?,
+        None => LevelFilter::INFO,
+    };
+    let (file, problem) = match chosen {
+        Some(path) => {
+            let file = LogFile::open(path.into(), LARGEST_FILE);
+            (Some(file.with_context(|| format!("cannot write {}; pass another --log-file", path.display()))?), None)
+        }
+        None => usual_file().map_or_else(|error| (None, Some(error)), |file| (Some(file), None)),
+    };
+    let buffer = LogBuffer::default();
+    tracing::subscriber::set_global_default(subscriber(level, buffer.clone(), file))?;
+    if let Some(problem) = problem {
+        tracing::info!("there is no log file ({problem}); pass --log-file to keep one");
+    }
+    Ok(buffer)
+}
+
+fn usual_file() -> io::Result<LogFile> {
+    let base = etcetera::choose_base_strategy().map_err(io::Error::other)?;
+    let folder = base.state_dir().unwrap_or_else(|| base.cache_dir()).join("albscope");
+    fs::create_dir_all(&folder)?;
+    LogFile::open(folder.join("albscope.log"), LARGEST_FILE)
+}
+
+/// Dependencies are silent at every level: at their most verbose, some log headers and bodies.
+fn subscriber(level: LevelFilter, buffer: LogBuffer, file: Option<LogFile>) -> impl Subscriber {
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    tracing_subscriber::registry().with(Recorder { buffer, file: file.map(Mutex::new) }).with(ours)
+}
+
+struct Recorder {
+    buffer: LogBuffer,
+    file: Option<Mutex<LogFile>>,
+}
+
+impl<S: Subscriber> Layer<S> for Recorder {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut text = String::new();
+        if DefaultFields::new().format_fields(Writer::new(&mut text), event).is_err() {
+            return;
+        }
+        let text = printable(&text.replace('\n', ". ")).into_owned();
+        let line = LogLine { at: Timestamp::now(), level: *event.metadata().level(), text };
+        if let Some(file) = &self.file {
+            // A full disk must not stop the console, and there is nowhere else to say so.
+            let _ = file.lock().unwrap_or_else(PoisonError::into_inner).append(&line);
+        }
+        self.buffer.push(line);
+    }
+}
+
+struct LogFile {
+    path: PathBuf,
+    file: File,
+    largest: u64,
+}
+
+impl LogFile {
+    fn open(path: PathBuf, largest: u64) -> io::Result<Self> {
+        let mut options = File::options();
+        options.create(true).append(true);
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        Ok(Self { file: options.open(&path)?, path, largest })
+    }
+
+    fn append(&mut self, LogLine { at, level, text }: &LogLine) -> io::Result<()> {
+        if self.file.metadata()?.len() >= self.largest {
+            // Another console may share the file, and have set it aside already.
+            if fs::metadata(&self.path).is_ok_and(|current| current.len() >= self.largest) {
+                fs::rename(&self.path, self.path.with_added_extension("1"))?;
+            }
+            *self = Self::open(self.path.clone(), self.largest)?;
+        }
+        self.file.write_all(format!("{at:.3} {level:5} {text}\n").as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn log_into(folder: &Path, largest: u64, write: impl FnOnce()) -> String {
+        let path = folder.join("log");
+        let file = LogFile::open(path.clone(), largest).unwrap();
+        tracing::subscriber::with_default(subscriber(LevelFilter::TRACE, LogBuffer::default(), Some(file)), write);
+        fs::read_to_string(path).unwrap()
+    }
+
+    #[test]
+    fn dependencies_are_silent_and_text_stays_text() {
+        let log = log_into(tempfile::tempdir().unwrap().path(), LARGEST_FILE, || {
+            tracing::error!(target: "kube_client::client", "Bearer hunter2");
+            tracing::trace!("group {}", "\x1b[2Jshop\nforged");
+        });
+        assert!(log.contains("shop") && !log.contains("hunter2") && !log.contains('\x1b'), "{log}");
+        assert_eq!(log.lines().count(), 1);
+    }
+
+    #[test]
+    fn the_files_stay_bounded_and_keep_the_newest_lines() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = log_into(folder.path(), 1000, || (0..500).for_each(|n| tracing::info!("line {n}")));
+        assert!(log.ends_with("line 499\n"));
+        let sizes: Vec<_> =
+            fs::read_dir(&folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).collect();
+        assert!(sizes.len() == 2 && sizes.iter().all(|&size| size < 1100), "{sizes:?}");
+    }
+}

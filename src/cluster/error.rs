@@ -1,0 +1,110 @@
+//! What can go wrong with a cluster, each with its remedy.
+
+use std::error::Error;
+use std::time::Duration;
+
+use http::StatusCode;
+
+use crate::model::Gap;
+
+/// The cluster cannot be used at all.
+#[derive(Debug, thiserror::Error)]
+pub enum ClusterError {
+    #[error(
+        "no kubeconfig found at {0}\n\
+         Pass --kubeconfig or set KUBECONFIG. Without a cluster, try `albscope --demo` or `albscope audit -f FILE`."
+    )]
+    NoKubeconfig(String),
+    #[error("the kubeconfig cannot be used: {0}\nCheck it with `kubectl config view`, or try `albscope --demo`.")]
+    Kubeconfig(String),
+    #[error("{problem}\n{}", choose_context(.known))]
+    Context { problem: String, known: Vec<String> },
+    #[error("{0} is not a valid namespace name\nSee `kubectl get namespaces`.")]
+    Namespace(String),
+    #[error("{0}\nSign in to the cluster again, and check that `kubectl get ingresses` works.")]
+    Credentials(String),
+    #[error(
+        "listing Ingresses {scope} is forbidden in context {context}\n\
+         Pass -n with a namespace that you may read, or ask for get, list and watch on ingresses.networking.k8s.io."
+    )]
+    IngressesForbidden { context: String, scope: String },
+    #[error("cannot read context {context} at {server}: {error}\n{}", .error.remedy())]
+    Unusable { context: String, server: String, error: RequestError },
+}
+
+fn choose_context(known: &[String]) -> String {
+    match known {
+        [] => "It has no contexts. Without a cluster, try `albscope --demo` or `albscope audit -f FILE`.".into(),
+        _ => format!("Pass --context with one of: {}.", crate::text::some_of(known)),
+    }
+}
+
+/// One request failed. No variant holds the body of a response.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum RequestError {
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("no answer in {0:?}")]
+    Timeout(Duration),
+    #[error("{0}")]
+    Credentials(String),
+    #[error("the credentials were rejected (401 Unauthorized)")]
+    Unauthorized,
+    #[error("forbidden")]
+    Forbidden,
+    #[error("the server does not serve this API (404 Not Found)")]
+    NotFound,
+    #[error("the resource version has expired")]
+    Expired,
+    #[error("the server answered {0}")]
+    Status(StatusCode),
+    #[error("the answer is not what a Kubernetes API server sends")]
+    Malformed,
+}
+
+impl From<StatusCode> for RequestError {
+    fn from(status: StatusCode) -> Self {
+        match status {
+            StatusCode::UNAUTHORIZED => Self::Unauthorized,
+            StatusCode::FORBIDDEN => Self::Forbidden,
+            StatusCode::NOT_FOUND => Self::NotFound,
+            StatusCode::GONE => Self::Expired,
+            _ => Self::Status(status),
+        }
+    }
+}
+
+impl From<kube::Error> for RequestError {
+    fn from(error: kube::Error) -> Self {
+        // The outer layers only say which library noticed.
+        let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+        Self::Unreachable(cause.unwrap_or(&error).to_string())
+    }
+}
+
+impl RequestError {
+    /// The gap that this leaves, if it is the server's considered "no" rather than a failure.
+    pub(super) fn denial(&self) -> Option<Gap> {
+        match self {
+            Self::Forbidden => Some(Gap::Forbidden),
+            Self::NotFound => Some(Gap::NotInstalled),
+            _ => None,
+        }
+    }
+
+    /// Whether every other request would fail in the same way.
+    pub(super) fn is_general(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Credentials(_) | Self::Unauthorized)
+    }
+
+    fn remedy(&self) -> &'static str {
+        match self {
+            Self::Unreachable(_) => "Check the network or VPN, and that `kubectl get ingresses` works.",
+            Self::Timeout(_) => "Check the network or VPN. For a slow server, raise --request-timeout.",
+            Self::Credentials(_) | Self::Unauthorized => "Sign in to the cluster again, or pick another --context.",
+            Self::Forbidden => "Ask for get, list and watch on what albscope reads.",
+            Self::NotFound | Self::Malformed => "Check the server's address in the kubeconfig.",
+            Self::Expired | Self::Status(_) => "The API server is in trouble or overloaded; try again shortly.",
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Turns the updates of many streams into one series of observations. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::error::RequestError;
+use super::follow::Update;
+use super::query::Stream;
+use super::wire::{Delta, Garbled, Item};
+use crate::model::{Coverage, Gap, Kind, Object, ObjectKey, ObjectRef, Observation};
+
+#[derive(Default)]
+pub(super) struct Merger {
+    /// The streams that have been heard from.
+    streams: BTreeMap<Stream, Status>,
+    /// What the streams narrower than a kind hold, which a list of that kind must not wipe out.
+    extras: BTreeMap<Stream, BTreeMap<ObjectKey, Object>>,
+    /// The Services behind each webhook configuration that concerns Ingresses.
+    webhooks: BTreeMap<ObjectKey, Vec<ObjectKey>>,
+    observations: Vec<Observation>,
+}
+
+struct Status {
+    coverage: Coverage,
+    failure: Option<RequestError>,
+}
+
+impl Merger {
+    pub fn apply(&mut self, stream: &Stream, update: Update) {
+        match update {
+            Update::Listed(coverage, items) => self.replace(stream, coverage, items),
+            Update::Denied(gap) => self.replace(stream, Coverage::Unchecked(gap), Vec::new()),
+            Update::Delta(Delta::Changed(item)) => self.change(stream, item),
+            Update::Delta(Delta::Deleted(key)) => self.delete(stream, key),
+            Update::Failed(error) => self.fail(stream, error),
+        }
+    }
+
+    /// Drops an object that is no longer followed, so that an old answer is never taken for a new one.
+    pub fn forget(&mut self, stream: &Stream) {
+        self.streams.remove(stream);
+        self.extras.remove(stream);
+        if let Stream::Named(object @ ObjectRef { kind: Kind::Secret, .. }) = stream {
+            self.observations.push(Observation::Unreadable(object.clone(), Gap::Loading));
+        }
+    }
+
+    pub fn push(&mut self, observation: Observation) {
+        self.observations.push(observation);
+    }
+
+    pub fn take(&mut self) -> Vec<Observation> {
+        std::mem::take(&mut self.observations)
+    }
+
+    pub fn has_heard(&self, stream: &Stream) -> bool {
+        self.streams.contains_key(stream)
+    }
+
+    pub fn coverage(&self, kind: Kind) -> &Coverage {
+        self.streams.get(&Stream::Kind(kind)).map_or(&Coverage::Loading, |status| &status.coverage)
+    }
+
+    /// The failures that leave data out of date, or leave nothing to show. A kind that has never
+    /// been readable is merely unchecked.
+    pub fn failures(&self) -> impl Iterator<Item = (&Stream, &RequestError)> {
+        self.streams.iter().filter_map(|(stream, status)| {
+            let matters = stream.kind() == Kind::Ingress || !matches!(status.coverage, Coverage::Unchecked(_));
+            status.failure.as_ref().filter(|_| matters).map(|error| (stream, error))
+        })
+    }
+
+    /// What tells whether a webhook is up, where the lists do not reach its namespace.
+    pub fn webhook_streams(&self) -> BTreeSet<Stream> {
+        let beyond = |stream: &Stream, service: &ObjectKey| matches!(self.coverage(stream.kind()), Coverage::Namespace(read) if read != service.namespace());
+        let streams = self.webhooks.values().flatten().flat_map(|service| {
+            [Stream::Named(ObjectRef::new(Kind::Service, service.clone())), Stream::Endpoints(service.clone())]
+                .into_iter()
+                .filter(move |stream| beyond(stream, service))
+        });
+        streams.collect()
+    }
+
+    fn replace(&mut self, stream: &Stream, coverage: Coverage, items: Vec<Item>) {
+        let before = self.streams.insert(stream.clone(), Status { coverage: coverage.clone(), failure: None });
+        if before.is_none_or(|before| before.coverage != coverage) {
+            log_coverage(stream, &coverage, items.len());
+        }
+        match (stream, coverage) {
+            (Stream::Kind(kind), coverage) => self.replace_kind(*kind, coverage, items),
+            (Stream::Named(object), coverage) if items.is_empty() => {
+                self.extras.remove(stream);
+                self.push(match coverage {
+                    Coverage::Unchecked(gap) => Observation::Unreadable(object.clone(), gap),
+                    _ => Observation::Absent(object.clone()),
+                });
+            }
+            _ => {
+                let mut gone = self.extras.remove(stream).unwrap_or_default();
+                for item in items {
+                    gone.remove(item.as_ref().map_or_else(|garbled| &garbled.key, Object::key));
+                    self.change(stream, item);
+                }
+                gone.into_keys().for_each(|key| self.delete(stream, key));
+            }
+        }
+    }
+
+    fn replace_kind(&mut self, kind: Kind, coverage: Coverage, items: Vec<Item>) {
+        let (listed, garbled): (Vec<_>, Vec<_>) = items.into_iter().partition_result();
+        if kind == Kind::ValidatingWebhookConfiguration {
+            self.webhooks = listed.iter().map(|object| (object.key().clone(), webhook_services(object))).collect();
+        }
+        let extras = self.extras.iter().filter(|(stream, _)| stream.kind() == kind && coverage != Coverage::Complete);
+        let objects = extras.flat_map(|(_, held)| held.values().cloned()).chain(listed).collect();
+        self.push(Observation::Listed { kind, coverage, objects });
+        garbled.into_iter().for_each(|garbled| self.garble(kind, garbled));
+    }
+
+    fn change(&mut self, stream: &Stream, item: Item) {
+        let object = match item {
+            Ok(object) => object,
+            Err(garbled) => return self.garble(stream.kind(), garbled),
+        };
+        match stream {
+            Stream::Kind(Kind::ValidatingWebhookConfiguration) => {
+                self.webhooks.insert(object.key().clone(), webhook_services(&object));
+            }
+            Stream::Kind(_) => {}
+            _ => drop(self.extras.entry(stream.clone()).or_default().insert(object.key().clone(), object.clone())),
+        }
+        self.push(Observation::Changed(object));
+    }
+
+    fn delete(&mut self, stream: &Stream, key: ObjectKey) {
+        if let Some(held) = self.extras.get_mut(stream) {
+            held.remove(&key);
+        }
+        if stream.kind() == Kind::ValidatingWebhookConfiguration {
+            self.webhooks.remove(&key);
+        }
+        self.push(Observation::Absent(ObjectRef::new(stream.kind(), key)));
+    }
+
+    fn garble(&mut self, kind: Kind, Garbled { key, cause }: Garbled) {
+        let object = ObjectRef::new(kind, key);
+        tracing::warn!("{object} is not understood, and is left unchecked: {cause}");
+        self.push(Observation::Unreadable(object, Gap::Failed(cause)));
+    }
+
+    /// Whatever was read before is kept.
+    fn fail(&mut self, stream: &Stream, error: RequestError) {
+        tracing::debug!("reading {stream} failed: {error}");
+        let loading = self.streams.get(stream).is_none_or(|status| status.coverage == Coverage::Loading);
+        if loading && !error.is_general() {
+            self.replace(stream, Coverage::Unchecked(Gap::Failed(error.to_string())), Vec::new());
+        }
+        let status = self.streams.entry(stream.clone());
+        status.or_insert(Status { coverage: Coverage::Loading, failure: None }).failure = Some(error);
+    }
+}
+
+fn webhook_services(object: &Object) -> Vec<ObjectKey> {
+    let Object::ValidatingWebhookConfiguration(configuration) = object else { return Vec::new() };
+    let covers_ingresses = |resource: &String| resource == "ingresses" || resource.starts_with('*');
+    let webhooks = configuration.webhooks.iter();
+    webhooks
+        .filter(|webhook| webhook.rules.iter().flat_map(|rule| &rule.resources).any(covers_ingresses))
+        .filter_map(|webhook| webhook.client_config.service.as_ref())
+        .map(|service| ObjectKey::new(&service.namespace, &service.name))
+        .collect()
+}
+
+fn log_coverage(stream: &Stream, coverage: &Coverage, count: usize) {
+    match (stream, coverage) {
+        (_, Coverage::Unchecked(Gap::Failed(cause))) => tracing::warn!("cannot read {stream}: {cause}"),
+        (_, Coverage::Unchecked(Gap::NotInstalled)) => tracing::info!("this cluster has no {stream}"),
+        (_, Coverage::Unchecked(gap)) => tracing::warn!("cannot read {stream}: {}", gap.name()),
+        (Stream::Kind(_), Coverage::Namespace(namespace)) => tracing::info!("listed {stream} in {namespace}: {count}"),
+        (Stream::Kind(_), _) => tracing::info!("listed {stream}: {count}"),
+        _ => tracing::debug!("read {stream}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::wire;
+    use crate::model::objects::Service;
+    use crate::model::{Lookup, World};
+
+    const SERVICES: Stream = Stream::Kind(Kind::Service);
+
+    fn service(namespace: &str, name: &str) -> Item {
+        wire::item(Kind::Service, &json!({"metadata": {"namespace": namespace, "name": name}}).to_string())
+    }
+
+    fn look_up(merger: &mut Merger, key: &str) -> Lookup<()> {
+        let mut world = World::default();
+        merger.observations.iter().for_each(|observation| world.apply(observation.clone(), &mut |_| ()));
+        match world.get::<Service>(&key.parse().unwrap()) {
+            Lookup::Found(_) => Lookup::Found(()),
+            Lookup::Missing => Lookup::Missing,
+            Lookup::Unknown(gap) => Lookup::Unknown(gap),
+        }
+    }
+
+    #[test]
+    fn a_failure_keeps_the_data_until_the_next_list() {
+        let mut merger = Merger::default();
+        merger.apply(&SERVICES, Update::Listed(Coverage::Complete, vec![service("shop", "cart")]));
+        merger.apply(&SERVICES, Update::Failed(RequestError::Malformed));
+        assert_eq!((look_up(&mut merger, "shop/cart"), merger.failures().count()), (Lookup::Found(()), 1));
+        merger.apply(&SERVICES, Update::Listed(Coverage::Complete, Vec::new()));
+        assert_eq!((look_up(&mut merger, "shop/cart"), merger.failures().count()), (Lookup::Missing, 0));
+    }
+
+    #[test]
+    fn a_kind_that_never_loads_is_unchecked_rather_than_stale() {
+        let mut merger = Merger::default();
+        merger.apply(&SERVICES, Update::Failed(http::StatusCode::INTERNAL_SERVER_ERROR.into()));
+        assert!(matches!(look_up(&mut merger, "shop/cart"), Lookup::Unknown(Gap::Failed(_))));
+        assert_eq!(merger.failures().count(), 0);
+    }
+
+    #[test]
+    fn a_garbled_object_is_unknown_rather_than_missing() {
+        let mut merger = Merger::default();
+        let garbled = Garbled { key: ObjectKey::new("shop", "cart"), cause: "odd".into() };
+        merger.apply(&SERVICES, Update::Listed(Coverage::Complete, vec![Err(garbled)]));
+        assert_eq!(look_up(&mut merger, "shop/cart"), Lookup::Unknown(Gap::Failed("odd".into())));
+    }
+
+    #[test]
+    fn a_webhooks_service_is_followed_outside_the_namespace_and_outlives_a_relist() {
+        let kind = Kind::ValidatingWebhookConfiguration;
+        let configuration = json!({"metadata": {"name": "lbc"}, "webhooks": [{
+            "clientConfig": {"service": {"namespace": "kube-system", "name": "hook"}},
+            "rules": [{"resources": ["ingresses"]}]}]});
+        let shop = || Update::Listed(Coverage::Namespace("shop".into()), Vec::new());
+        let mut merger = Merger::default();
+        let items = vec![wire::item(kind, &configuration.to_string())];
+        merger.apply(&Stream::Kind(kind), Update::Listed(Coverage::Complete, items));
+        merger.apply(&SERVICES, shop());
+
+        let hook = merger.webhook_streams().into_iter().exactly_one().unwrap();
+        merger.apply(&hook, Update::Listed(Coverage::Complete, vec![service("kube-system", "hook")]));
+        merger.apply(&SERVICES, shop());
+        assert_eq!(look_up(&mut merger, "kube-system/hook"), Lookup::Found(()));
+    }
+}

@@ -1,0 +1,231 @@
+//! What to ask the API server for, and what to settle for when that is forbidden.
+
+use std::fmt;
+use std::time::Duration;
+
+use itertools::Itertools;
+use url::form_urlencoded::Serializer;
+
+use super::ClusterError;
+use crate::model::{Coverage, Kind, ObjectKey, ObjectRef};
+use crate::text::quoted;
+
+/// Few enough round trips for a large cluster, and pages of a few megabytes.
+const PAGE_SIZE: &str = "2000";
+const CONTROLLER_NAMESPACE: &str = "kube-system";
+
+/// A set of objects that is kept current as one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stream {
+    Kind(Kind),
+    Named(ObjectRef),
+    /// The EndpointSlices of one Service.
+    Endpoints(ObjectKey),
+}
+
+impl Stream {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Kind(kind) => *kind,
+            Self::Named(object) => object.kind,
+            Self::Endpoints(_) => Kind::EndpointSlice,
+        }
+    }
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kind(kind) => f.write_str(kind.api().plural),
+            Self::Named(object) => object.fmt(f),
+            Self::Endpoints(service) => write!(f, "the endpoints of Service {service}"),
+        }
+    }
+}
+
+/// The namespaces to read.
+#[derive(Clone, Debug)]
+pub(super) enum Scope {
+    Only(String),
+    /// All of them, or failing that the context's own.
+    All {
+        fallback: String,
+    },
+}
+
+impl Scope {
+    pub fn new(chosen: Option<&str>, of_context: &str) -> Result<Self, ClusterError> {
+        match chosen {
+            Some(namespace) if is_name(namespace) => Ok(Self::Only(namespace.into())),
+            Some(namespace) => Err(ClusterError::Namespace(quoted(namespace))),
+            None => Ok(Self::All { fallback: if is_name(of_context) { of_context } else { "default" }.into() }),
+        }
+    }
+
+    /// The ways to read `stream`, best first. There is none for a name that no object can have.
+    pub fn queries(&self, stream: &Stream) -> Vec<Query> {
+        let kind = stream.kind();
+        let query = |namespace: Option<&str>, filter| Query { kind, namespace: namespace.map(Into::into), filter };
+        match stream {
+            Stream::Kind(_) => self.namespaces(kind).into_iter().map(|at| query(at, Filter::usual(kind))).collect(),
+            Stream::Named(ObjectRef { key, .. }) | Stream::Endpoints(key)
+                if !is_name(key.namespace()) || !is_name(key.name()) =>
+            {
+                Vec::new()
+            }
+            // RBAC's resourceNames allow a list or watch that selects on the name.
+            Stream::Named(ObjectRef { key, .. }) => vec![
+                query(Some(key.namespace()), Filter::Fields(format!("metadata.name={}", key.name()))),
+                query(Some(key.namespace()), Filter::Get(key.name().into())),
+            ],
+            Stream::Endpoints(service) => {
+                let filter = Filter::Labels(format!("kubernetes.io/service-name={}", service.name()));
+                vec![query(Some(service.namespace()), filter)]
+            }
+        }
+    }
+
+    fn namespaces(&self, kind: Kind) -> Vec<Option<&str>> {
+        let (Self::Only(own) | Self::All { fallback: own }) = self;
+        let own = Some(own.as_str());
+        match (kind, self) {
+            _ if !kind.api().namespaced => vec![None],
+            // A controller serves the chosen namespace from wherever it runs.
+            (Kind::Deployment | Kind::Lease, _) => {
+                [None, Some(CONTROLLER_NAMESPACE), own].into_iter().dedup().collect()
+            }
+            (_, Self::Only(_)) => vec![own],
+            (_, Self::All { .. }) => vec![None, own],
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Only(namespace) => write!(f, "in namespace {namespace}"),
+            Self::All { fallback } => write!(f, "in all namespaces, or in {fallback} alone,"),
+        }
+    }
+}
+
+/// Names come from annotations, and must not be able to reshape a path or a selector.
+fn is_name(text: &str) -> bool {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    text.len() <= 253 && text.starts_with(plain) && text.chars().all(|c| plain(c) || c == '-' || c == '.')
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Query {
+    pub kind: Kind,
+    namespace: Option<String>,
+    filter: Filter,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Filter {
+    None,
+    Fields(String),
+    Labels(String),
+    /// Not a list at all, but a get of this name.
+    Get(String),
+}
+
+impl Filter {
+    /// Leaves out the two busiest things in a cluster: Pods' Events and nodes' heartbeats.
+    fn usual(kind: Kind) -> Self {
+        match kind {
+            Kind::Event => Self::Fields("involvedObject.kind=Ingress".into()),
+            Kind::Lease => Self::Fields("metadata.namespace!=kube-node-lease".into()),
+            _ => Self::None,
+        }
+    }
+}
+
+impl Query {
+    pub fn coverage(&self) -> Coverage {
+        self.namespace.clone().map_or(Coverage::Complete, Coverage::Namespace)
+    }
+
+    /// The path of the one object, if this is a get.
+    pub fn single(&self) -> Option<String> {
+        let Filter::Get(name) = &self.filter else { return None };
+        Some(format!("{}/{name}", self.collection()))
+    }
+
+    pub fn first_item(&self) -> String {
+        self.path(&[("limit", "1")])
+    }
+
+    pub fn page(&self, token: &str) -> String {
+        self.path(&[("limit", PAGE_SIZE), ("continue", token)])
+    }
+
+    pub fn watch(&self, version: &str, length: Duration) -> String {
+        self.path(&[
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+            ("timeoutSeconds", &length.as_secs().to_string()),
+        ])
+    }
+
+    fn path(&self, parameters: &[(&str, &str)]) -> String {
+        let selector = match &self.filter {
+            Filter::Fields(selector) => Some(("fieldSelector", selector.as_str())),
+            Filter::Labels(selector) => Some(("labelSelector", selector.as_str())),
+            Filter::None | Filter::Get(_) => None,
+        };
+        let parameters = parameters.iter().filter(|(_, value)| !value.is_empty()).chain(&selector);
+        format!("{}?{}", self.collection(), Serializer::new(String::new()).extend_pairs(parameters).finish())
+    }
+
+    fn collection(&self) -> String {
+        let api = self.kind.api();
+        let root = if api.api_version.contains('/') { "apis" } else { "api" };
+        match &self.namespace {
+            Some(namespace) => format!("/{root}/{}/namespaces/{namespace}/{}", api.api_version, api.plural),
+            None => format!("/{root}/{}/{}", api.api_version, api.plural),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paths(chosen: Option<&str>, stream: &Stream) -> Vec<String> {
+        let queries = Scope::new(chosen, "shop").unwrap().queries(stream);
+        queries.iter().map(|query| query.single().unwrap_or_else(|| query.first_item())).collect()
+    }
+
+    fn secret(name: &str) -> Stream {
+        Stream::Named(ObjectRef::new(Kind::Secret, ObjectKey::new("shop", name)))
+    }
+
+    #[test]
+    fn all_namespaces_fall_back_to_the_contexts() {
+        let services = Stream::Kind(Kind::Service);
+        assert_eq!(paths(None, &services), ["/api/v1/services?limit=1", "/api/v1/namespaces/shop/services?limit=1"]);
+        assert_eq!(paths(Some("docs"), &services), ["/api/v1/namespaces/docs/services?limit=1"]);
+    }
+
+    #[test]
+    fn the_controller_is_sought_beyond_the_chosen_namespace() {
+        let found = paths(Some("docs"), &Stream::Kind(Kind::Deployment));
+        assert_eq!(found[0], "/apis/apps/v1/deployments?limit=1");
+        assert!(found[1].contains("/kube-system/") && found[2].contains("/docs/"));
+    }
+
+    #[test]
+    fn a_secret_is_only_ever_asked_for_by_name() {
+        let expected = [
+            "/api/v1/namespaces/shop/secrets?limit=1&fieldSelector=metadata.name%3Dsso",
+            "/api/v1/namespaces/shop/secrets/sso",
+        ];
+        assert_eq!(paths(None, &secret("sso")), expected);
+        for name in ["", "..", "../pods", "a,b", "a?b", "Sso"] {
+            assert_eq!(paths(None, &secret(name)), [""; 0], "{name}");
+        }
+    }
+}

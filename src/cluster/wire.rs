@@ -1,0 +1,143 @@
+//! The API's lists and watch events. Each object is parsed alone, so that one odd object costs only itself.
+
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::error::RequestError;
+use crate::model::{Kind, Object, ObjectKey};
+
+/// An object that exists and is not understood.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Garbled {
+    pub key: ObjectKey,
+    pub cause: String,
+}
+
+pub(super) type Item = Result<Object, Garbled>;
+
+pub(super) struct Page {
+    pub items: Vec<Item>,
+    pub version: String,
+    /// Empty on the last page.
+    pub next: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Delta {
+    Changed(Item),
+    Deleted(ObjectKey),
+}
+
+pub(super) struct WatchEvent {
+    /// `None` for a bookmark.
+    pub delta: Option<Delta>,
+    pub version: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Identity {
+    name: String,
+    namespace: String,
+    resource_version: String,
+    r#continue: String,
+}
+
+/// The little that objects, bookmarks and errors have in common.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outline {
+    metadata: Identity,
+    code: u16,
+}
+
+impl Outline {
+    fn of(json: &str) -> Self {
+        serde_json::from_str(json).unwrap_or_default()
+    }
+
+    fn key(&self) -> ObjectKey {
+        ObjectKey::new(&self.metadata.namespace, &self.metadata.name)
+    }
+}
+
+pub(super) fn page(kind: Kind, bytes: &[u8]) -> Result<Page, RequestError> {
+    #[derive(Deserialize)]
+    struct List<'a> {
+        metadata: Identity,
+        // Required, so that a stray JSON answer does not pass for an empty cluster.
+        #[serde(borrow, deserialize_with = "Option::deserialize")]
+        items: Option<Vec<&'a RawValue>>,
+    }
+    let list: List<'_> = serde_json::from_slice(bytes).map_err(|_| RequestError::Malformed)?;
+    Ok(Page {
+        items: list.items.into_iter().flatten().map(|raw| item(kind, raw.get())).collect(),
+        version: list.metadata.resource_version,
+        next: list.metadata.r#continue,
+    })
+}
+
+pub(super) fn item(kind: Kind, json: &str) -> Item {
+    Object::deserialize(kind, &mut serde_json::Deserializer::from_str(json)).map_err(|error| Garbled {
+        key: Outline::of(json).key(),
+        // The parser quotes the value that it stumbled on.
+        cause: if kind == Kind::Secret { "unexpected content".into() } else { error.to_string() },
+    })
+}
+
+pub(super) fn watch_event(kind: Kind, line: &[u8]) -> Result<WatchEvent, RequestError> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        r#type: &'a str,
+        object: &'a RawValue,
+    }
+    let line: Line<'_> = serde_json::from_slice(line).map_err(|_| RequestError::Malformed)?;
+    let outline = Outline::of(line.object.get());
+    let delta = match line.r#type {
+        "ADDED" | "MODIFIED" => Some(Delta::Changed(item(kind, line.object.get()))),
+        "DELETED" => Some(Delta::Deleted(outline.key())),
+        "BOOKMARK" => None,
+        _ => return Err(StatusCode::from_u16(outline.code).map_or(RequestError::Malformed, Into::into)),
+    };
+    Ok(WatchEvent { delta, version: outline.metadata.resource_version })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_odd_object_does_not_lose_the_list() {
+        let list = br#"{"metadata": {"resourceVersion": "7", "continue": "more"}, "items": [
+            {"metadata": {"name": "odd", "namespace": "shop"}, "spec": {"type": "Quantum"}},
+            {"metadata": {"name": "cart", "namespace": "shop"}}]}"#;
+        let page = page(Kind::Service, list).unwrap();
+        assert_eq!((page.version.as_str(), page.next.as_str()), ("7", "more"));
+        assert_eq!(page.items[0].as_ref().unwrap_err().key.as_str(), "shop/odd");
+        assert_eq!(page.items[1].as_ref().unwrap().key().as_str(), "shop/cart");
+    }
+
+    #[test]
+    fn what_is_not_a_list_is_not_an_empty_one() {
+        for answer in ["<html>", "{}", r#"{"kind": "Status", "metadata": {}}"#, r#"{"metadata": {}, "items": ["#] {
+            assert_eq!(page(Kind::Ingress, answer.as_bytes()).err(), Some(RequestError::Malformed), "{answer}");
+        }
+        assert!(page(Kind::Ingress, br#"{"metadata": {}, "items": null}"#).unwrap().items.is_empty());
+    }
+
+    #[test]
+    fn an_odd_secret_is_not_quoted() {
+        let garbled = item(Kind::Secret, r#"{"metadata": {"name": "sso"}, "data": "hunter2"}"#).unwrap_err();
+        assert!(!format!("{garbled:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn bookmarks_advance_and_expiry_is_recognised() {
+        let bookmark = br#"{"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "9"}}}"#;
+        let event = watch_event(Kind::Ingress, bookmark).unwrap();
+        assert_eq!((event.delta, event.version.as_str()), (None, "9"));
+        let expired = br#"{"type": "ERROR", "object": {"kind": "Status", "metadata": {}, "code": 410}}"#;
+        assert_eq!(watch_event(Kind::Ingress, expired).err(), Some(RequestError::Expired));
+    }
+}
