@@ -19,7 +19,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(visible).collect()
 }
 
-fn is_unsafe(c: char) -> bool {
+pub fn is_unsafe(c: char) -> bool {
     let steers_direction =
         matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     c.is_control() || steers_direction

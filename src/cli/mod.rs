@@ -1,10 +1,79 @@
 //! Commands.
 
 mod args;
+mod audit;
 mod live;
 mod logging;
+mod output;
+mod reading;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow, ensure};
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command, ConsoleArgs, RouteArgs, RouteFormat, SourceArgs};
+use self::reading::Reading;
+use crate::report::{explain, route};
+
+/// The exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Fine = 0,
+    Findings = 1,
+    /// The job could not be done, or only in part.
+    Failed = 2,
+}
 
 /// Runs the command line of this process.
-pub fn run() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+pub fn run() -> ExitCode {
+    // This fails only if a provider is installed already, which serves as well.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let status = dispatch(Cli::parse()).unwrap_or_else(|error| {
+        output::complain(format_args!("{error:#}"));
+        Status::Failed
+    });
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
+    source.validate().map_err(|fault| anyhow!(fault))?;
+    ensure!(
+        command.is_none() || console == ConsoleArgs::default(),
+        "--theme, --ascii, --log-file and --focus are for the console; drop them, or the command"
+    );
+    match command {
+        None => anyhow::bail!("the console is not built yet; use `albscope audit`"), // block_on(console::run(source, console))?,
+        Some(Command::Audit(args)) => return audit::run(&source, &args),
+        Some(Command::Route(args)) => return route(&source, &args),
+        Some(Command::Explain { code: None }) => output::print(explain::list)?,
+        Some(Command::Explain { code: Some(name) }) => {
+            let code = explain::find(&name)?;
+            output::print(|out| explain::one(out, code, output::palette()))?;
+        }
+        Some(Command::Completions { shell }) => {
+            // The generator panics if a write fails, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "albscope", &mut script);
+            output::print(|out| std::io::Write::write_all(out, &script))?;
+        }
+    }
+    Ok(Status::Fine)
+}
+
+fn route(source: &SourceArgs, RouteArgs { url, output: format }: &RouteArgs) -> anyhow::Result<Status> {
+    let reading = Reading::take(source)?;
+    output::print(|out| match format {
+        RouteFormat::Text => route::text(out, &reading.snapshot, url, output::palette()),
+        RouteFormat::Json => route::json(out, &reading.snapshot, url),
+    })?;
+    Ok(reading.complain_of_problems())
+}
+
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start worker threads")?;
+    let outcome = runtime.block_on(work);
+    // A name lookup or a credential plugin that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }

@@ -29,6 +29,8 @@ pub enum Gap {
     OtherNamespaces,
     /// It was looked for and not seen, which does not prove that there is none.
     NotVisible,
+    /// No attempt was made to read it.
+    NotRead,
     Failed(String),
 }
 
@@ -42,6 +44,7 @@ impl Gap {
             Self::NotInFiles => "not-in-files",
             Self::OtherNamespaces => "other-namespaces",
             Self::NotVisible => "not-visible",
+            Self::NotRead => "not-read",
             Self::Failed(_) => "failed",
         }
     }

@@ -1,1 +1,77 @@
-//! report
+//! A snapshot, written out for people and for programs.
+
+pub mod explain;
+mod json;
+mod markdown;
+mod phrases;
+pub mod route;
+mod sarif;
+mod style;
+mod text;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+pub use self::json::write as json;
+pub use self::markdown::write as markdown;
+pub use self::sarif::write as sarif;
+pub use self::style::Palette;
+pub use self::text::write as text;
+use crate::diagnose::{Finding, GroupReport, Snapshot, State};
+use crate::files::{Location, Manifests, Problem};
+use crate::model::Origin;
+
+/// All that an audit has to say, whatever the format.
+pub struct Audit<'a> {
+    snapshot: &'a Snapshot,
+    /// The time that the snapshot was judged at.
+    now: Timestamp,
+    problems: &'a [Problem],
+    locations: BTreeMap<Origin, Location>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(snapshot: &'a Snapshot, now: Timestamp, manifests: &'a Manifests) -> Self {
+        let locations = manifests.locate(snapshot.findings().filter_map(|finding| finding.origin.as_ref()));
+        Self { snapshot, now, problems: manifests.problems(), locations }
+    }
+
+    fn location(&self, finding: &Finding) -> Option<&Location> {
+        self.locations.get(finding.origin.as_ref()?)
+    }
+
+    /// The groups with something to tell, worst first.
+    fn notable(&self) -> impl Iterator<Item = &GroupReport> {
+        let worst = |report: &GroupReport| report.findings.iter().map(|finding| finding.severity).min();
+        let notable = self.snapshot.groups.iter().map(AsRef::as_ref).filter(|report| is_notable(report));
+        notable.sorted_by_key(|report| (report.state, worst(report).is_none(), worst(report)))
+    }
+
+    /// The other groups' names, by state and summary.
+    fn quiet(&self) -> BTreeMap<(State, &str), Vec<&str>> {
+        let mut quiet = BTreeMap::<_, Vec<_>>::new();
+        for report in self.snapshot.groups.iter().filter(|report| !is_notable(report)) {
+            quiet.entry((report.state, report.summary.as_str())).or_default().push(&*report.group.id.name);
+        }
+        quiet
+    }
+}
+
+fn is_notable(report: &GroupReport) -> bool {
+    !report.findings.is_empty() || report.retry.is_some() || matches!(report.state, State::Blocked | State::Degraded)
+}
+
+/// JSON escapes only the first 32 control characters, but others steer a terminal too.
+fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
+    let json = serde_json::to_string_pretty(value)?;
+    let mut written = 0;
+    for (offset, found) in json.match_indices(|c| c != '\n' && crate::text::is_unsafe(c)) {
+        out.write_all(&json.as_bytes()[written..offset])?;
+        found.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
+        written = offset + found.len();
+    }
+    writeln!(out, "{}", &json[written..])
+}

@@ -1,0 +1,36 @@
+//! `albscope audit`.
+
+use super::args::{AuditArgs, AuditFormat, FailOn, SourceArgs};
+use super::reading::Reading;
+use super::{Status, output};
+use crate::diagnose::{Severity, Snapshot, Unchecked};
+use crate::report::{self, Audit};
+
+pub fn run(source: &SourceArgs, args: &AuditArgs) -> anyhow::Result<Status> {
+    let reading = Reading::take(source)?;
+    let audit = Audit::new(&reading.snapshot, reading.now, &reading.manifests);
+    output::print(|out| match args.output {
+        AuditFormat::Text => report::text(out, &audit, output::palette()),
+        AuditFormat::Json => report::json(out, &audit),
+        AuditFormat::Markdown => report::markdown(out, &audit),
+        AuditFormat::Sarif => report::sarif(out, &audit),
+    })?;
+
+    let mut status = verdict(&reading.snapshot, args.fail_on).max(reading.complain_of_problems());
+    for Unchecked { what, why, detail } in &reading.snapshot.unchecked {
+        if args.require.iter().any(|required| required == what) {
+            output::complain(format_args!("--require {what}, but it is unchecked ({}): {detail}", why.name()));
+            status = Status::Failed;
+        }
+    }
+    Ok(status)
+}
+
+fn verdict(snapshot: &Snapshot, fail_on: FailOn) -> Status {
+    let fails = |severity| match fail_on {
+        FailOn::Error => severity == Severity::Error,
+        FailOn::Warning => matches!(severity, Severity::Error | Severity::Warning),
+        FailOn::Never => false,
+    };
+    if snapshot.findings().any(|finding| fails(finding.severity)) { Status::Findings } else { Status::Fine }
+}

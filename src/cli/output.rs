@@ -1,0 +1,32 @@
+//! Standard output and standard error, either of which may be a pipe that has closed.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
+
+use anyhow::Context;
+use itertools::Itertools;
+
+use crate::report::Palette;
+use crate::text::printable;
+
+/// A reader that has seen enough, as `head` has, is no failure.
+pub fn print(write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+pub fn complain(error: impl Display) {
+    let lines = error.to_string().lines().map(printable).join("\n  ");
+    // If this fails too, only the exit status is left to tell.
+    let _ = io::stderr().write_all(format!("error: {lines}\n").as_bytes());
+}
+
+pub fn palette() -> Palette {
+    let declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let dumb = env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    if io::stdout().is_terminal() && !declined && !dumb { Palette::Coloured } else { Palette::Plain }
+}

@@ -1,0 +1,74 @@
+//! The audit for a pull request or a ticket.
+
+use std::io::{self, Write};
+
+use super::{Audit, phrases};
+use crate::diagnose::{Finding, Unchecked};
+use crate::text::{printable, some_of};
+
+pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
+    writeln!(out, "# albscope audit\n\n{}", phrases::closing(audit))?;
+    section(out, "Could not be read", audit.problems.iter().map(ToString::to_string))?;
+    if !audit.snapshot.cluster_findings.is_empty() {
+        writeln!(out, "\n## Cluster")?;
+        audit.snapshot.cluster_findings.iter().try_for_each(|each| finding(out, each, audit))?;
+    }
+    for report in audit.notable() {
+        writeln!(out, "\n## {}: {}\n", escape(&report.group.id.name), report.state)?;
+        writeln!(out, "- {}", phrases::membership(report))?;
+        details(out, phrases::about_group(report, audit.now))?;
+        report.findings.iter().try_for_each(|each| finding(out, each, audit))?;
+    }
+    let quiet = audit.quiet().into_iter().map(|((state, summary), names)| match summary {
+        "" => format!("{state}: {}", some_of(names)),
+        _ => format!("{state}: {} ({summary})", some_of(names)),
+    });
+    section(out, "Without findings", quiet)?;
+    let gap = |Unchecked { what, why, detail }: &Unchecked| format!("{what} ({}): {detail}", why.name());
+    section(out, "Unchecked", audit.snapshot.unchecked.iter().map(gap))
+}
+
+fn section(out: &mut impl Write, title: &str, mut items: impl ExactSizeIterator<Item = String>) -> io::Result<()> {
+    if items.len() > 0 {
+        writeln!(out, "\n## {title}\n")?;
+    }
+    items.try_for_each(|item| writeln!(out, "- {}", escape(&item)))
+}
+
+fn finding(out: &mut impl Write, finding: &Finding, audit: &Audit<'_>) -> io::Result<()> {
+    writeln!(out, "\n**{}** `{}` {}\n", finding.severity, finding.code, escape(&phrases::headline(finding)))?;
+    let place = audit.location(finding).map(|location| ("file", format!("{}:{}", location.file, location.line)));
+    details(out, place.into_iter().chain(phrases::about_finding(finding, audit.now)))
+}
+
+fn details(out: &mut impl Write, details: impl IntoIterator<Item = phrases::Detail>) -> io::Result<()> {
+    details.into_iter().try_for_each(|(label, text)| writeln!(out, "- {label}: {}", escape(&text)))
+}
+
+/// One line of text that makes no markup, link or mention.
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in printable(text).chars() {
+        match c {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            // Mentions are found after escapes are undone, so only a zero-width space stops one.
+            '@' => escaped.push_str("@&#8203;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+    }
+    escaped.replace("://", "\\://").replace("www.", "www\\.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_makes_no_markup() {
+        assert_eq!(escape("![x](http://a.test)\n# <b>`@all`"), r"!\[x\](http\://a.test) \# &lt;b&gt;\`@&#8203;all\`");
+        assert_eq!(escape("shop/web-1: group.order"), "shop/web-1: group.order");
+    }
+}

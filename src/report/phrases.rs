@@ -1,0 +1,119 @@
+//! The wording that the reports for people share. Each format escapes it in its own way.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::Audit;
+use crate::diagnose::{Certainty, Effect, Finding, GroupReport, Retry, Severity, State};
+use crate::model::objects::Event;
+use crate::model::{Kind, Member};
+use crate::text::{clip, count, quoted, some_of, span};
+
+const MAX_SIDES: usize = 8;
+
+/// A label, and what follows it.
+pub type Detail = (&'static str, String);
+
+pub fn membership(report: &GroupReport) -> String {
+    format!("owner {}, {}", report.group.id.owner, count(report.group.members.len(), "member"))
+}
+
+/// The finding in a sentence, led by its culprit.
+pub fn headline(finding: &Finding) -> String {
+    match &finding.ingress {
+        Some(culprit) => format!("{culprit}: {}", finding.message),
+        None => finding.message.clone(),
+    }
+}
+
+pub fn about_group(report: &GroupReport, now: Timestamp) -> Vec<Detail> {
+    let blockers = report.findings.iter().filter(|finding| finding.effect == Effect::BlocksGroup).collect_vec();
+    let culprits: BTreeSet<_> = blockers.iter().filter_map(|finding| finding.ingress.as_ref()).collect();
+    let waiting =
+        report.group.members.iter().map(Member::key).filter(|key| !blockers.is_empty() && !culprits.contains(key));
+    // A blocked or degraded group's summary repeats its first finding.
+    let told_below = !report.findings.is_empty() && matches!(report.state, State::Blocked | State::Degraded);
+    let details = [
+        ("status", if told_below { String::new() } else { report.summary.clone() }),
+        ("blocked by", some_of(&culprits)),
+        ("waiting", some_of(waiting)),
+        ("next attempt", report.retry.map(|retry| next_attempt(retry, now)).unwrap_or_default()),
+    ];
+    details.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+}
+
+pub fn about_finding(finding: &Finding, now: Timestamp) -> Vec<Detail> {
+    let mut details = Vec::new();
+    details.extend(finding.origin.as_ref().map(|origin| match origin.object.kind {
+        Kind::Ingress if Some(&origin.object.key) == finding.ingress.as_ref() => ("field", origin.field.to_string()),
+        _ => ("field", format!("{} of {}", origin.field, origin.object)),
+    }));
+    details.push(("effect", finding.effect.to_string()));
+    for side in finding.sides.iter().take(MAX_SIDES) {
+        details.push(("side", format!("{} on {}", quoted(&side.value), some_of(&side.holders))));
+    }
+    if finding.sides.len() > MAX_SIDES {
+        details.push(("side", format!("and {}", count(finding.sides.len() - MAX_SIDES, "other value"))));
+    }
+    if finding.sides.is_empty() && !finding.related.is_empty() {
+        details.push(("related", some_of(&finding.related)));
+    }
+    details.extend(finding.event.as_deref().map(|event| ("event", owners_word(event, now))));
+    details.push(("fix", finding.fix.clone()));
+    details
+}
+
+fn owners_word(event: &Event, now: Timestamp) -> String {
+    let age = event.last_seen().map(|seen| format!(", {} ago", span(now.duration_since(seen)))).unwrap_or_default();
+    format!("{}{age}: {}", event.reason, clip(&event.message, 500))
+}
+
+fn next_attempt(retry: Retry, now: Timestamp) -> String {
+    let (at, wait) = (retry.at.strftime("%FT%TZ"), span(retry.at.duration_since(now)));
+    let failures = retry.failures.map(|n| format!(", after {}", count(n as usize, "failure"))).unwrap_or_default();
+    match retry.certainty {
+        Certainty::Estimated if retry.at <= now => format!("due since {at} (estimate{failures})"),
+        Certainty::Estimated => format!("in about {wait}, at {at} (estimate{failures})"),
+        Certainty::UpperBound if retry.at <= now => format!("was due by {at} (upper bound; the Events cannot tell)"),
+        Certainty::UpperBound => format!("within {wait}, by {at} (upper bound; the Events cannot tell)"),
+    }
+}
+
+/// "3 groups: 1 blocked, 2 ready. 1 error, 0 warnings."
+pub fn closing(audit: &Audit<'_>) -> String {
+    let groups = &audit.snapshot.groups;
+    let states = groups.iter().map(|report| report.state).sorted().dedup_with_count();
+    let groups = match groups.len() {
+        0 => "No Ingresses found".to_owned(),
+        n => format!("{}: {}", count(n, "group"), states.map(|(n, state)| format!("{n} {state}")).join(", ")),
+    };
+    let found = |severity| audit.snapshot.findings().filter(|finding| finding.severity == severity).count();
+    let mut closing =
+        format!("{groups}. {}, {}", count(found(Severity::Error), "error"), count(found(Severity::Warning), "warning"));
+    if let notes @ 1.. = found(Severity::Info) {
+        closing += &format!(", {notes} info");
+    }
+    if !audit.problems.is_empty() {
+        closing += &format!(". Incomplete: {} could not be read", count(audit.problems.len(), "input"));
+    }
+    closing + "."
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retry_is_never_stated_as_a_fact() {
+        let second = |n| Timestamp::from_second(n).unwrap();
+        let phrase = |at, certainty| next_attempt(Retry { at: second(at), failures: Some(15), certainty }, second(60));
+        assert_eq!(
+            phrase(185, Certainty::Estimated),
+            "in about 2m05s, at 1970-01-01T00:03:05Z (estimate, after 15 failures)"
+        );
+        assert!(phrase(0, Certainty::Estimated).contains("estimate"));
+        assert!([0, 185].iter().all(|&at| phrase(at, Certainty::UpperBound).contains("upper bound")));
+    }
+}

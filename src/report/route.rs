@@ -1,0 +1,154 @@
+//! Which rule of each group serves a plain GET of a URL.
+
+use std::io::{self, Write};
+
+use itertools::Itertools;
+use serde::Serialize;
+use url::Url;
+
+use super::Palette;
+use super::json::Unchecked;
+use crate::diagnose::{GroupReport, Snapshot, State};
+use crate::model::{Action, DefaultAction, Listener, ObjectKey, Owner, Protocol, Route};
+use crate::text::{count, printable, some_of};
+
+/// What one group's listener does with the request.
+struct Answer<'a> {
+    report: &'a GroupReport,
+    listener: &'a Listener,
+    /// `None` for the listener's default.
+    priority: Option<u32>,
+    route: Option<&'a Route>,
+}
+
+impl Answer<'_> {
+    fn action(&self) -> Action {
+        self.route.map_or_else(|| self.listener.default.action(), |route| route.action.clone())
+    }
+
+    fn authenticated(&self) -> bool {
+        self.route.is_some_and(|route| self.listener.authenticates(route))
+    }
+
+    /// Whether the group has anything to do with the URL, beyond listening on its port.
+    fn is_concerned(&self, url: &Url) -> bool {
+        let names_host = |host: &str| {
+            let case = crate::model::pattern::Case::Ignored;
+            crate::model::pattern::matches(host, url.host_str().unwrap_or_default(), case)
+        };
+        self.route.is_some() || self.report.group.members.iter().any(|member| member.ingress.hosts().any(names_host))
+    }
+
+    /// Why the load balancer may do otherwise.
+    fn caveats(&self, url: &Url) -> Vec<String> {
+        let stale = match self.report.state {
+            State::Blocked => Some("the group is blocked, so the ALB serves something older, or nothing yet"),
+            State::Pending => Some("the owner has yet to deploy this, so the ALB may serve something older"),
+            State::Unknown => Some("whether the owner has deployed this is unknown"),
+            State::Degraded | State::Ready => None,
+        };
+        let Listener { port, protocol, .. } = self.listener;
+        let mismatched = (*protocol == Protocol::Https) != (url.scheme() == "https");
+        let mismatch =
+            mismatched.then(|| format!("port {port} speaks {protocol}, so this request fails before any rule"));
+        stale.map(String::from).into_iter().chain(mismatch).collect()
+    }
+}
+
+/// One for each group that listens on the URL's port.
+fn answers<'a>(snapshot: &'a Snapshot, url: &Url) -> Vec<Answer<'a>> {
+    let answer = |report: &'a GroupReport| {
+        let listener = report.listeners.iter().find(|listener| Some(listener.port) == url.port_or_known_default())?;
+        let (priority, route) = listener.answering(url).unzip();
+        Some(Answer { report, listener, priority, route: route.or(listener.default.route()).map(AsRef::as_ref) })
+    };
+    snapshot.groups.iter().filter_map(|report| answer(report)).collect()
+}
+
+pub fn text(out: &mut impl Write, snapshot: &Snapshot, url: &Url, palette: Palette) -> io::Result<()> {
+    let port = url.port_or_known_default().unwrap_or_default();
+    let (concerned, others): (Vec<_>, Vec<_>) =
+        answers(snapshot, url).into_iter().partition(|answer| answer.is_concerned(url));
+    for answer in &concerned {
+        describe(out, answer, url, palette)?;
+    }
+    match (concerned.is_empty(), others.is_empty()) {
+        (true, true) => writeln!(out, "No group listens on port {port}.")?,
+        (true, false) => writeln!(out, "No rule on port {port} matches this URL.")?,
+        (false, _) => {}
+    }
+    let (refusing, redirecting): (Vec<_>, Vec<_>) =
+        others.iter().partition(|answer| answer.listener.default == DefaultAction::NotFound);
+    for (default, answers) in [("404", refusing), ("a redirect to HTTPS", redirecting)] {
+        if !answers.is_empty() {
+            let names = some_of(answers.iter().map(|answer| printable(&answer.report.group.id.name)));
+            writeln!(out, "{} without this host would answer with {default}: {names}", count(answers.len(), "group"))?;
+        }
+    }
+    if !snapshot.unchecked.is_empty() {
+        writeln!(out, "Unchecked: {}", snapshot.unchecked.iter().map(|unchecked| unchecked.what).unique().join(", "))?;
+    }
+    Ok(())
+}
+
+fn describe(out: &mut impl Write, answer: &Answer<'_>, url: &Url, palette: Palette) -> io::Result<()> {
+    let Answer { report, listener, priority, route } = answer;
+    let name = palette.strong(printable(&report.group.id.name));
+    writeln!(out, "{} {name}, listener {}:{}", palette.state(report.state), listener.protocol, listener.port)?;
+    let mut line = |label: &str, text: &str| writeln!(out, "  {label:<8} {}", printable(text));
+    match priority.zip(*route) {
+        Some((priority, route)) => line("rule", &format!("{priority}: {}", route.conditions))?,
+        None => line("rule", "none matches, so the listener's default applies")?,
+    }
+    if let Some(route) = route {
+        line("ingress", &format!("{}, {}", route.ingress, route.field))?;
+    }
+    line("action", &answer.action().to_string())?;
+    match route.and_then(|route| route.auth.as_ref()) {
+        Some(auth) if answer.authenticated() => line("auth", auth.name())?,
+        Some(auth) => line("auth", &format!("none: {} is asked for, but HTTP does not enforce it", auth.name()))?,
+        None => line("auth", "none")?,
+    }
+    answer.caveats(url).iter().try_for_each(|caveat| line("note", caveat))?;
+    writeln!(out)
+}
+
+#[derive(Serialize)]
+struct Routes<'a> {
+    routes: Vec<Entry<'a>>,
+    unchecked: Vec<Unchecked<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    group: &'a str,
+    owner: Owner,
+    state: State,
+    priority: Option<u32>,
+    ingress: Option<&'a ObjectKey>,
+    action: &'static str,
+    backends: Vec<String>,
+    authenticated: bool,
+    description: String,
+    notes: Vec<String>,
+}
+
+pub fn json(out: &mut impl Write, snapshot: &Snapshot, url: &Url) -> io::Result<()> {
+    let routes = answers(snapshot, url).into_iter().map(|answer| {
+        let action = answer.action();
+        Entry {
+            group: &answer.report.group.id.name,
+            owner: answer.report.group.id.owner,
+            state: answer.report.state,
+            priority: answer.priority,
+            ingress: answer.route.map(|route| &route.ingress),
+            action: action.name(),
+            backends: action.targets().iter().map(|each| each.target.to_string()).collect(),
+            authenticated: answer.authenticated(),
+            description: action.to_string(),
+            notes: answer.caveats(url),
+        }
+    });
+    let unchecked = snapshot.unchecked.iter().map(Into::into).collect();
+    super::write_json(out, &Routes { routes: routes.collect(), unchecked })
+}

@@ -1,0 +1,115 @@
+//! The audit as SARIF 2.1.0, for code scanning.
+
+use std::io::{self, Write};
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Audit, phrases};
+use crate::diagnose::{Code, Finding, Severity, Unchecked};
+use crate::files::Problem;
+use crate::text::printable;
+
+pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
+    let codes = audit.snapshot.findings().map(|finding| finding.code).sorted().dedup();
+    let notifications = audit.problems.iter().map(unreadable).chain(audit.snapshot.unchecked.iter().map(unchecked));
+    let mut log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "albscope",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": codes.map(rule).collect_vec(),
+            }},
+            "columnKind": "unicodeCodePoints",
+            "invocations": [{
+                "executionSuccessful": audit.problems.is_empty(),
+                "toolExecutionNotifications": notifications.collect_vec(),
+            }],
+        }],
+    });
+    log["runs"][0]["results"] = audit.snapshot.findings().map(|finding| result(finding, audit)).collect();
+    super::write_json(out, &log)
+}
+
+fn rule(code: Code) -> Value {
+    json!({
+        "id": code.name,
+        "shortDescription": {"text": code.title},
+        "fullDescription": {"text": code.meaning},
+        "help": {"text": code.remedy},
+    })
+}
+
+fn result(finding: &Finding, audit: &Audit<'_>) -> Value {
+    let subject = match (&finding.origin, &finding.group) {
+        (Some(origin), _) => format!("{}/{}/{}", origin.object.kind, origin.object.key, origin.field),
+        (None, Some(group)) => format!("group/{group}"),
+        (None, None) => "cluster".to_owned(),
+    };
+    let mut location = json!({"logicalLocations": [{"fullyQualifiedName": subject, "kind": "resource"}]});
+    if let Some(found) = audit.location(finding) {
+        location["physicalLocation"] = physical(&found.file, Some(found.line), found.column);
+    }
+    let level = match finding.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Info => "note",
+    };
+    json!({
+        "ruleId": finding.code.name,
+        "level": level,
+        "message": message(&format!("{}. Fix: {}", phrases::headline(finding).trim_end_matches('.'), finding.fix)),
+        "locations": [location],
+        "properties": {
+            "effect": finding.effect,
+            "group": finding.group.as_ref().map(|group| &group.name),
+            "ingress": finding.ingress,
+        },
+    })
+}
+
+fn unreadable(Problem { file, line, cause }: &Problem) -> Value {
+    let location = json!({"physicalLocation": physical(file, *line, None)});
+    json!({"level": "error", "message": message(cause), "locations": [location]})
+}
+
+fn unchecked(Unchecked { what, why, detail }: &Unchecked) -> Value {
+    json!({"level": "note", "message": message(&format!("Unchecked: {what} ({}): {detail}", why.name()))})
+}
+
+/// In a SARIF message, `[text](target)` is a link.
+fn message(text: &str) -> Value {
+    json!({"text": printable(text).replace("](", "] (")})
+}
+
+fn physical(file: &str, line: Option<usize>, column: Option<usize>) -> Value {
+    let mut location = json!({"artifactLocation": {"uri": uri(file)}});
+    for (key, number) in [("startLine", line), ("startColumn", column)] {
+        if let Some(number) = number {
+            location["region"][key] = number.into();
+        }
+    }
+    location
+}
+
+/// A relative path stays relative, which is how code scanning matches it to a repository's file.
+fn uri(path: &str) -> String {
+    Url::from_file_path(path).map(String::from).unwrap_or_else(|()| {
+        let encode = |part: &str| url::form_urlencoded::byte_serialize(part.as_bytes()).join("").replace('+', "%20");
+        path.split(std::path::is_separator).filter(|part| *part != ".").map(encode).join("/")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_become_uri_references() {
+        assert_eq!(uri("./deploy/a b+c#1.yaml"), "deploy/a%20b%2Bc%231.yaml");
+        assert_eq!(uri("/srv/a b.yaml"), "file:///srv/a%20b.yaml");
+    }
+}

@@ -1,0 +1,43 @@
+//! Colour, for a terminal that wants it. It only ever repeats what the words say.
+
+use std::fmt::{self, Display};
+
+use annotate_snippets::Renderer;
+use annotate_snippets::renderer::{AnsiColor, Style};
+
+use crate::diagnose::State;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Palette {
+    Plain,
+    Coloured,
+}
+
+impl Palette {
+    pub(super) fn renderer(self) -> Renderer {
+        match self {
+            Self::Plain => Renderer::plain(),
+            Self::Coloured => Renderer::styled(),
+        }
+    }
+
+    pub(super) fn strong(self, text: impl Display) -> impl Display {
+        self.paint(Style::new().bold(), text)
+    }
+
+    pub(super) fn state(self, state: State) -> impl Display {
+        let colour = match state {
+            State::Blocked => AnsiColor::BrightRed,
+            State::Degraded => AnsiColor::Yellow,
+            State::Pending => AnsiColor::Cyan,
+            State::Unknown => AnsiColor::Magenta,
+            State::Ready => AnsiColor::Green,
+        };
+        self.paint(colour.on_default().bold(), state.to_string().to_uppercase())
+    }
+
+    fn paint(self, style: Style, text: impl Display) -> impl Display {
+        let style = if self == Self::Coloured { style } else { Style::new() };
+        fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
+    }
+}

@@ -1,0 +1,88 @@
+//! The audit for a terminal, in the manner of a compiler.
+
+use std::io::{self, Write};
+
+use annotate_snippets::{AnnotationKind, Element, Level, Snippet};
+use itertools::Itertools;
+
+use super::{Audit, Palette, phrases};
+use crate::diagnose::{Finding, GroupReport, Severity, Unchecked};
+use crate::files::{Excerpt, Location};
+use crate::text::{printable, some_of};
+
+pub fn write(out: &mut impl Write, audit: &Audit<'_>, palette: Palette) -> io::Result<()> {
+    for finding in &audit.snapshot.cluster_findings {
+        writeln!(out, "{}\n", diagnostic(finding, audit, palette))?;
+    }
+    for report in audit.notable() {
+        group(out, report, audit, palette)?;
+    }
+    let quiet = audit.quiet();
+    for (&(state, summary), names) in &quiet {
+        let summary = if summary.is_empty() { String::new() } else { format!(" ({})", printable(summary)) };
+        writeln!(out, "{} {}{summary}", palette.state(state), printable(&some_of(names)))?;
+    }
+    if !quiet.is_empty() {
+        writeln!(out)?;
+    }
+    unchecked(out, &audit.snapshot.unchecked, palette)?;
+    writeln!(out, "{}", palette.strong(phrases::closing(audit)))?;
+    match audit.notable().flat_map(|report| &report.findings).next() {
+        Some(finding) => writeln!(out, "For more on a finding, run: albscope explain {}", finding.code),
+        None => Ok(()),
+    }
+}
+
+fn unchecked(out: &mut impl Write, unchecked: &[Unchecked], palette: Palette) -> io::Result<()> {
+    if unchecked.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{}", palette.strong("Unchecked"))?;
+    for Unchecked { what, why, detail } in unchecked {
+        writeln!(out, "  {what} ({}): {}", why.name(), printable(detail))?;
+    }
+    writeln!(out)
+}
+
+fn group(out: &mut impl Write, report: &GroupReport, audit: &Audit<'_>, palette: Palette) -> io::Result<()> {
+    let name = palette.strong(printable(&report.group.id.name));
+    writeln!(out, "{} {name} ({})", palette.state(report.state), phrases::membership(report))?;
+    for (label, text) in phrases::about_group(report, audit.now) {
+        writeln!(out, "  {label}: {}", printable(&text))?;
+    }
+    writeln!(out)?;
+    for finding in &report.findings {
+        diagnostic(finding, audit, palette).lines().try_for_each(|line| writeln!(out, "  {line}"))?;
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+fn diagnostic(finding: &Finding, audit: &Audit<'_>, palette: Palette) -> String {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Info => Level::INFO,
+    };
+    let details = phrases::about_finding(finding, audit.now).into_iter();
+    let diagnostic = level
+        .primary_title(printable(&phrases::headline(finding)).into_owned())
+        .id(finding.code.name)
+        .elements(audit.location(finding).map(source))
+        .elements(details.map(|(label, text)| Level::NOTE.with_name(label).message(printable(&text).into_owned())));
+    palette.renderer().render(&[diagnostic])
+}
+
+fn source(location: &Location) -> Element<'_> {
+    let file = printable(&location.file);
+    let (Some(Excerpt { text, stand_in }), Some(column)) = (&location.excerpt, location.column) else {
+        return annotate_snippets::Origin::path(file).line(location.line).into();
+    };
+    // Blanks stand for whatever precedes the field on its line.
+    let indent = column - 1;
+    let shown = " ".repeat(indent) + &text.lines().map(printable).join("\n");
+    let first_line = indent..shown.find('\n').unwrap_or(shown.len());
+    let mark =
+        AnnotationKind::Primary.span(first_line).label(stand_in.then_some("the field is not set on this object"));
+    Snippet::source(shown).path(file).line_start(location.line).fold(false).annotation(mark).into()
+}
