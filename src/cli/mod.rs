@@ -2,6 +2,8 @@
 
 mod args;
 mod audit;
+mod console;
+mod driver;
 mod live;
 mod logging;
 mod output;
@@ -43,7 +45,7 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
         "--theme, --ascii, --log-file and --focus are for the console; drop them, or the command"
     );
     match command {
-        None => anyhow::bail!("the console is not built yet; use `albscope audit`"), // block_on(console::run(source, console))?,
+        None => block_on(console::run(source, console))?,
         Some(Command::Audit(args)) => return audit::run(&source, &args),
         Some(Command::Route(args)) => return route(&source, &args),
         Some(Command::Explain { code: None }) => output::print(explain::list)?,

@@ -24,12 +24,23 @@ pub enum ClusterError {
     #[error("{0}\nSign in to the cluster again, and check that `kubectl get ingresses` works.")]
     Credentials(String),
     #[error(
-        "listing Ingresses {scope} is forbidden in context {context}\n\
+        "context {context} is forbidden to list Ingresses {scope}\n\
          Pass -n with a namespace that you may read, or ask for get, list and watch on ingresses.networking.k8s.io."
     )]
     IngressesForbidden { context: String, scope: String },
     #[error("cannot read context {context} at {server}: {error}\n{}", .error.remedy())]
     Unusable { context: String, server: String, error: RequestError },
+}
+
+impl ClusterError {
+    /// The cause alone, to fit a banner.
+    pub fn brief(&self) -> String {
+        match self {
+            Self::Unusable { error, .. } => error.to_string(),
+            Self::IngressesForbidden { .. } => "listing Ingresses is forbidden; pick a namespace with :ns".into(),
+            _ => self.to_string().lines().next().unwrap_or_default().into(),
+        }
+    }
 }
 
 fn choose_context(known: &[String]) -> String {

@@ -46,6 +46,11 @@ impl Merger {
         }
     }
 
+    /// After an outage, no stream counts as current until it has been listed again.
+    pub fn doubt_all(&mut self, error: &RequestError) {
+        self.streams.values_mut().for_each(|status| status.failure = Some(error.clone()));
+    }
+
     pub fn push(&mut self, observation: Observation) {
         self.observations.push(observation);
     }

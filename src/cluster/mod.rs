@@ -42,6 +42,11 @@ impl Cluster {
         Ok(Self { context, contexts, client, scope })
     }
 
+    /// The same cluster, read in one namespace or in all.
+    pub fn within(self, namespace: Option<&str>) -> Result<Self, ClusterError> {
+        Ok(Self { scope: Scope::new(namespace, &self.scope.of_context)?, ..self })
+    }
+
     /// Whether the server answers and lets this user list Ingresses, without which nothing can be shown.
     pub async fn check(&self) -> Result<(), ClusterError> {
         let mut outcome = Ok(());

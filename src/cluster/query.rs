@@ -45,21 +45,19 @@ impl fmt::Display for Stream {
 
 /// The namespaces to read.
 #[derive(Clone, Debug)]
-pub(super) enum Scope {
-    Only(String),
-    /// All of them, or failing that the context's own.
-    All {
-        fallback: String,
-    },
+pub(super) struct Scope {
+    /// `None` for all of them or, if that is forbidden, the context's own.
+    pub chosen: Option<String>,
+    pub of_context: String,
 }
 
 impl Scope {
     pub fn new(chosen: Option<&str>, of_context: &str) -> Result<Self, ClusterError> {
-        match chosen {
-            Some(namespace) if is_name(namespace) => Ok(Self::Only(namespace.into())),
-            Some(namespace) => Err(ClusterError::Namespace(quoted(namespace))),
-            None => Ok(Self::All { fallback: if is_name(of_context) { of_context } else { "default" }.into() }),
+        if let Some(namespace) = chosen.filter(|namespace| !is_name(namespace)) {
+            return Err(ClusterError::Namespace(quoted(namespace)));
         }
+        let of_context = if is_name(of_context) { of_context } else { "default" };
+        Ok(Self { chosen: chosen.map(Into::into), of_context: of_context.into() })
     }
 
     /// The ways to read `stream`, best first. There is none for a name that no object can have.
@@ -86,25 +84,24 @@ impl Scope {
     }
 
     fn namespaces(&self, kind: Kind) -> Vec<Option<&str>> {
-        let (Self::Only(own) | Self::All { fallback: own }) = self;
-        let own = Some(own.as_str());
-        match (kind, self) {
+        let own = Some(self.chosen.as_deref().unwrap_or(&self.of_context));
+        match (kind, &self.chosen) {
             _ if !kind.api().namespaced => vec![None],
             // A controller serves the chosen namespace from wherever it runs.
             (Kind::Deployment | Kind::Lease, _) => {
                 [None, Some(CONTROLLER_NAMESPACE), own].into_iter().dedup().collect()
             }
-            (_, Self::Only(_)) => vec![own],
-            (_, Self::All { .. }) => vec![None, own],
+            (_, Some(_)) => vec![own],
+            (_, None) => vec![None, own],
         }
     }
 }
 
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Only(namespace) => write!(f, "in namespace {namespace}"),
-            Self::All { fallback } => write!(f, "in all namespaces, or in {fallback} alone,"),
+        match &self.chosen {
+            Some(namespace) => write!(f, "in namespace {namespace}"),
+            None => write!(f, "in all namespaces or in {}", self.of_context),
         }
     }
 }

@@ -93,10 +93,15 @@ impl Watch {
 
     /// The one namespace whose Ingresses are read, whether it was chosen or is all that is allowed.
     pub fn namespace(&self) -> Option<&str> {
-        match (self.merger.coverage(Kind::Ingress), &self.cluster.scope) {
-            (Coverage::Namespace(namespace), _) | (_, super::Scope::Only(namespace)) => Some(namespace),
-            _ => None,
+        match self.merger.coverage(Kind::Ingress) {
+            Coverage::Namespace(namespace) => Some(namespace),
+            _ => self.cluster.scope.chosen.as_deref(),
         }
+    }
+
+    /// Whether every kind has been listed, or found to be unreadable.
+    pub fn has_lists(&self) -> bool {
+        Kind::VARIANTS.iter().all(|&kind| kind == Kind::Secret || *self.merger.coverage(kind) != Coverage::Loading)
     }
 
     /// Reads these Secrets from now on, and no others. Returns whether that changes anything.
@@ -119,7 +124,9 @@ impl Watch {
     pub async fn changed(&mut self) {
         tokio::select! {
             Some((stream, update)) = self.updates.recv() => self.apply(&stream, update),
-            Ok(()) = self.outage.changed() => {}
+            Ok(()) = self.outage.changed() => if let Some(error) = self.outage.borrow().as_ref() {
+                self.merger.doubt_all(error);
+            },
         }
     }
 

@@ -1,0 +1,58 @@
+//! `albscope` without a command: picks the source, and joins its driver to the screen.
+
+use std::io::{IsTerminal, stdin, stdout};
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+use jiff::Timestamp;
+use tokio::sync::mpsc;
+
+use super::args::{ConsoleArgs, SourceArgs};
+use super::driver::{Driver, Input};
+use super::logging;
+use crate::files;
+use crate::text::{count, printable};
+use crate::ui::{self, Console, Theme};
+
+pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
+    let theme = Theme::load(args.theme.as_deref())?;
+    // With manifests on standard input, keys come from the controlling terminal.
+    let has_keys = stdin().is_terminal() || source.files.iter().any(|path| path.as_os_str() == "-");
+    ensure!(
+        has_keys && stdout().is_terminal(),
+        "the console needs a terminal\nFor a pipe, a file or CI, use `albscope audit`, or try `albscope audit --demo`."
+    );
+    let log = logging::init(args.log_file.as_deref())?;
+
+    let (driver, feed) = Driver::new(input(&source).await?);
+    let (requests, inbox) = mpsc::unbounded_channel();
+    let driving = tokio::spawn(driver.run(inbox));
+    tokio::select! {
+        outcome = ui::run(Console { feed, requests, log, theme, ascii: args.ascii, focus: args.focus }) => outcome,
+        // A screen that is no longer fed would go on looking live.
+        Err(crash) = driving => Err(crash).context("the diagnosis stopped"),
+    }
+}
+
+async fn input(source: &SourceArgs) -> anyhow::Result<Input> {
+    if source.demo {
+        return Ok(Input::demo(Timestamp::now()));
+    }
+    if source.files.is_empty() {
+        return Ok(Input::cluster(source.into(), None).await?);
+    }
+    let manifests = files::load(&source.files, source.namespace.as_deref());
+    // A picture with documents silently missing would mislead.
+    if let [first, ..] = manifests.problems() {
+        anyhow::bail!(
+            "{}\nThe input has {}. `albscope audit` with the same -f shows them all, and audits the rest.",
+            printable(&first.to_string()),
+            count(manifests.problems().len(), "problem"),
+        );
+    }
+    if source.live {
+        return Ok(Input::cluster(source.into(), Some(manifests)).await?);
+    }
+    let name = source.files.iter().map(|path| path.file_name().unwrap_or(path.as_os_str()).display()).join(", ");
+    Ok(Input::files(name, manifests.observations(source.complete), source.at.unwrap_or_else(Timestamp::now)))
+}

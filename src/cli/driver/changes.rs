@@ -1,0 +1,56 @@
+//! How one snapshot differs from the one before.
+
+use std::sync::Arc;
+
+use itertools::{EitherOrBoth, Itertools};
+
+use crate::diagnose::{GroupReport, Snapshot, State};
+use crate::text::count;
+
+/// More lines than this at once would push all else out of the log view.
+const MOST_LINES: usize = 100;
+
+pub fn is_same(old: &Snapshot, new: &Snapshot) -> bool {
+    let Snapshot { loading, groups, cluster_findings, unchecked } = new;
+    (loading, cluster_findings, unchecked) == (&old.loading, &old.cluster_findings, &old.unchecked)
+        && groups.len() == old.groups.len()
+        && groups.iter().zip(&old.groups).all(|(new, old)| is_same_group(old, new))
+}
+
+/// A group that was not evaluated again is the same allocation, which spares the comparison.
+fn is_same_group(old: &Arc<GroupReport>, new: &Arc<GroupReport>) -> bool {
+    Arc::ptr_eq(old, new) || old == new
+}
+
+/// Logs each group whose state, or the reason for it, has changed.
+pub fn log(old: &Snapshot, new: &Snapshot) {
+    let pairs = old.groups.iter().merge_join_by(&new.groups, |old, new| old.group.id.cmp(&new.group.id));
+    let mut news = pairs.filter(|pair| match pair {
+        EitherOrBoth::Both(old, new) => {
+            !Arc::ptr_eq(old, new) && (old.state, &old.summary) != (new.state, &new.summary)
+        }
+        // While data loads, groups come and go that have not changed at all.
+        EitherOrBoth::Right(report) => !old.loading || report.state == State::Blocked,
+        EitherOrBoth::Left(_) => !new.loading,
+    });
+    for pair in news.by_ref().take(MOST_LINES) {
+        match pair {
+            EitherOrBoth::Left(report) => tracing::info!("group {} is gone", report.group.id),
+            EitherOrBoth::Both(_, report) | EitherOrBoth::Right(report) => log_state(report, new.loading),
+        }
+    }
+    match news.count() {
+        0 => {}
+        more => tracing::info!("{} changed too", count(more, "more group")),
+    }
+}
+
+fn log_state(GroupReport { group, state, summary, .. }: &GroupReport, loading: bool) {
+    let id = &group.id;
+    match state {
+        State::Blocked | State::Degraded => tracing::warn!("group {id} is {state}: {summary}"),
+        State::Unknown if loading => {}
+        State::Pending | State::Unknown => tracing::info!("group {id} is {state}: {summary}"),
+        State::Ready => tracing::info!("group {id} is {state}"),
+    }
+}

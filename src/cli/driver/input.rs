@@ -1,0 +1,89 @@
+//! The sources that the driver can read.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::session::Session;
+use crate::cluster::{ClusterError, Target};
+use crate::files::Manifests;
+use crate::model::{ObjectKey, Observation};
+use crate::sim::Demo;
+use crate::ui::{Link, Mode, Request, Source};
+
+pub enum Input {
+    Cluster(Box<Session>),
+    Demo(Box<Demo>),
+    Files { name: String, unread: Vec<Observation>, at: Timestamp },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Wake {
+    News,
+    /// The source is now another one, and all that was observed is void.
+    Replaced,
+}
+
+impl Input {
+    /// A cluster, with `overlay` laid over it. A credential plugin may use the terminal until this returns.
+    pub async fn cluster(target: Target, overlay: Option<Manifests>) -> Result<Self, ClusterError> {
+        Ok(Self::Cluster(Box::new(Session::open(target, overlay).await?)))
+    }
+
+    pub fn demo(now: Timestamp) -> Self {
+        Self::Demo(Box::new(Demo::new(now)))
+    }
+
+    pub fn files(name: String, observations: Vec<Observation>, at: Timestamp) -> Self {
+        Self::Files { name, unread: observations, at }
+    }
+
+    /// Waits until there may be something to take. Nothing is lost if it is cancelled.
+    pub(super) async fn changed(&mut self) -> Wake {
+        match self {
+            Self::Cluster(session) => return session.changed().await,
+            Self::Demo(demo) => super::wait_until(demo.next_due()).await,
+            Self::Files { .. } => std::future::pending().await,
+        }
+        Wake::News
+    }
+
+    pub(super) fn take(&mut self, now: Timestamp) -> Vec<Observation> {
+        match self {
+            Self::Cluster(session) => session.take(now),
+            Self::Demo(demo) => demo.advance(now),
+            Self::Files { unread, .. } => std::mem::take(unread),
+        }
+    }
+
+    pub(super) fn want_secrets(&mut self, wanted: BTreeSet<ObjectKey>) {
+        if let Self::Cluster(session) = self {
+            session.want_secrets(wanted);
+        }
+    }
+
+    pub(super) fn serve(&mut self, request: Request) {
+        match (self, request) {
+            (Self::Cluster(session), request) => session.serve(request),
+            (_, Request::Refresh) => {}
+            (_, Request::SwitchContext(_) | Request::SwitchNamespace(_)) => {
+                tracing::error!("switching needs a live cluster; filter with / instead");
+            }
+        }
+    }
+
+    pub(super) fn source(&self) -> Source {
+        let fixed = |name: &str, link| Source {
+            name: name.into(),
+            namespace: None,
+            contexts: Vec::new(),
+            mode: Mode::Observe,
+            link,
+        };
+        match self {
+            Self::Cluster(session) => session.source(),
+            Self::Demo(_) => fixed("demo", Link::Live),
+            Self::Files { name, at, .. } => fixed(name, Link::Frozen { at: *at }),
+        }
+    }
+}

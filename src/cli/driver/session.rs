@@ -1,0 +1,140 @@
+//! A live cluster as the driver's input: the state of the link, and switches to other clusters.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::future::{BoxFuture, OptionFuture};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep_until};
+
+use super::input::Wake;
+use crate::cluster::{Access, Cluster, ClusterError, Prompt, Target, Watch};
+use crate::files::Manifests;
+use crate::model::{ObjectKey, Observation};
+use crate::ui::{Link, Mode, Request, Source};
+
+/// Each list that arrives has every group evaluated again, so the first ones wait this long for the rest.
+const LOADING_PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Session {
+    target: Target,
+    watch: Watch,
+    link: Link,
+    opened: Instant,
+    /// Files laid over the cluster, and the moment at which they count as applied.
+    overlay: Option<(Manifests, Timestamp)>,
+    /// The cluster in use is kept until the next one has proved readable.
+    switch: Option<BoxFuture<'static, Result<(Target, Cluster), ClusterError>>>,
+}
+
+impl Session {
+    pub(super) async fn open(mut target: Target, overlay: Option<Manifests>) -> Result<Self, ClusterError> {
+        let cluster = Cluster::connect(&target, Access::Observe, Prompt::Allowed).await?;
+        // The kubeconfig's current context may change under us, which must not move the console.
+        target.context = cluster.contexts.contains(&cluster.context).then(|| cluster.context.clone());
+        tracing::info!("reading context {}", cluster.context);
+        Ok(Self {
+            target,
+            watch: Watch::follow(cluster),
+            link: Link::Connecting,
+            opened: Instant::now(),
+            overlay: overlay.map(|manifests| (manifests, Timestamp::now())),
+            switch: None,
+        })
+    }
+
+    pub(super) async fn changed(&mut self) -> Wake {
+        loop {
+            let holding = self.is_holding_back();
+            tokio::select! {
+                () = self.watch.changed() => if !self.is_holding_back() {
+                    return Wake::News;
+                },
+                () = sleep_until(self.opened + LOADING_PATIENCE), if holding => return Wake::News,
+                Some(outcome) = OptionFuture::from(self.switch.as_mut()) => return self.finish_switch(outcome),
+            }
+        }
+    }
+
+    fn is_holding_back(&self) -> bool {
+        self.opened.elapsed() < LOADING_PATIENCE && !self.watch.has_lists() && self.watch.trouble().is_none()
+    }
+
+    pub(super) fn take(&mut self, now: Timestamp) -> Vec<Observation> {
+        let observations = self.watch.take();
+        self.update_link(now);
+        match &self.overlay {
+            Some((files, applied)) => observations.into_iter().map(|seen| files.overlay(seen, *applied)).collect(),
+            None => observations,
+        }
+    }
+
+    fn update_link(&mut self, now: Timestamp) {
+        self.link = match (self.watch.trouble(), &self.link) {
+            (Some(trouble), Link::Stale { since, .. }) => Link::Stale { since: *since, why: trouble.brief() },
+            (Some(trouble), _) => {
+                tracing::warn!("{trouble}");
+                Link::Stale { since: now, why: trouble.brief() }
+            }
+            (None, Link::Connecting) if !self.watch.has_lists() => Link::Connecting,
+            (None, Link::Stale { .. }) => {
+                tracing::info!("the connection is back, and the data is current");
+                Link::Live
+            }
+            (None, _) => Link::Live,
+        };
+    }
+
+    pub(super) fn want_secrets(&mut self, wanted: BTreeSet<ObjectKey>) {
+        self.watch.want_secrets(wanted);
+    }
+
+    pub(super) fn serve(&mut self, request: Request) {
+        let (target, reusable) = match request {
+            Request::Refresh => return self.watch.refresh(),
+            Request::SwitchContext(context) => (Target { context: Some(context), ..self.target.clone() }, None),
+            // The credentials at hand will do, and a plugin could no longer prompt for new ones.
+            Request::SwitchNamespace(namespace) => {
+                (Target { namespace, ..self.target.clone() }, Some(self.watch.cluster().clone()))
+            }
+        };
+        self.switch = Some(Box::pin(async move {
+            let cluster = match reusable {
+                Some(cluster) => cluster.within(target.namespace.as_deref())?,
+                None => Cluster::connect(&target, Access::Observe, Prompt::Never).await?,
+            };
+            cluster.check().await?;
+            Ok((target, cluster))
+        }));
+    }
+
+    fn finish_switch(&mut self, outcome: Result<(Target, Cluster), ClusterError>) -> Wake {
+        self.switch = None;
+        match outcome {
+            Ok((target, cluster)) => {
+                let scope = target.namespace.as_deref().unwrap_or("all namespaces");
+                tracing::info!("switched to context {}, {scope}", cluster.context);
+                self.target = target;
+                self.watch = Watch::follow(cluster);
+                self.link = Link::Connecting;
+                self.opened = Instant::now();
+                Wake::Replaced
+            }
+            Err(error) => {
+                tracing::error!("not switched: {error}");
+                Wake::News
+            }
+        }
+    }
+
+    pub(super) fn source(&self) -> Source {
+        let Cluster { context, contexts, .. } = self.watch.cluster();
+        Source {
+            name: if self.overlay.is_some() { format!("{context} + files") } else { context.clone() },
+            namespace: self.watch.namespace().map(Into::into),
+            contexts: contexts.clone(),
+            mode: Mode::Observe,
+            link: self.link.clone(),
+        }
+    }
+}
