@@ -1,0 +1,99 @@
+//! Servers that die or hang, credentials that expire, and switches that fail.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::lab::Lab;
+use crate::scenario::{self, CULPRIT};
+use crate::support::Terminal;
+
+fn regroup(lab: &Lab, group: &str) {
+    lab.kubectl(
+        &format!("annotate --overwrite ingress catalog -n shop alb.ingress.kubernetes.io/group.name={group}"),
+        "",
+    );
+}
+
+#[track_caller]
+fn see_stale_data(console: &Terminal) {
+    console.see(&format!("(?si)stale.*{CULPRIT}"));
+}
+
+#[track_caller]
+fn see_live(console: &Terminal, text: &str) {
+    console.until(text, |screen| (screen.contains(text) && !screen.to_lowercase().contains("stale")).then_some(()));
+}
+
+#[test]
+#[ignore = "needs a kube-apiserver: run with --ignored"]
+fn a_dead_or_hanging_server_leaves_stale_data_and_then_heals() {
+    let lab = scenario::broken_group();
+    lab.grant_everything();
+    let console = lab.console(&[]);
+    see_live(&console, CULPRIT);
+
+    for (fault, cure, cause) in [("crash", "revive", "refused"), ("freeze", "thaw", "no answer in 5s")] {
+        lab.server(fault);
+        see_stale_data(&console);
+        let complaint = lab.failed_audit(&[]);
+        assert!(complaint.contains(cause) && complaint.contains("Check the network"), "{complaint}");
+        lab.server(cure);
+        regroup(&lab, &format!("after-{cure}"));
+        see_live(&console, &format!("after-{cure}"));
+    }
+
+    console.signal("TERM");
+    console.finish();
+}
+
+#[test]
+#[ignore = "needs a kube-apiserver: run with --ignored"]
+fn a_failed_switch_is_shown_and_loses_nothing() {
+    let lab = scenario::broken_group();
+    lab.grant_everything();
+    lab.edit_kubeconfig("clusters: [", "clusters: [{name: dead, cluster: {server: 'http://127.0.0.1:1'}}, ");
+    lab.edit_kubeconfig(
+        "contexts: [",
+        "contexts: [{name: dead, context: {cluster: dead, user: viewer}}, {name: twin, context: {cluster: lab, user: viewer}}, ",
+    );
+    let mut console = lab.console(&[]);
+    console.see(CULPRIT);
+
+    console.press(":ctx dead\r");
+    console.see("(?i)not switched.*refused");
+    regroup(&lab, "still-watched");
+    see_live(&console, "still-watched");
+
+    console.press(":ns shop\r");
+    console.until("only shop", |screen| (screen.contains("still-watched") && !screen.contains(CULPRIT)).then_some(()));
+    console.press(":ctx twin\r");
+    lab.wait_for_log("switched to context twin");
+    console.see("(?s)twin.*still-watched");
+}
+
+#[test]
+#[ignore = "needs a kube-apiserver: run with --ignored"]
+fn a_credential_plugin_has_the_terminal_only_before_the_console() {
+    let lab = scenario::broken_group();
+    lab.grant_everything();
+    let runs = lab.path("runs");
+    let credential = json!({"status": {"token": "viewer-token", "expirationTimestamp": jiff::Timestamp::now()}});
+    let script =
+        format!("echo please sign in >&2; echo \"$KUBERNETES_EXEC_INFO\" >>'{}'; echo '{credential}'", runs.display());
+    let plugin =
+        json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}});
+    lab.edit_kubeconfig("{token: viewer-token}", &plugin.to_string());
+
+    let mut console = lab.console(&[]);
+    console.see(CULPRIT);
+    console.until("a renewal", |_| fs::read_to_string(&runs).unwrap().contains(r#""interactive":false"#).then_some(()));
+    console.press(":q\r");
+    let (_, shown) = console.finish();
+
+    let (_, on_the_console) = shown.split_once("\x1b[?1049h").unwrap();
+    let (on_the_console, _) = on_the_console.split_once("\x1b[?1049l").unwrap();
+    assert!(shown.starts_with("please sign in") && !on_the_console.contains("please sign in"));
+    assert_eq!(fs::read_to_string(&runs).unwrap().matches(r#""interactive":true"#).count(), 1);
+    assert!(!lab.console_log().contains("viewer-token"));
+}
