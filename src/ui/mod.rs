@@ -1,11 +1,33 @@
 //! The console: views over an immutable snapshot.
+//!
+//! [`terminal`] does all the I/O. [`app`] holds a stack of [`views`] and at most one [`modal`], and
+//! turns keys into actions through the table in [`keys`]. Views say what to show as
+//! [phrases](phrase) and [documents](document), which make cluster text safe and leave colours to
+//! the [`theme`].
 
+mod app;
+mod ascii;
+mod chrome;
+mod clipboard;
+mod command;
+mod document;
+mod filter;
+mod history;
+mod keys;
+mod modal;
+mod page;
+mod phrase;
 mod port;
+mod table;
+mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
+mod view;
+mod views;
+mod words;
+mod yaml;
 
 pub use self::port::*;
+pub use self::terminal::run;
 pub use self::theme::Theme;
-
-pub async fn run(_console: Console) -> anyhow::Result<()> {
-    anyhow::bail!("this build has no console; use `albscope audit`")
-}

@@ -1,0 +1,250 @@
+//! The console's state: a stack of views and at most one modal. Events go in, effects come out.
+
+use crossterm::event::{Event, KeyEventKind};
+use jiff::{SignedDuration, Timestamp};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout};
+
+use super::chrome::{self, Notice, Tally};
+use super::clipboard::LARGEST_COPY;
+use super::command::{self, Command};
+use super::history::History;
+use super::keys::{Action, BINDINGS, Binding, Destination, Key};
+use super::modal::{Modal, Reply};
+use super::port::{Feed, Link, LogBuffer, Request};
+use super::theme::{Role, Theme};
+use super::view::{Context, Outcome, View};
+use super::{ascii, views};
+use crate::model::ObjectKey;
+use crate::text::printable;
+
+const NOTICE_LIFE: SignedDuration = SignedDuration::from_secs(6);
+
+/// What the terminal loop must do for the console.
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Ask(Request),
+    Copy(String),
+    Quit,
+}
+
+pub struct App {
+    cx: Context,
+    tally: Tally,
+    stack: Stack,
+    history: History<Destination>,
+    modal: Option<Modal>,
+    /// With the time at which it goes.
+    notice: Option<(Notice, Timestamp)>,
+    /// The Ingress to open once everything is loaded.
+    focus: Option<ObjectKey>,
+    /// The real time. The context's stands still for files.
+    clock: Timestamp,
+    ascii: bool,
+}
+
+/// Never empty: the groups are always at the bottom.
+struct Stack {
+    root: Box<dyn View>,
+    above: Vec<Box<dyn View>>,
+}
+
+impl Stack {
+    fn top(&mut self) -> &mut dyn View {
+        self.above.last_mut().unwrap_or(&mut self.root).as_mut()
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        std::iter::once(&self.root).chain(&self.above).map(|view| view.name())
+    }
+
+    /// Returns to a view that is open already, rather than piling up copies of it.
+    fn go(&mut self, destination: Destination) {
+        let view = destination();
+        let open = self.names().position(|name| name == view.name());
+        match open {
+            Some(depth) => self.above.truncate(depth),
+            None => self.above.push(view),
+        }
+    }
+}
+
+impl App {
+    pub fn new(feed: Feed, log: LogBuffer, theme: Theme, ascii: bool, focus: Option<ObjectKey>) -> Self {
+        let clock = Timestamp::UNIX_EPOCH;
+        let mut app = Self {
+            cx: Context { feed: feed.clone(), revision: 0, now: clock, log, theme },
+            tally: Tally::default(),
+            stack: Stack { root: views::groups(), above: Vec::new() },
+            history: History::new(views::groups),
+            modal: None,
+            notice: None,
+            focus,
+            clock,
+            ascii,
+        };
+        app.receive(feed);
+        app
+    }
+
+    pub fn receive(&mut self, feed: Feed) {
+        self.tally = Tally::of(&feed.snapshot);
+        self.cx.feed = feed;
+        self.cx.revision += 1;
+    }
+
+    /// Nothing more will be received, so data that was live no longer is.
+    pub fn lose_source(&mut self) {
+        let link = &mut self.cx.feed.source.link;
+        if matches!(link, Link::Live | Link::Connecting) {
+            *link = Link::Stale { since: self.clock, why: "albscope has stopped watching; restart it".into() };
+        }
+    }
+
+    /// Call it before each event and each frame.
+    pub fn advance(&mut self, clock: Timestamp) {
+        self.clock = clock;
+        self.cx.now = if let Link::Frozen { at } = self.cx.feed.source.link { at } else { clock };
+        self.notice.take_if(|(_, until)| *until <= clock);
+        self.open_focus();
+        self.stack.top().sync(&self.cx);
+    }
+
+    pub fn handle(&mut self, event: &Event) -> Option<Effect> {
+        let key = match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => Key::of(*key),
+            Event::Paste(_) => None,
+            _ => return None,
+        };
+        if key == Some(Key::INTERRUPT) {
+            return Some(Effect::Quit);
+        }
+        self.notice = None;
+        let Some(modal) = &mut self.modal else { return self.act(key?.action()?) };
+        match modal.handle(event, self.stack.top(), &self.cx) {
+            Reply::Stay => None,
+            Reply::Close => {
+                self.modal = None;
+                None
+            }
+            Reply::Run(typed) => {
+                self.modal = None;
+                self.run(&typed)
+            }
+        }
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>) {
+        let (area, buffer) = (frame.area(), frame.buffer_mut());
+        buffer.set_style(area, self.cx.theme.style(Role::Text));
+        if !chrome::fits(area) {
+            return chrome::draw_too_small(area, buffer, &self.cx.theme);
+        }
+        let rest = chrome::draw_header(&self.tally, area, buffer, &self.cx);
+        let [body, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(rest);
+        self.stack.top().draw(body, buffer, &self.cx);
+
+        let cursor = match (&mut self.modal, &self.notice) {
+            (Some(modal), _) => modal.draw(body, footer, buffer, &self.cx),
+            (None, Some((notice, _))) => {
+                notice.draw(footer, buffer, &self.cx.theme);
+                None
+            }
+            (None, None) => {
+                let hints = self.offered();
+                chrome::draw_footer(self.stack.names().collect(), &hints, footer, buffer, &self.cx.theme);
+                None
+            }
+        };
+        if self.ascii {
+            ascii::replace_glyphs(buffer);
+        }
+        if let Some(cursor) = cursor {
+            frame.set_cursor_position(cursor);
+        }
+    }
+
+    /// The bindings that do something just now.
+    fn offered(&mut self) -> Vec<&'static Binding> {
+        let deep = !self.stack.above.is_empty();
+        let top = self.stack.top();
+        let offers = |binding: &&Binding| match binding.action {
+            Action::Back => deep || top.filter().is_some(),
+            Action::Go(_) | Action::Earlier | Action::Later | Action::Last => true,
+            Action::Command | Action::Refresh | Action::Help | Action::Quit => true,
+            action => top.offers(action),
+        };
+        BINDINGS.iter().filter(offers).collect()
+    }
+
+    fn act(&mut self, action: Action) -> Option<Effect> {
+        match action {
+            Action::Quit => return Some(Effect::Quit),
+            Action::Refresh => return self.ask(Request::Refresh),
+            Action::Help => self.modal = Some(Modal::help(self.offered())),
+            Action::Command => self.modal = Some(Modal::command()),
+            Action::Filter => self.modal = Some(Modal::filter(self.stack.top())),
+            Action::Back if self.stack.top().filter().is_some() => self.stack.top().set_filter(None),
+            Action::Back => drop(self.stack.above.pop()),
+            Action::Go(destination) => {
+                self.history.visit(destination);
+                self.stack.go(destination);
+            }
+            Action::Earlier => self.stack.go(self.history.back()?),
+            Action::Later => self.stack.go(self.history.forward()?),
+            Action::Last => return self.act(Action::Go(self.history.last())),
+            _ if !self.stack.top().offers(action) => {}
+            _ => match self.stack.top().act(action, &self.cx)? {
+                Outcome::Open(view) => self.stack.above.push(view),
+                Outcome::Copy { what, text } => return self.copy(what, &text),
+                Outcome::Ask(request) => return self.ask(request),
+            },
+        }
+        None
+    }
+
+    fn run(&mut self, typed: &str) -> Option<Effect> {
+        match command::parse(typed, &self.cx.feed) {
+            Ok(Command::Do(action)) => self.act(action),
+            Ok(Command::Ask(request)) => self.ask(request),
+            Err(error) => {
+                self.tell(Notice::Refused(error.to_string()));
+                None
+            }
+        }
+    }
+
+    fn ask(&mut self, request: Request) -> Option<Effect> {
+        if request == Request::Refresh {
+            self.tell(Notice::Done("Asked for fresh data".into()));
+        } else {
+            self.stack = Stack { root: views::groups(), above: Vec::new() };
+        }
+        Some(Effect::Ask(request))
+    }
+
+    fn copy(&mut self, what: &str, text: &str) -> Option<Effect> {
+        // It will be pasted into a terminal.
+        let text = text.split('\n').map(printable).collect::<Vec<_>>().join("\n");
+        if text.len() > LARGEST_COPY {
+            self.tell(Notice::Refused(format!("Too large for a terminal's clipboard: {} bytes", text.len())));
+            return None;
+        }
+        // Terminals do not acknowledge it, so "copied" would be a guess.
+        self.tell(Notice::Done(format!("Sent {what} to the clipboard")));
+        Some(Effect::Copy(text))
+    }
+
+    fn tell(&mut self, notice: Notice) {
+        self.notice = Some((notice, self.clock + NOTICE_LIFE));
+    }
+
+    fn open_focus(&mut self) {
+        let Feed { snapshot, source } = &self.cx.feed;
+        let Some(key) = self.focus.take_if(|_| !snapshot.loading && source.link != Link::Connecting) else { return };
+        match snapshot.groups.iter().find(|report| report.group.member(&key).is_some()) {
+            Some(report) => self.stack.above.push(views::group(report.group.id.clone(), Some(key))),
+            None => self.tell(Notice::Refused(format!("Ingress {key} is in none of these groups"))),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What surrounds every view: the header, its banners and the footer.
+
+use std::collections::BTreeMap;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+
+use super::keys::Binding;
+use super::phrase::Phrase;
+use super::port::Link;
+use super::theme::{Role, Theme};
+use super::view::{Context, draw_lines};
+use super::words;
+use crate::diagnose::{Severity, Snapshot, State};
+use crate::text::span;
+
+const SMALLEST: (u16, u16) = (60, 12);
+
+/// How many groups are in each state.
+#[derive(Default)]
+pub struct Tally(BTreeMap<State, usize>);
+
+impl Tally {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let mut tally = Self::default();
+        for report in &snapshot.groups {
+            *tally.0.entry(report.state).or_default() += 1;
+        }
+        tally
+    }
+
+    fn phrase(&self, separator: &str) -> Phrase {
+        let each = self.0.iter().map(|(state, groups)| {
+            let (role, glyph) = words::state_mark(*state);
+            Phrase::new(role, format_args!("{glyph} {groups} {state}"))
+        });
+        Phrase::joined(each, separator)
+    }
+}
+
+/// A passing word in the footer.
+pub enum Notice {
+    Done(String),
+    Refused(String),
+}
+
+impl Notice {
+    pub fn draw(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
+        let phrase = match self {
+            Self::Done(text) => Phrase::new(Role::Ok, format_args!(" ✓ {text}")),
+            Self::Refused(text) => Phrase::new(Role::Error, format_args!(" ✗ {text}")),
+        };
+        phrase.draw(area, buffer, theme);
+    }
+}
+
+pub fn fits(area: Rect) -> bool {
+    area.width >= SMALLEST.0 && area.height >= SMALLEST.1
+}
+
+pub fn draw_too_small(area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    let (width, height) = SMALLEST;
+    let text = format!("Too small: {}x{}. albscope needs {width}x{height}. Ctrl-c quits.", area.width, area.height);
+    draw_lines(Phrase::plain(text).wrapped(area.width.into()), area, buffer, theme);
+}
+
+/// Returns the room below it.
+pub fn draw_header(tally: &Tally, area: Rect, buffer: &mut Buffer, cx: &Context) -> Rect {
+    let mut rest = area;
+    let mut next_row = || {
+        let row = Rect { height: 1, ..rest };
+        rest = Rect { y: rest.y + 1, height: rest.height.saturating_sub(1), ..rest };
+        row
+    };
+    draw_source(next_row(), buffer, cx);
+    draw_tally(tally, next_row().inner(Margin::new(1, 0)), buffer, cx);
+    if let Link::Stale { since, why } = &cx.feed.source.link {
+        let row = next_row();
+        buffer.set_style(row, cx.theme.style(Role::Banner));
+        let text = format!(" ▲ STALE DATA since {}: {why}", words::clock(*since));
+        Phrase::plain(text).draw(row, buffer, &cx.theme);
+    }
+    // These belong to no group, so the list of groups would not show them.
+    let worst = cx.feed.snapshot.cluster_findings.iter().min_by_key(|finding| finding.severity);
+    if let Some(finding) = worst.filter(|finding| finding.severity < Severity::Info) {
+        let (role, glyph) = words::severity_mark(finding.severity);
+        let row = next_row().inner(Margin::new(1, 0));
+        let row = Phrase::new(Role::Key, "  f").and(Role::Muted, " findings").draw_right(row, buffer, &cx.theme);
+        Phrase::new(role, format_args!("{glyph} {}", finding.message)).draw(row, buffer, &cx.theme);
+    }
+    rest
+}
+
+fn draw_source(row: Rect, buffer: &mut Buffer, cx: &Context) {
+    let source = &cx.feed.source;
+    let age = match &source.link {
+        Link::Connecting => Phrase::new(Role::Pending, "◔ connecting"),
+        Link::Live if cx.feed.snapshot.loading => Phrase::new(Role::Pending, "◔ loading"),
+        Link::Live => Phrase::new(Role::Ok, "● live").and(Role::Muted, format_args!(" {}", words::clock(cx.now))),
+        Link::Stale { since, .. } => {
+            Phrase::new(Role::Warning, format_args!("▲ {} old", span(cx.now.duration_since(*since))))
+        }
+        Link::Frozen { at } => Phrase::muted(format_args!("as of {}", words::date(*at))),
+    };
+    let status = Phrase::plain(format_args!("  {}", source.mode)).and(Role::Muted, " · ").then(age);
+    let room = status.and(Role::Text, ' ').draw_right(row, buffer, &cx.theme);
+
+    let badge = Phrase::new(Role::Badge, " albscope ").and(Role::Text, ' ');
+    let scope = source.namespace.as_ref().map_or("all namespaces".into(), |name| format!("namespace {name}"));
+    let scope = Phrase::muted(format_args!(" · {scope}")).cut(usize::from(room.width) / 2);
+    // Contexts are often ARNs and files have paths: it is their ends that tell them apart.
+    let name_room = usize::from(room.width).saturating_sub(badge.width() + scope.width());
+    let name = match source.name.char_indices().nth_back(name_room.saturating_sub(2)) {
+        Some((start, _)) if source.name.chars().count() > name_room => format!("…{}", &source.name[start..]),
+        _ => source.name.clone(),
+    };
+    badge.and(Role::Strong, name).then(scope).draw(room, buffer, &cx.theme);
+}
+
+fn draw_tally(tally: &Tally, row: Rect, buffer: &mut Buffer, cx: &Context) {
+    let unchecked = &cx.feed.snapshot.unchecked;
+    let key = || Phrase::new(Role::Key, "  u ");
+    let kinds = Phrase::joined(unchecked.iter().map(|gap| Phrase::new(Role::Unknown, gap.what)), ", ");
+    let named = key().and(Role::Unknown, "unchecked: ").then(kinds);
+    let counted = key().and(Role::Unknown, format_args!("{} unchecked", unchecked.len()));
+    let states = tally.phrase("  ");
+    let room = match unchecked.len() {
+        0 => row,
+        _ if states.width() + named.width() <= row.width.into() => named.draw_right(row, buffer, &cx.theme),
+        _ => counted.draw_right(row, buffer, &cx.theme),
+    };
+    states.draw(room, buffer, &cx.theme);
+}
+
+/// Breadcrumbs on the left; on the right, as many hints as fit.
+pub fn draw_footer(crumbs: Vec<String>, offered: &[&Binding], area: Rect, buffer: &mut Buffer, theme: &Theme) {
+    let area = area.inner(Margin::new(1, 0));
+    let width = usize::from(area.width);
+    let last = crumbs.len().saturating_sub(1);
+    let crumbs = crumbs
+        .iter()
+        .enumerate()
+        .map(|(depth, name)| Phrase::new(if depth == last { Role::Accent } else { Role::Muted }, name).cut(width / 4));
+    let crumbs = Phrase::joined(crumbs, " › ");
+
+    let hint = |key: &dyn std::fmt::Display, word| {
+        Phrase::plain("  ").and(Role::Key, key).and(Role::Muted, format_args!(" {word}"))
+    };
+    let help = hint(&'?', "help");
+    let mut hints = Phrase::default();
+    for next in offered.iter().filter_map(|binding| Some(hint(binding.keys.first()?, binding.hint?))) {
+        if crumbs.width() + hints.width() + next.width() + help.width() > width {
+            break;
+        }
+        hints = hints.then(next);
+    }
+    let room = hints.then(help).draw_right(area, buffer, theme);
+    crumbs.draw(room, buffer, theme);
+}

@@ -1,0 +1,73 @@
+//! What the operator types after `:`.
+
+use itertools::Itertools;
+
+use super::keys::{Action, BINDINGS};
+use super::port::{Feed, Request};
+use super::views::{ALL_NAMESPACES, known_namespaces};
+use crate::text::quoted;
+
+/// The commands that take an argument. Without one, they list the choices.
+pub const CONTEXT: &[&str] = &["ctx", "context", "contexts"];
+pub const NAMESPACE: &[&str] = &["ns", "namespace", "namespaces"];
+
+pub enum Command {
+    Do(Action),
+    Ask(Request),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadCommand {
+    #[error("No command {}. Try {}", quoted(.0), names().join(", "))]
+    Unknown(String),
+    #[error(":{0} takes no argument")]
+    Argument(String),
+    #[error("No context {}. :ctx lists them", quoted(.0))]
+    Context(String),
+    #[error("{} is not a namespace's name", quoted(.0))]
+    Namespace(String),
+}
+
+pub fn parse(typed: &str, feed: &Feed) -> Result<Command, BadCommand> {
+    let (name, argument) = split(typed.trim());
+    let binding = BINDINGS.iter().find(|binding| binding.commands.contains(&name));
+    let binding = binding.ok_or_else(|| BadCommand::Unknown(name.into()))?;
+    let Some(argument) = argument.map(str::to_owned) else { return Ok(Command::Do(binding.action)) };
+    if CONTEXT.contains(&name) {
+        if !feed.source.contexts.contains(&argument) {
+            return Err(BadCommand::Context(argument));
+        }
+        Ok(Command::Ask(Request::SwitchContext(argument)))
+    } else if NAMESPACE.contains(&name) {
+        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        if argument.len() > 63 || !argument.chars().all(allowed) || argument.trim_matches('-') != argument {
+            return Err(BadCommand::Namespace(argument));
+        }
+        Ok(Command::Ask(Request::SwitchNamespace((argument != ALL_NAMESPACES).then_some(argument))))
+    } else {
+        Err(BadCommand::Argument(name.into()))
+    }
+}
+
+/// The whole commands that begin with what is typed.
+pub fn completions(typed: &str, feed: &Feed) -> Vec<String> {
+    let candidates = match split(typed) {
+        (_, None) => names().map(str::to_owned).collect(),
+        (name, Some(_)) if CONTEXT.contains(&name) => with(name, feed.source.contexts.iter().map(String::as_str)),
+        (name, Some(_)) if NAMESPACE.contains(&name) => with(name, known_namespaces(feed)),
+        _ => Vec::new(),
+    };
+    candidates.into_iter().filter(|candidate| candidate.starts_with(typed)).collect()
+}
+
+fn with<'a>(name: &str, arguments: impl Iterator<Item = &'a str>) -> Vec<String> {
+    arguments.map(|argument| format!("{name} {argument}")).collect()
+}
+
+fn split(typed: &str) -> (&str, Option<&str>) {
+    typed.split_once(' ').map_or((typed, None), |(name, argument)| (name, Some(argument.trim())))
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    BINDINGS.iter().filter_map(|binding| binding.commands.first().copied())
+}

@@ -1,0 +1,124 @@
+//! Text of several lines, laid out for whatever width there is.
+
+use itertools::Itertools;
+
+use super::phrase::Phrase;
+use super::theme::Role;
+
+const LABEL_WIDTH: usize = 9;
+const NARROWEST_COLUMN: usize = 20;
+const WIDEST_COLUMN: usize = 56;
+
+#[derive(Clone, Debug, Default)]
+pub struct Document {
+    blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug)]
+enum Block {
+    /// The text wraps under itself, clear of its margin.
+    Hanging { margin: Phrase, text: Phrase },
+    /// Side by side as far as they fit, then in further rows.
+    Columns { margin: Phrase, columns: Vec<Vec<Phrase>> },
+}
+
+impl Document {
+    pub fn line(&mut self, text: Phrase) {
+        self.hanging(Phrase::default(), text);
+    }
+
+    pub fn blank(&mut self) {
+        self.line(Phrase::default());
+    }
+
+    pub fn hanging(&mut self, margin: Phrase, text: Phrase) {
+        self.blocks.push(Block::Hanging { margin, text });
+    }
+
+    /// A labelled value. An empty one is left out.
+    pub fn field(&mut self, label: &str, text: Phrase) {
+        if !text.is_empty() {
+            self.hanging(Self::label(label), text);
+        }
+    }
+
+    /// Several values under one label, one a line.
+    pub fn list(&mut self, label: &str, items: impl IntoIterator<Item = Phrase>) {
+        for (index, item) in items.into_iter().enumerate() {
+            self.field(if index == 0 { label } else { "" }, item);
+        }
+    }
+
+    pub fn columns(&mut self, margin: Phrase, columns: Vec<Vec<Phrase>>) {
+        self.blocks.push(Block::Columns { margin, columns });
+    }
+
+    pub fn label(label: &str) -> Phrase {
+        Phrase::muted(label).padded(LABEL_WIDTH)
+    }
+
+    /// No one value takes more than `tallest` lines, so that a long message cannot hide the fix below it.
+    pub fn lay_out(&self, width: usize, tallest: usize) -> Vec<Phrase> {
+        let mut lines = Vec::new();
+        for block in &self.blocks {
+            let (Block::Hanging { margin, .. } | Block::Columns { margin, .. }) = block;
+            let margin = margin.clone().cut(width / 2);
+            let room = width - margin.width();
+            let body = match block {
+                Block::Hanging { text, .. } => wrap(text, room, tallest),
+                Block::Columns { columns, .. } => side_by_side(columns, room, tallest),
+            };
+            let indent = Phrase::default().padded(margin.width());
+            let margins = std::iter::once(margin).chain(std::iter::repeat(indent));
+            lines.extend(margins.zip(body).map(|(margin, text)| margin.then(text)));
+        }
+        lines
+    }
+
+    /// Unwrapped, for the clipboard.
+    pub fn plain_text(&self) -> String {
+        let block = |block: &Block| match block {
+            Block::Hanging { margin, text } => format!("{margin}{text}"),
+            Block::Columns { margin, columns } => {
+                columns.iter().map(|column| format!("{margin}{}", column.iter().format("  "))).join("\n")
+            }
+        };
+        self.blocks.iter().map(block).join("\n")
+    }
+}
+
+impl From<Phrase> for Document {
+    fn from(text: Phrase) -> Self {
+        let mut document = Self::default();
+        document.line(text);
+        document
+    }
+}
+
+fn wrap(text: &Phrase, width: usize, tallest: usize) -> Vec<Phrase> {
+    let mut lines = text.wrapped(width);
+    if lines.len() > tallest {
+        lines.truncate(tallest);
+        let last = lines.pop().unwrap_or_default();
+        lines.push(last.and(Role::Muted, '…').cut(width));
+    }
+    lines
+}
+
+fn side_by_side(columns: &[Vec<Phrase>], width: usize, tallest: usize) -> Vec<Phrase> {
+    const DIVIDER: &str = " │ ";
+    const DIVIDER_WIDTH: usize = 3;
+    let abreast = ((width + DIVIDER_WIDTH) / (NARROWEST_COLUMN + DIVIDER_WIDTH)).min(columns.len()).max(1);
+    let needed = columns.iter().flatten().map(Phrase::width).max().unwrap_or(0);
+    let each = ((width + DIVIDER_WIDTH) / abreast - DIVIDER_WIDTH).min(needed).min(WIDEST_COLUMN);
+    let mut lines = Vec::new();
+    for row in columns.chunks(abreast) {
+        let wrapped = |column: &Vec<Phrase>| column.iter().flat_map(|text| wrap(text, each, tallest)).collect_vec();
+        let row = row.iter().map(wrapped).collect_vec();
+        for index in 0..row.iter().map(Vec::len).max().unwrap_or(0) {
+            let cells = row.iter().map(|column| column.get(index).cloned().unwrap_or_default().padded(each));
+            lines.extend(cells.reduce(|left, right| left.and(Role::Border, DIVIDER).then(right)));
+        }
+    }
+    lines
+}

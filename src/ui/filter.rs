@@ -1,0 +1,118 @@
+//! What the operator types after `/`.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::{Regex, RegexBuilder};
+
+use crate::model::objects::{LabelOperator, LabelRequirement, LabelSelector};
+
+#[derive(Clone, Debug)]
+pub struct Filter {
+    pub typed: String,
+    pub test: Test,
+    inverted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Test {
+    /// It is matched against a row's values, one a line.
+    Text(Regex),
+    Labels(LabelSelector),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadFilter {
+    #[error("not a valid regular expression")]
+    Regex,
+    #[error("expected labels, as in -l team=shop,tier!=web")]
+    Selector,
+}
+
+impl Filter {
+    /// `None` for a filter that is still empty.
+    pub fn parse(typed: &str) -> Result<Option<Self>, BadFilter> {
+        let text = typed.trim();
+        let (inverted, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest.trim_start()));
+        let test = match text.split_once(' ').unwrap_or((text, "")) {
+            ("" | "-l" | "-f", "") => return Ok(None),
+            ("-l", selector) => Test::Labels(labels(selector).ok_or(BadFilter::Selector)?),
+            ("-f", letters) => {
+                let letters = letters.chars().filter(|c| *c != ' ');
+                Test::Text(regex(&letters.map(|c| regex::escape(&c.to_string())).join(".*"))?)
+            }
+            _ => Test::Text(regex(text)?),
+        };
+        Ok(Some(Self { typed: typed.to_owned(), test, inverted }))
+    }
+
+    /// Whether to show a row, given whether it passed the test.
+    pub fn keeps(&self, passed: bool) -> bool {
+        passed != self.inverted
+    }
+}
+
+fn regex(pattern: &str) -> Result<Regex, BadFilter> {
+    RegexBuilder::new(pattern).case_insensitive(true).multi_line(true).build().map_err(|_| BadFilter::Regex)
+}
+
+/// Reads a selector as kubectl does.
+fn labels(selector: &str) -> Option<LabelSelector> {
+    let mut in_set = false;
+    let between_requirements = |c| {
+        in_set = (in_set || c == '(') && c != ')';
+        c == ',' && !in_set
+    };
+    let requirements = selector.split(between_requirements).map(str::trim).filter(|text| !text.is_empty());
+    let match_expressions = requirements.map(requirement).collect::<Option<_>>()?;
+    Some(LabelSelector { match_expressions, ..LabelSelector::default() })
+}
+
+fn requirement(text: &str) -> Option<LabelRequirement> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"^(?<not>!)?(?<key>[\w./-]+)(\s*(?<is>==?|!=)\s*(?<value>[\w.-]*)|\s+(?<in>in|notin)\s*\((?<set>.*)\))?$",
+        )
+        .expect("the pattern is valid")
+    });
+    let parts = FORM.captures(text)?;
+    let part = |name| parts.name(name).map(|found| found.as_str());
+    let operator = match (part("not"), part("is").or(part("in"))) {
+        (None, None) => LabelOperator::Exists,
+        (Some(_), None) => LabelOperator::DoesNotExist,
+        (None, Some("!=" | "notin")) => LabelOperator::NotIn,
+        (None, Some(_)) => LabelOperator::In,
+        (Some(_), Some(_)) => return None,
+    };
+    let values = part("value").or(part("set")).into_iter().flat_map(|values| values.split(','));
+    Some(LabelRequirement { key: part("key")?.into(), operator, values: values.map(|v| v.trim().into()).collect() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keeps(typed: &str) -> bool {
+        let filter = Filter::parse(typed).unwrap().unwrap();
+        filter.keeps(match &filter.test {
+            Test::Text(regex) => regex.is_match("intranet\nfinance/ledger"),
+            Test::Labels(selector) => selector.matches(&[("team".into(), "shop".into())].into()),
+        })
+    }
+
+    #[test]
+    fn every_form_selects() {
+        let kept =
+            ["LEDGER", "^fin.*r$", "!shop", "-f fnldg", "-l team", "-l team==shop,!x", "-l team in (a, shop),x!=y"];
+        let dropped = ["^ledger", "!intra", "-f intledger", "-l team=docs", "-l team notin (shop)", "!-l team"];
+        assert_eq!(kept.map(keeps), [true; 7]);
+        assert_eq!(dropped.map(keeps), [false; 6]);
+    }
+
+    #[test]
+    fn unfinished_filters_are_empty_or_explained() {
+        assert!(["", " ", "!", "-l", "-f "].iter().all(|typed| matches!(Filter::parse(typed), Ok(None))));
+        assert_eq!(Filter::parse("a(").unwrap_err(), BadFilter::Regex);
+        assert_eq!(Filter::parse("-l team in (a").unwrap_err(), BadFilter::Selector);
+    }
+}

@@ -1,0 +1,212 @@
+//! The one table of bindings. Dispatch, commands, hints and help all read it.
+
+use std::fmt;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::view::View;
+use super::views;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Move(Motion),
+    Open,
+    Back,
+    NextTab,
+    PreviousTab,
+    /// The tab whose number was pressed.
+    Tab(usize),
+    Describe,
+    Yaml,
+    Copy,
+    Filter,
+    Sort(Sort),
+    FaultsOnly,
+    Wide,
+    Go(Destination),
+    Earlier,
+    Later,
+    Last,
+    Command,
+    Refresh,
+    Help,
+    Quit,
+}
+
+/// Makes a view that can be reached from anywhere.
+pub type Destination = fn() -> Box<dyn View>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    Top,
+    Bottom,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    Status,
+    Name,
+    Age,
+    Retry,
+    Order,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Key {
+    Char(char),
+    Ctrl(char),
+    Named(KeyCode),
+}
+
+pub struct Binding {
+    pub action: Action,
+    pub help: &'static str,
+    pub keys: &'static [Key],
+    /// What it is called after `:`. The first name is the one that completion offers.
+    pub commands: &'static [&'static str],
+    /// Its word in the footer, for the few that belong there.
+    pub hint: Option<&'static str>,
+}
+
+/// Hints appear in this order, as far as they fit. Ctrl-d and Ctrl-k stay unbound: in k9s they delete and kill.
+pub const BINDINGS: &[Binding] = {
+    use Action::*;
+    use Key::{Char, Ctrl, Named};
+    &[
+        bind(Move(Motion::Up), "up", &[Named(KeyCode::Up), Char('k')]),
+        bind(Move(Motion::Down), "down", &[Named(KeyCode::Down), Char('j')]),
+        bind(Move(Motion::PageUp), "page up", &[Named(KeyCode::PageUp), Ctrl('b')]),
+        bind(Move(Motion::PageDown), "page down", &[Named(KeyCode::PageDown), Ctrl('f')]),
+        bind(Move(Motion::Top), "top", &[Char('g'), Named(KeyCode::Home)]),
+        bind(Move(Motion::Bottom), "bottom", &[Char('G'), Named(KeyCode::End)]),
+        bind(Open, "drill in", &[Named(KeyCode::Enter)]).hint("open"),
+        bind(Back, "clear filter, or back", &[Named(KeyCode::Esc)]).hint("back"),
+        bind(NextTab, "next tab", &[Named(KeyCode::Tab), Named(KeyCode::Right)]).hint("next"),
+        bind(PreviousTab, "previous tab", &[Named(KeyCode::BackTab), Named(KeyCode::Left)]),
+        bind(Tab(0), "tab by number", &[Char('1'), Char('2'), Char('3'), Char('4'), Char('5')]),
+        bind(Describe, "describe in full", &[Char('d')]).hint("describe"),
+        bind(Yaml, "YAML of the Ingress", &[Char('y')]).hint("yaml"),
+        bind(Filter, "filter", &[Char('/')]).hint("filter"),
+        bind(Copy, "copy", &[Char('c')]).hint("copy"),
+        bind(FaultsOnly, "faults only", &[Ctrl('z')]).hint("faults"),
+        bind(Wide, "more columns", &[Ctrl('w')]),
+        bind(Sort(self::Sort::Status), "sort by status", &[Char('S')]),
+        bind(Sort(self::Sort::Name), "sort by name", &[Char('N')]),
+        bind(Sort(self::Sort::Age), "sort by age", &[Char('A')]),
+        bind(Sort(self::Sort::Retry), "sort by next retry", &[Char('R')]),
+        bind(Sort(self::Sort::Order), "sort by rule order", &[Char('O')]),
+        bind(Go(views::groups), "groups", &[]).commands(&["groups", "g", "ing"]),
+        bind(Go(views::findings), "all findings", &[Char('f')]).commands(&["findings", "f"]).hint("findings"),
+        bind(Go(views::unchecked), "what is unchecked", &[Char('u')]).commands(&["unchecked", "u"]),
+        bind(Go(views::log), "albscope's log", &[Char('l')]).commands(&["log", "l", "logs"]).hint("log"),
+        bind(Go(views::contexts), "switch context", &[]).commands(super::command::CONTEXT),
+        bind(Go(views::namespaces), "switch namespace", &[]).commands(super::command::NAMESPACE),
+        bind(Earlier, "back in history", &[Char('[')]),
+        bind(Later, "forward in history", &[Char(']')]),
+        bind(Last, "the last view", &[Char('-')]),
+        bind(Command, "command", &[Char(':')]).hint("command"),
+        bind(Refresh, "read everything again", &[Ctrl('r')]).commands(&["refresh"]),
+        bind(Help, "help", &[Char('?')]).commands(&["help", "h"]),
+        bind(Quit, "quit", &[Char('q'), Key::INTERRUPT]).commands(&["quit", "q", "q!", "exit"]).hint("quit"),
+    ]
+};
+
+const fn bind(action: Action, help: &'static str, keys: &'static [Key]) -> Binding {
+    Binding { action, help, keys, commands: &[], hint: None }
+}
+
+impl Binding {
+    const fn commands(self, commands: &'static [&'static str]) -> Self {
+        Self { commands, ..self }
+    }
+
+    const fn hint(self, hint: &'static str) -> Self {
+        Self { hint: Some(hint), ..self }
+    }
+}
+
+impl Key {
+    /// Quits even from a prompt.
+    pub const INTERRUPT: Self = Self::Ctrl('c');
+
+    pub fn of(event: KeyEvent) -> Option<Self> {
+        match (event.code, event.modifiers - KeyModifiers::SHIFT) {
+            (KeyCode::Char(c), KeyModifiers::NONE) => Some(Self::Char(c)),
+            (KeyCode::Char(c), KeyModifiers::CONTROL) => Some(Self::Ctrl(c)),
+            (code, KeyModifiers::NONE) => Some(Self::Named(code)),
+            _ => None,
+        }
+    }
+
+    pub fn action(self) -> Option<Action> {
+        BINDINGS.iter().find_map(|binding| {
+            let position = binding.keys.iter().position(|key| *key == self)?;
+            Some(if let Action::Tab(_) = binding.action { Action::Tab(position) } else { binding.action })
+        })
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Char(c) => write!(f, "{c}"),
+            Self::Ctrl(c) => write!(f, "ctrl-{c}"),
+            Self::Named(code) => f.write_str(&match code {
+                KeyCode::Up => "↑".into(),
+                KeyCode::Down => "↓".into(),
+                KeyCode::Left => "←".into(),
+                KeyCode::Right => "→".into(),
+                KeyCode::PageUp => "pgup".into(),
+                KeyCode::PageDown => "pgdn".into(),
+                KeyCode::BackTab => "shift-tab".into(),
+                KeyCode::Enter => "enter".into(),
+                other => other.to_string().to_lowercase(),
+            }),
+        }
+    }
+}
+
+impl Motion {
+    /// Where it leads from `position`, among positions up to `last`.
+    pub fn apply(self, position: usize, page: usize, last: usize) -> usize {
+        let target = match self {
+            Self::Up => position.saturating_sub(1),
+            Self::Down => position + 1,
+            Self::PageUp => position.saturating_sub(page),
+            Self::PageDown => position + page,
+            Self::Top => 0,
+            Self::Bottom => last,
+        };
+        target.min(last)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn nothing_is_bound_twice() {
+        assert!(BINDINGS.iter().flat_map(|binding| binding.keys).all_unique());
+        assert!(BINDINGS.iter().flat_map(|binding| binding.commands).all_unique());
+    }
+
+    #[test]
+    fn keys_that_destroy_in_k9s_do_nothing() {
+        assert!([Key::Ctrl('d'), Key::Ctrl('k')].iter().all(|key| key.action().is_none()));
+    }
+
+    #[test]
+    fn the_docs_list_every_key_and_command() {
+        let docs = include_str!("../../docs/keys.md");
+        let keys = BINDINGS.iter().flat_map(|binding| binding.keys).map(|key| format!("`{key}`"));
+        let commands = BINDINGS.iter().flat_map(|binding| binding.commands).map(|name| format!("`:{name}`"));
+        assert_eq!(keys.chain(commands).filter(|name| !docs.contains(name)).collect_vec(), [""; 0]);
+    }
+}

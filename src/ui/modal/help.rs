@@ -1,0 +1,83 @@
+//! The keys that work in the current view, and what the marks mean.
+
+use crossterm::event::Event;
+use itertools::Itertools;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::widgets::{Clear, Widget};
+
+use super::Reply;
+use crate::diagnose::State;
+use crate::ui::document::Document;
+use crate::ui::keys::{Action, Binding, Key};
+use crate::ui::page::{Content, Page};
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+use crate::ui::view::{Context, View};
+use crate::ui::words;
+
+const TERM_WIDTH: usize = 13;
+
+pub struct Help(Page);
+
+impl Help {
+    pub fn new(offered: Vec<&'static Binding>) -> Self {
+        let title = Phrase::new(Role::Strong, "help");
+        Self(Page::new("help", move |_| Content { title: title.clone(), document: document(&offered), source: None }))
+    }
+
+    pub fn handle(&mut self, event: &Event, cx: &Context) -> Reply {
+        match event.as_key_event().and_then(Key::of).and_then(Key::action) {
+            Some(Action::Back | Action::Help | Action::Open | Action::Quit) => return Reply::Close,
+            Some(motion @ Action::Move(_)) => drop(self.0.act(motion, cx)),
+            _ => {}
+        }
+        Reply::Stay
+    }
+
+    pub fn draw(&mut self, body: Rect, footer: Rect, buffer: &mut Buffer, cx: &Context) {
+        Clear.render(body, buffer);
+        buffer.set_style(body, cx.theme.style(Role::Text));
+        self.0.sync(cx);
+        self.0.draw(body, buffer, cx);
+        Phrase::new(Role::Key, "esc").and(Role::Muted, " close ").draw_right(footer, buffer, &cx.theme);
+    }
+}
+
+fn document(offered: &[&Binding]) -> Document {
+    let entry = |binding: &&Binding| {
+        let command = binding.commands.first().filter(|_| binding.keys.len() < 2).map(|name| format!(":{name}"));
+        let names = binding.keys.iter().map(Key::to_string).chain(command).join(" ");
+        Phrase::new(Role::Key, names).padded(TERM_WIDTH).and(Role::Text, binding.help)
+    };
+    let halves = offered.chunks(offered.len().div_ceil(2).max(1));
+    let mut document = Document::default();
+    document.columns(Phrase::default(), halves.map(|half| half.iter().map(entry).collect()).collect());
+
+    let key = |text| Phrase::new(Role::Key, text);
+    let mark = |text| Phrase::new(Role::Pending, text);
+    let filters = [
+        (key("/shop|docs"), "a regular expression, in any case; ! in front inverts it"),
+        (key("/-f shp"), "fuzzy: these letters, in this order"),
+        (key("/-l team=a"), "the Ingress's labels, as kubectl selects them"),
+    ];
+    let states = [
+        (words::state(State::Blocked), "the controller's next attempt will fail"),
+        (words::state(State::Degraded), "it has succeeded, but some traffic goes wrong"),
+        (words::state(State::Pending), "nothing blocks it, but the controller has yet to succeed"),
+        (words::state(State::Unknown), "something that could block it was unreadable"),
+        (words::state(State::Ready), "the controller has succeeded and no check objects"),
+    ];
+    let countdowns = [
+        (mark("~3m12s"), "the next attempt, estimated from the controller's Events"),
+        (mark("≤16m40s"), "the Events cannot tell: the attempt comes by then"),
+        (Phrase::new(Role::Warning, "overdue"), "the time has passed, and no Event has shown an attempt"),
+    ];
+    for section in [&filters[..], &states, &countdowns] {
+        document.blank();
+        for (term, meaning) in section {
+            document.hanging(term.clone().padded(TERM_WIDTH), Phrase::plain(meaning));
+        }
+    }
+    document
+}

@@ -1,0 +1,143 @@
+//! The line at the bottom on which filters and commands are typed.
+
+use crossterm::event::{Event, KeyCode};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use tui_input::backend::crossterm::to_input_request;
+use tui_input::{Input, InputRequest};
+
+use super::Reply;
+use crate::text::printable;
+use crate::ui::command::completions;
+use crate::ui::filter::{BadFilter, Filter};
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+use crate::ui::view::{Context, View};
+
+const LONGEST_INPUT: usize = 300;
+
+/// Narrows the view with each key.
+pub struct FilterPrompt {
+    input: Input,
+    /// What Esc goes back to.
+    before: Option<Filter>,
+    error: Option<BadFilter>,
+}
+
+impl FilterPrompt {
+    pub fn new(view: &dyn View) -> Self {
+        Self { input: Input::default(), before: view.filter().cloned(), error: None }
+    }
+
+    pub fn handle(&mut self, event: &Event, view: &mut dyn View) -> Reply {
+        match code(event) {
+            Some(KeyCode::Esc) => {
+                view.set_filter(self.before.take());
+                return Reply::Close;
+            }
+            Some(KeyCode::Enter) if self.error.is_some() => return Reply::Stay,
+            Some(KeyCode::Enter) if self.input.value().is_empty() => {
+                view.set_filter(None);
+                return Reply::Close;
+            }
+            Some(KeyCode::Enter) => return Reply::Close,
+            _ => edit(&mut self.input, event),
+        }
+        // While it does not parse, the view keeps the last filter that did.
+        self.error = Filter::parse(self.input.value()).map(|filter| view.set_filter(filter)).err();
+        Reply::Stay
+    }
+
+    pub fn draw(&self, area: Rect, buffer: &mut Buffer, cx: &Context) -> Position {
+        let note = match &self.error {
+            Some(error) => Phrase::new(Role::Error, format_args!("✗ {error}")),
+            None => Phrase::muted("regex · !inverts · -f fuzzy · -l labels"),
+        };
+        draw('/', &self.input, "", note, area, buffer, cx)
+    }
+}
+
+#[derive(Default)]
+pub struct CommandPrompt {
+    input: Input,
+    /// Which completion is on offer.
+    choice: usize,
+}
+
+impl CommandPrompt {
+    pub fn handle(&mut self, event: &Event, cx: &Context) -> Reply {
+        let typed = self.input.value();
+        let offers = completions(typed, &cx.feed);
+        match code(event) {
+            Some(KeyCode::Esc) => return Reply::Close,
+            Some(KeyCode::Enter) if typed.trim().is_empty() => return Reply::Close,
+            Some(KeyCode::Enter) => {
+                // A command's name is completed, but an argument is taken as typed unless one was picked.
+                let completed = offers.get(self.choice).filter(|_| self.choice > 0 || !typed.contains(' '));
+                return Reply::Run(completed.map_or(typed, String::as_str).to_owned());
+            }
+            Some(KeyCode::Down) => self.choice = (self.choice + 1) % offers.len().max(1),
+            Some(KeyCode::Up) => self.choice = self.choice.checked_sub(1).unwrap_or(offers.len().saturating_sub(1)),
+            Some(KeyCode::Tab) => {
+                if let Some(offer) = offers.get(self.choice) {
+                    *self = Self { input: Input::new(offer.clone()), choice: 0 };
+                }
+            }
+            _ => {
+                edit(&mut self.input, event);
+                self.choice = 0;
+            }
+        }
+        Reply::Stay
+    }
+
+    pub fn draw(&self, area: Rect, buffer: &mut Buffer, cx: &Context) -> Position {
+        let typed = self.input.value();
+        let offers = completions(typed, &cx.feed);
+        let rest = offers.get(self.choice).and_then(|offer| offer.strip_prefix(typed)).unwrap_or_default();
+        let others = offers.iter().cycle().skip(self.choice + 1).take(offers.len().saturating_sub(1).min(12));
+        let others =
+            others.map(|offer| Phrase::muted(offer.split_once(' ').map_or(&**offer, |(_, argument)| argument)));
+        draw(':', &self.input, rest, Phrase::joined(others, "  "), area, buffer, cx)
+    }
+}
+
+fn code(event: &Event) -> Option<KeyCode> {
+    event.as_key_event().map(|key| key.code)
+}
+
+fn edit(input: &mut Input, event: &Event) {
+    let requests: Vec<_> = match event {
+        Event::Paste(text) => {
+            printable(text.trim()).chars().take(LONGEST_INPUT).map(InputRequest::InsertChar).collect()
+        }
+        _ => to_input_request(event).into_iter().collect(),
+    };
+    for request in requests {
+        if input.value().len() < LONGEST_INPUT || !matches!(request, InputRequest::InsertChar(_)) {
+            input.handle(request);
+        }
+    }
+}
+
+/// `rest` continues the input in a fainter style. Returns where the cursor goes.
+fn draw(
+    sigil: char,
+    input: &Input,
+    rest: &str,
+    note: Phrase,
+    area: Rect,
+    buffer: &mut Buffer,
+    cx: &Context,
+) -> Position {
+    const LEAD: u16 = 2;
+    let note = Phrase::plain("  ").then(note.cut(usize::from(area.width) * 3 / 5)).and(Role::Text, ' ');
+    let room = note.draw_right(area, buffer, &cx.theme);
+    let scroll = input.visual_scroll(room.width.saturating_sub(LEAD + 2).into());
+    let hidden = |end: &usize| Phrase::plain(&input.value()[..*end]).width() >= scroll;
+    let start = input.value().char_indices().map(|(at, _)| at).find(hidden).unwrap_or(0);
+    let line = Phrase::new(Role::Key, format_args!(" {sigil}")).and(Role::Text, &input.value()[start..]);
+    line.and(Role::Muted, rest).draw(room, buffer, &cx.theme);
+    let column = u16::try_from(input.visual_cursor().saturating_sub(scroll)).unwrap_or(0);
+    Position::new(area.x + LEAD + column, area.y)
+}

@@ -1,0 +1,124 @@
+//! A view that scrolls through one document.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::document::Document;
+use super::filter::{Filter, Test};
+use super::keys::Action;
+use super::phrase::Phrase;
+use super::theme::Role;
+use super::view::{Context, Outcome, Panel, View, draw_lines};
+
+/// What a page shows at one moment.
+#[derive(Default)]
+pub struct Content {
+    pub title: Phrase,
+    pub document: Document,
+    /// What to copy, if not the document's own text.
+    pub source: Option<String>,
+}
+
+impl Content {
+    pub fn gone() -> Self {
+        Self { document: Phrase::muted("This is no longer there. Esc goes back.").into(), ..Self::default() }
+    }
+}
+
+pub struct Page {
+    name: String,
+    write: Box<dyn Fn(&Context) -> Content>,
+    content: Content,
+    /// The revision and the second of `content`, which may hold a countdown.
+    written_at: Option<(u64, i64)>,
+    /// The lines, and the width for which they were laid out.
+    layout: Option<(u16, Vec<Phrase>)>,
+    filter: Option<Filter>,
+    /// `None` until it is first drawn, when it opens on the first highlighted line.
+    top: Option<usize>,
+    height: usize,
+}
+
+impl Page {
+    pub fn new(name: impl Into<String>, write: impl Fn(&Context) -> Content + 'static) -> Self {
+        Self {
+            name: name.into(),
+            write: Box::new(write),
+            content: Content::default(),
+            written_at: None,
+            layout: None,
+            filter: None,
+            top: None,
+            height: 1,
+        }
+    }
+
+    fn lay_out(&self, width: u16) -> Vec<Phrase> {
+        let mut lines = self.content.document.lay_out(width.into(), usize::MAX);
+        if let Some(filter @ Filter { test: Test::Text(regex), .. }) = &self.filter {
+            lines.retain(|line| filter.keeps(regex.is_match(&line.to_string())));
+        }
+        lines
+    }
+}
+
+impl View for Page {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn sync(&mut self, cx: &Context) {
+        let moment = Some((cx.revision, cx.now.as_second()));
+        if self.written_at != moment {
+            (self.content, self.written_at, self.layout) = ((self.write)(cx), moment, None);
+        }
+    }
+
+    fn offers(&self, action: Action) -> bool {
+        matches!(action, Action::Move(_) | Action::Copy | Action::Filter)
+    }
+
+    fn act(&mut self, action: Action, _: &Context) -> Option<Outcome> {
+        match action {
+            // Drawing pulls it back from beyond the end.
+            Action::Move(motion) => self.top = Some(motion.apply(self.top.unwrap_or(0), self.height, usize::MAX / 2)),
+            Action::Copy => {
+                let text = self.content.source.clone().unwrap_or_else(|| self.content.document.plain_text());
+                return Some(Outcome::Copy { what: "this page", text });
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn filter(&self) -> Option<&Filter> {
+        self.filter.as_ref()
+    }
+
+    fn set_filter(&mut self, filter: Option<Filter>) {
+        (self.filter, self.layout) = (filter, None);
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context) {
+        let inside = Panel::inside(area);
+        let lines = match self.layout.take() {
+            Some((width, lines)) if width == inside.width => lines,
+            _ => self.lay_out(inside.width),
+        };
+        self.height = inside.height.into();
+        let opening = || {
+            let highlighted = lines.iter().position(|line| line.has(Role::Highlight)).unwrap_or(0);
+            highlighted.saturating_sub(self.height / 2)
+        };
+        let top = self.top.unwrap_or_else(opening).min(lines.len().saturating_sub(self.height));
+        let bottom = lines.len().min(top + self.height);
+
+        let filter = self.filter.iter().map(|filter| Phrase::new(Role::Key, format!("/{}", filter.typed)));
+        let title = Phrase::joined(std::iter::once(self.content.title.clone()).chain(filter), " · ");
+        let scrolls = lines.len() > self.height;
+        let footnote = scrolls.then(|| Phrase::muted(format!("↑↓ {}-{bottom} of {}", top + 1, lines.len())));
+        Panel { title, footnote: footnote.unwrap_or_default() }.draw(area, buffer, &cx.theme);
+        draw_lines(lines.iter().skip(top).cloned(), inside, buffer, &cx.theme);
+        (self.top, self.layout) = (Some(top), Some((inside.width, lines)));
+    }
+}

@@ -1,0 +1,109 @@
+//! Columns, and how they share the width.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::view::Context;
+
+pub const GAP: usize = 2;
+
+pub type Comparison<R> = fn(&R, &R) -> Ordering;
+
+pub struct Column<R> {
+    pub(super) title: &'static str,
+    pub(super) cell: fn(&R, &Context) -> Phrase,
+    pub(super) sort: Option<(Sort, Comparison<R>)>,
+    pub(super) right_aligned: bool,
+    pub(super) size: Size,
+    /// The table widths at which it shows unasked.
+    shown_at: Range<u16>,
+    /// The widest cell drawn so far. It never shrinks, so scrolling does not shake the table.
+    pub(super) widest: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Size {
+    /// As wide as its cells, which are short.
+    Whole,
+    /// As wide as its cells, if the others leave room.
+    Shrinks,
+    /// Whatever is left, and at least this much.
+    Rest(usize),
+}
+
+impl<R> Column<R> {
+    pub fn new(title: &'static str, cell: fn(&R, &Context) -> Phrase) -> Self {
+        Self { title, cell, sort: None, right_aligned: false, size: Size::Whole, shown_at: 0..u16::MAX, widest: 0 }
+    }
+
+    pub fn sorts(self, sort: Sort, compare: Comparison<R>) -> Self {
+        Self { sort: Some((sort, compare)), ..self }
+    }
+
+    pub fn right_aligned(self) -> Self {
+        Self { right_aligned: true, ..self }
+    }
+
+    pub fn shrinks(self) -> Self {
+        Self { size: Size::Shrinks, ..self }
+    }
+
+    pub fn takes_the_rest(self, at_least: usize) -> Self {
+        Self { size: Size::Rest(at_least), ..self }
+    }
+
+    /// Shown only from this table width up, or in wide mode.
+    pub fn needs(self, width: u16) -> Self {
+        Self { shown_at: width..u16::MAX, ..self }
+    }
+
+    /// Stands in, below this table width, for columns that need it.
+    pub fn below(self, width: u16) -> Self {
+        Self { shown_at: 0..width, ..self }
+    }
+
+    pub fn wide_only(self) -> Self {
+        self.needs(u16::MAX)
+    }
+
+    pub(super) fn is_shown(&self, width: u16, wide: bool) -> bool {
+        if wide { self.shown_at.end == u16::MAX } else { self.shown_at.contains(&width) }
+    }
+}
+
+/// Shares `total` among columns, given each one's size and widest cell. The widest name gives way first.
+pub(super) fn share(total: usize, columns: &[(Size, usize)]) -> Vec<usize> {
+    const NARROWEST: usize = 6;
+    let total = total.saturating_sub(GAP * columns.len().saturating_sub(1));
+    let capped = |cap: usize| {
+        columns.iter().map(move |(size, widest)| match size {
+            Size::Whole => *widest,
+            Size::Shrinks => cap.min(*widest),
+            Size::Rest(at_least) => (*at_least).max(total / 3).min(*widest),
+        })
+    };
+    let cap = (NARROWEST..=total).rev().find(|cap| capped(*cap).sum::<usize>() <= total).unwrap_or(NARROWEST);
+    let others: usize = capped(cap).zip(columns).filter(|(_, (size, _))| !size.is_rest()).map(|(width, _)| width).sum();
+    let rest = total.saturating_sub(others);
+    capped(cap).zip(columns).map(|(width, (size, _))| if size.is_rest() { rest } else { width }).collect()
+}
+
+impl Size {
+    fn is_rest(self) -> bool {
+        matches!(self, Self::Rest(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_give_way_to_the_message() {
+        let columns = |name| [(Size::Whole, 10), (Size::Shrinks, name), (Size::Rest(30), 500)];
+        assert_eq!(share(74, &columns(12)), [10, 12, 48]);
+        assert_eq!(share(74, &columns(200)), [10, 30, 30]);
+    }
+}

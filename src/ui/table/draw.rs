@@ -1,0 +1,116 @@
+//! Drawing a table and its detail pane. Only the rows in sight are built.
+
+use itertools::Itertools;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+
+use super::column::{GAP, share};
+use super::{Column, Listing, Table};
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+use crate::ui::view::{Context, Panel, draw_lines};
+
+/// Two borders and the column titles.
+const FRAME_HEIGHT: u16 = 3;
+/// Below this height, the rows need all of it.
+const HEIGHT_FOR_DETAIL: u16 = 14;
+const TALLEST_DETAIL: u16 = 20;
+
+impl<L: Listing> Table<L> {
+    /// The list, and below it the detail, which also gets what a short list leaves.
+    pub(super) fn split(&self, area: Rect) -> (Rect, Option<Rect>) {
+        if area.height < HEIGHT_FOR_DETAIL || self.selected().is_none() {
+            return (area, None);
+        }
+        let needed = u16::try_from(self.shown.len()).unwrap_or(u16::MAX).saturating_add(FRAME_HEIGHT);
+        let height = needed.min(area.height - (area.height / 2).min(TALLEST_DETAIL));
+        (Rect { height, ..area }, Some(Rect { y: area.y + height, height: area.height - height, ..area }))
+    }
+
+    pub(super) fn draw_list(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context) {
+        let inside = Panel::inside(area);
+        self.page = usize::from(area.height.saturating_sub(FRAME_HEIGHT)).max(1);
+        let last_top = self.shown.len().saturating_sub(self.page);
+        self.top = self.top.clamp((self.cursor + 1).saturating_sub(self.page), self.cursor).min(last_top);
+
+        let position = (last_top > 0).then(|| Phrase::muted(format!("{} of {}", self.cursor + 1, self.shown.len())));
+        Panel { title: self.title(), footnote: position.unwrap_or_default() }.draw(area, buffer, &cx.theme);
+        if self.shown.is_empty() {
+            let lines = Phrase::muted(self.why_empty(cx)).wrapped(inside.width.into());
+            return draw_lines(lines, inside.inner(Margin::new(0, 1)), buffer, &cx.theme);
+        }
+        draw_lines(self.lines(inside.width, cx), inside, buffer, &cx.theme);
+
+        if let Some(row) = area.inner(Margin::new(1, 1)).rows().nth(self.cursor - self.top + 1) {
+            Phrase::new(Role::Accent, '▌').draw(row, buffer, &cx.theme);
+            buffer.set_style(row, cx.theme.style(Role::Selection));
+        }
+    }
+
+    pub(super) fn draw_detail(&self, area: Rect, buffer: &mut Buffer, cx: &Context) {
+        let Some(row) = self.selected() else { return };
+        let inside = Panel::inside(area);
+        let height = usize::from(inside.height);
+        let document = L::detail(row, cx);
+        let whole = document.lay_out(inside.width.into(), usize::MAX);
+        let (lines, footnote) = if whole.len() <= height {
+            (whole, Phrase::default())
+        } else {
+            let more = Phrase::new(Role::Key, 'd').and(Role::Muted, " shows all");
+            (document.lay_out(inside.width.into(), (height / 2).max(2)), more)
+        };
+        Panel { title: L::title(row), footnote }.draw(area, buffer, &cx.theme);
+        draw_lines(lines, inside, buffer, &cx.theme);
+    }
+
+    /// The column titles, then the rows in sight.
+    fn lines(&mut self, width: u16, cx: &Context) -> Vec<Phrase> {
+        let in_sight = self.shown.iter().skip(self.top).take(self.page).map(|index| &self.rows[*index]).collect_vec();
+        let arrow = if self.reversed { '↓' } else { '↑' };
+        let mut columns: Vec<(&Column<L::Row>, Vec<Phrase>)> = Vec::new();
+        for column in self.columns.iter_mut() {
+            let sorted = column.sort.is_some_and(|(sort, _)| self.sort == Some(sort));
+            if !sorted && !column.is_shown(width, self.wide) {
+                continue;
+            }
+            let title = Phrase::muted(column.title);
+            let title = if sorted { title.and(Role::Key, arrow) } else { title };
+            let cells = std::iter::once(title).chain(in_sight.iter().map(|row| (column.cell)(row, cx))).collect_vec();
+            column.widest = cells.iter().map(Phrase::width).fold(column.widest, usize::max);
+            columns.push((column, cells));
+        }
+
+        let widths = share(width.into(), &columns.iter().map(|(column, _)| (column.size, column.widest)).collect_vec());
+        let mut lines = vec![Phrase::default(); in_sight.len() + 1];
+        for (index, ((column, cells), width)) in columns.into_iter().zip(widths).enumerate() {
+            for (line, cell) in lines.iter_mut().zip(cells) {
+                let lead = if column.right_aligned { width.saturating_sub(cell.width()) } else { 0 };
+                let gap = " ".repeat(if index == 0 { lead } else { lead + GAP });
+                *line = std::mem::take(line).and(Role::Text, gap).then(cell.padded(width - lead));
+            }
+        }
+        lines
+    }
+
+    fn title(&self) -> Phrase {
+        let count = match (self.shown.len(), self.rows.len()) {
+            (shown, all) if shown == all => format!(" {all}"),
+            (shown, all) => format!(" {shown} of {all}"),
+        };
+        let notes = [
+            Some(Phrase::new(Role::Strong, L::NAME).and(Role::Muted, count)),
+            self.filter.as_ref().map(|filter| Phrase::new(Role::Key, format!("/{}", filter.typed))),
+            self.faults_only.then(|| Phrase::new(Role::Key, "faults only")),
+            self.wide.then(|| Phrase::new(Role::Key, "wide")),
+        ];
+        Phrase::joined(notes.into_iter().flatten(), " · ")
+    }
+
+    fn why_empty(&self, cx: &Context) -> String {
+        match (self.rows.is_empty(), &self.filter) {
+            (true, _) => self.listing.when_empty(cx),
+            (false, Some(_)) => "Nothing matches the filter. Esc clears it.".into(),
+            (false, None) => "No faults among these. Ctrl-z shows them all.".into(),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! A view of rows: selection, sorting and filtering, for any [`Listing`].
+
+mod column;
+mod draw;
+mod listing;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+pub use self::column::Column;
+use self::column::Comparison;
+pub use self::listing::Listing;
+use super::filter::{Filter, Test};
+use super::keys::{Action, Sort};
+use super::page::{Content, Page};
+use super::view::{Context, Outcome, View};
+use super::views;
+use crate::model::{GroupId, ObjectKey};
+
+pub struct Table<L: Listing> {
+    listing: L,
+    columns: Vec<Column<L::Row>>,
+    /// Sorted.
+    rows: Vec<L::Row>,
+    /// The revision that `rows` are from. `None` has them fetched again.
+    revision: Option<u64>,
+    /// Each row's [`Listing::searchable`], made when a filter first needs them.
+    searchable: Vec<String>,
+    /// The rows that pass the filters, by index.
+    shown: Vec<usize>,
+    /// An index into `shown`.
+    cursor: usize,
+    /// What the cursor follows. It outlives its row, which a filter or a reload may bring back.
+    followed: Option<L::Id>,
+    top: usize,
+    page: usize,
+    sort: Option<Sort>,
+    reversed: bool,
+    filter: Option<Filter>,
+    faults_only: bool,
+    wide: bool,
+}
+
+impl<L: Listing> Table<L> {
+    pub fn boxed(listing: L) -> Box<dyn View> {
+        let columns = listing.columns();
+        Box::new(Self {
+            sort: columns.iter().find_map(|column| Some(column.sort?.0)),
+            listing,
+            columns,
+            rows: Vec::new(),
+            revision: None,
+            searchable: Vec::new(),
+            shown: Vec::new(),
+            cursor: 0,
+            followed: None,
+            top: 0,
+            page: 1,
+            reversed: false,
+            filter: None,
+            faults_only: false,
+            wide: false,
+        })
+    }
+
+    fn shown_rows(&self) -> impl Iterator<Item = &L::Row> {
+        self.shown.iter().map(|index| &self.rows[*index])
+    }
+
+    fn selected(&self) -> Option<&L::Row> {
+        self.rows.get(*self.shown.get(self.cursor)?)
+    }
+
+    fn comparison(&self, wanted: Sort) -> Option<Comparison<L::Row>> {
+        self.columns.iter().filter_map(|column| column.sort).find(|(sort, _)| *sort == wanted).map(|(_, by)| by)
+    }
+
+    fn select(&mut self, cursor: usize) {
+        self.cursor = cursor;
+        self.followed = self.selected().filter(|_| cursor > 0 || !L::FOLLOWS_NEWEST).map(L::id);
+    }
+
+    fn apply_filters(&mut self) {
+        if matches!(self.filter, Some(Filter { test: Test::Text(_), .. })) && self.searchable.is_empty() {
+            self.searchable = self.rows.iter().map(L::searchable).collect();
+        }
+        let passes = |index: &usize| {
+            let row = &self.rows[*index];
+            let tested = |filter: &Filter| match &filter.test {
+                Test::Text(regex) => regex.is_match(&self.searchable[*index]),
+                Test::Labels(selector) => L::is_labelled(row, selector),
+            };
+            (!self.faults_only || L::is_fault(row)) && self.filter.as_ref().is_none_or(|f| f.keeps(tested(f)))
+        };
+        self.shown = (0..self.rows.len()).filter(passes).collect();
+        let found = match &self.followed {
+            Some(id) => self.shown_rows().position(|row| L::id(row) == *id),
+            None => self.shown_rows().position(|row| self.listing.opens_on(row)),
+        };
+        self.cursor = found.unwrap_or(self.cursor).min(self.shown.len().saturating_sub(1));
+    }
+
+    /// After the operator narrows or widens the list: the same row if it is still there, else the first.
+    fn refilter(&mut self) {
+        self.cursor = 0;
+        self.apply_filters();
+        if self.selected().is_some() {
+            self.select(self.cursor);
+        }
+    }
+
+    /// The row's detail on a page of its own, which keeps up with the data.
+    fn describe(&self, row: &L::Row) -> Outcome {
+        let (listing, id) = (self.listing.clone(), L::id(row));
+        Outcome::Open(Box::new(Page::new("describe", move |cx| {
+            let row = listing.rows(cx).into_iter().find(|row| L::id(row) == id);
+            row.map_or_else(Content::gone, |row| Content {
+                title: L::title(&row),
+                document: L::detail(&row, cx),
+                source: None,
+            })
+        })))
+    }
+}
+
+impl<L: Listing> View for Table<L> {
+    fn name(&self) -> String {
+        L::NAME.into()
+    }
+
+    fn sync(&mut self, cx: &Context) {
+        let revision = Some(L::revision(cx));
+        if self.revision == revision {
+            return;
+        }
+        self.revision = revision;
+        self.rows = self.listing.rows(cx);
+        if let Some(compare) = self.sort.and_then(|sort| self.comparison(sort)) {
+            self.rows.sort_by(|a, b| if self.reversed { compare(b, a) } else { compare(a, b) });
+        }
+        self.searchable.clear();
+        self.apply_filters();
+        // While lists are arriving, the first row is an accident, and a missing row may yet come.
+        if !cx.feed.snapshot.loading && self.selected().is_some() {
+            self.select(self.cursor);
+        }
+    }
+
+    fn offers(&self, action: Action) -> bool {
+        match action {
+            Action::Move(_) | Action::Filter | Action::FaultsOnly | Action::Wide => true,
+            Action::Open | Action::Describe | Action::Copy => self.selected().is_some(),
+            Action::Yaml => self.ingress().is_some(),
+            Action::Sort(sort) => self.comparison(sort).is_some(),
+            _ => false,
+        }
+    }
+
+    fn act(&mut self, action: Action, _: &Context) -> Option<Outcome> {
+        match action {
+            Action::Move(motion) => {
+                self.select(motion.apply(self.cursor, self.page, self.shown.len().saturating_sub(1)));
+            }
+            Action::Sort(sort) => {
+                self.reversed = self.sort == Some(sort) && !self.reversed;
+                (self.sort, self.revision) = (Some(sort), None);
+            }
+            Action::FaultsOnly => {
+                self.faults_only = !self.faults_only;
+                self.refilter();
+            }
+            Action::Wide => self.wide = !self.wide,
+            Action::Open => return self.selected().map(|row| L::open(row).unwrap_or_else(|| self.describe(row))),
+            Action::Describe => return self.selected().map(|row| self.describe(row)),
+            Action::Yaml => return self.ingress().map(|(group, key)| Outcome::Open(views::manifest(group, key))),
+            Action::Copy => return self.selected().map(L::copy).map(|(what, text)| Outcome::Copy { what, text }),
+            _ => {}
+        }
+        None
+    }
+
+    fn filter(&self) -> Option<&Filter> {
+        self.filter.as_ref()
+    }
+
+    fn set_filter(&mut self, filter: Option<Filter>) {
+        self.filter = filter;
+        self.refilter();
+    }
+
+    fn ingress(&self) -> Option<(GroupId, ObjectKey)> {
+        let (report, member) = L::member(self.selected()?)?;
+        Some((report.group.id.clone(), member.key().clone()))
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context) {
+        let (list, detail) = self.split(area);
+        self.draw_list(list, buffer, cx);
+        if let Some(area) = detail {
+            self.draw_detail(area, buffer, cx);
+        }
+    }
+}

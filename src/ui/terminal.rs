@@ -1,0 +1,124 @@
+//! The console's I/O: owning the terminal, and waiting for something to happen.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::mem::ManuallyDrop;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, EventStream};
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::{cursor, execute};
+use futures::StreamExt;
+use jiff::Timestamp;
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+
+use super::app::{App, Effect};
+use super::clipboard::{self, Multiplexer};
+use super::port::Console;
+
+/// Runs until the operator quits or a signal says to stop. However it ends, the terminal is restored.
+pub async fn run(console: Console) -> anyhow::Result<()> {
+    let Console { mut feed, requests, log, theme, ascii, focus } = console;
+    let mut app = App::new(feed.borrow_and_update().clone(), log, theme, ascii, focus);
+    let mut stop = std::pin::pin!(stop_signal().context("cannot listen for signals")?);
+    let mut screen = Screen::take().context("cannot set up the terminal; `albscope audit` needs none")?;
+    let mut events = EventStream::new();
+    let mut feeding = true;
+    loop {
+        ensure!(TAKEN.load(Ordering::SeqCst), "the console stopped after the internal error above");
+        app.advance(Timestamp::now());
+        screen.0.draw(|frame| app.draw(frame)).context("cannot draw on the terminal")?;
+        tokio::select! {
+            () = &mut stop => return Ok(()),
+            event = events.next() => {
+                let Some(event) = event.transpose().context("cannot read the keyboard")? else { return Ok(()) };
+                match app.handle(&event) {
+                    Some(Effect::Quit) => return Ok(()),
+                    Some(Effect::Copy(text)) => screen.copy(&text).context("cannot write to the terminal")?,
+                    Some(Effect::Ask(request)) => requests.send(request).unwrap_or_else(|_| app.lose_source()),
+                    None => {}
+                }
+            }
+            news = feed.changed(), if feeding => match news {
+                Ok(()) => app.receive(feed.borrow_and_update().clone()),
+                Err(_) => {
+                    feeding = false;
+                    app.lose_source();
+                }
+            },
+            () = tokio::time::sleep(until_next_second()) => {}
+        }
+    }
+}
+
+fn until_next_second() -> Duration {
+    Duration::from_secs(1) - Duration::from_nanos(Timestamp::now().subsec_nanosecond().unsigned_abs().into())
+}
+
+/// Listens from the moment it is called, so that no signal finds the terminal raw and unattended.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];
+    let mut signals = kinds.into_iter().map(signal).collect::<io::Result<Vec<_>>>()?;
+    Ok(async move {
+        futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut close = tokio::signal::windows::ctrl_close()?;
+    Ok(async move {
+        close.recv().await;
+    })
+}
+
+/// Whether the terminal is raw and on its alternate screen. A panic on any thread gives it back.
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// `Terminal` is never dropped: after a hang-up its `Drop` would print to the closed terminal, and panic.
+struct Screen(ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>);
+
+impl Screen {
+    fn take() -> io::Result<Self> {
+        static PANIC_HOOK: Once = Once::new();
+        PANIC_HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                restore();
+                report(panic);
+            }));
+        });
+        let output = BufWriter::with_capacity(64 * 1024, io::stdout());
+        let screen = Self(ManuallyDrop::new(Terminal::new(CrosstermBackend::new(output))?));
+        enable_raw_mode()?;
+        TAKEN.store(true, Ordering::SeqCst);
+        // Bracketed paste keeps pasted text from being taken for keys.
+        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        Ok(screen)
+    }
+
+    fn copy(&mut self, text: &str) -> io::Result<()> {
+        let output = self.0.backend_mut();
+        output.write_all(clipboard::sequence(text, Multiplexer::detect()).as_bytes())?;
+        output.flush()
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+fn restore() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        // If these fail the terminal is gone, and there is nowhere left to say so.
+        let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        let _ = disable_raw_mode();
+    }
+}

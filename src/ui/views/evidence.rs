@@ -1,0 +1,110 @@
+//! How a finding is set out, wherever it appears.
+
+use itertools::Itertools;
+
+use super::manifest;
+use crate::diagnose::{Finding, GroupReport, Severity, State};
+use crate::model::{Kind, Member, ObjectKey};
+use crate::text::{count, some_of};
+use crate::ui::document::Document;
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+use crate::ui::words;
+
+const MOST_SIDES: usize = 12;
+const MOST_HOLDERS: usize = 3;
+const MOST_FURTHER_FINDINGS: usize = 20;
+
+/// The finding that matters most, unless it is mere information.
+pub fn worst(report: &GroupReport) -> Option<&Finding> {
+    let blocking = report.findings.iter().find(|finding| finding.effect.blocks());
+    blocking.or(report.findings.first()).filter(|finding| finding.severity < Severity::Info)
+}
+
+pub fn culprit(report: &GroupReport) -> Option<&ObjectKey> {
+    worst(report)?.ingress.as_ref()
+}
+
+/// The Ingresses whose faults stop the group.
+pub fn blockers(report: &GroupReport) -> impl Iterator<Item = &ObjectKey> {
+    report.findings.iter().filter(|finding| finding.effect.blocks()).filter_map(|f| f.ingress.as_ref()).unique()
+}
+
+/// The members that a blocked group holds up through no fault of their own.
+pub fn waiting(report: &GroupReport) -> Vec<&Member> {
+    let blockers: std::collections::HashSet<_> = blockers(report).collect();
+    let waits = |member: &&Member| report.state == State::Blocked && !blockers.contains(member.key());
+    report.group.members.iter().filter(waits).collect()
+}
+
+/// Who, where, what, and how to fix it.
+pub fn verdict(document: &mut Document, finding: &Finding) {
+    let (role, _) = words::severity_mark(finding.severity);
+    let who = finding.ingress.iter().map(|key| Phrase::new(role, key));
+    let field = finding.origin.iter().map(|origin| Phrase::new(Role::Accent, origin));
+    document.field("Culprit", Phrase::joined(who.chain(field), " · "));
+    document.field("Problem", Phrase::plain(&finding.message));
+    sides(document, finding);
+    document.list("Fix", finding.fix.lines().take(40).map(|line| Phrase::new(Role::Ok, line)));
+}
+
+/// The offending lines of the culprit, and the controller's own words.
+pub fn proof(document: &mut Document, finding: &Finding, report: Option<&GroupReport>) {
+    let origin = finding.origin.as_ref().filter(|origin| origin.object.kind == Kind::Ingress);
+    if let Some((origin, report)) = origin.zip(report)
+        && let Some(member) = report.group.member(&origin.object.key)
+    {
+        manifest::excerpt(document, &member.ingress, &origin.field);
+    }
+    if let Some(event) = &finding.event {
+        document.blank();
+        document.field(
+            "Event",
+            Phrase::new(Role::Warning, &event.reason).and(Role::Text, ' ').and(Role::Muted, &event.message),
+        );
+    }
+}
+
+/// Further findings, in a line each.
+pub fn others<'a>(document: &mut Document, findings: impl Iterator<Item = &'a Finding>) {
+    let mut findings = findings.peekable();
+    if findings.peek().is_some() {
+        document.blank();
+    }
+    let line = |finding: &Finding| {
+        let (role, glyph) = words::severity_mark(finding.severity);
+        let who = finding.ingress.as_ref().map(|key| format!("{key} ")).unwrap_or_default();
+        Phrase::new(role, format_args!("{glyph} {who}")).and(Role::Text, &finding.message)
+    };
+    let mut lines = findings.by_ref().take(MOST_FURTHER_FINDINGS).map(line).collect_vec();
+    if let rest @ 1.. = findings.count() {
+        lines.push(Phrase::muted(format_args!("and {}", count(rest, "more finding"))));
+    }
+    document.list("Also", lines);
+}
+
+pub fn names<'a>(keys: impl IntoIterator<Item = &'a ObjectKey>) -> Phrase {
+    Phrase::plain(some_of(keys))
+}
+
+/// Each value of a conflict above those who hold it, the culprit first among them.
+fn sides(document: &mut Document, finding: &Finding) {
+    if finding.sides.is_empty() {
+        return document.field("Against", names(&finding.related));
+    }
+    let is_culprit = |key: &ObjectKey| finding.ingress.as_ref() == Some(key);
+    let column = |side: &crate::diagnose::Side| {
+        let culprit = side.holders.iter().find(|key| is_culprit(key));
+        let value = Phrase::new(if culprit.is_some() { Role::Highlight } else { Role::Strong }, &side.value);
+        let marked = culprit.map(|key| Phrase::new(Role::Error, format_args!("✗ {key}")));
+        let rest = side.holders.iter().filter(|key| !is_culprit(key)).map(Phrase::plain);
+        let more = side.holders.len().checked_sub(MOST_HOLDERS).filter(|more| *more > 0);
+        let holders = marked.into_iter().chain(rest).take(MOST_HOLDERS);
+        let more = more.map(|more| Phrase::muted(format_args!("and {more} more")));
+        std::iter::once(value).chain(holders).chain(more).collect()
+    };
+    document.columns(Document::label("Sides"), finding.sides.iter().take(MOST_SIDES).map(column).collect());
+    if let more @ 1.. = finding.sides.len().saturating_sub(MOST_SIDES) {
+        document.field("", Phrase::muted(format_args!("and {}", count(more, "more value"))));
+    }
+}

@@ -1,0 +1,217 @@
+//! Every group, worst first: what is stuck, whose fault it is, and when the retry comes.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::evidence;
+use crate::diagnose::{GroupReport, Severity, State};
+use crate::model::objects::LabelSelector;
+use crate::model::{GroupId, Member};
+use crate::text::{count, some_of};
+use crate::ui::document::Document;
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::port::Link;
+use crate::ui::table::{Column, Listing, Table};
+use crate::ui::theme::Role;
+use crate::ui::view::{Context, Outcome, View};
+use crate::ui::words;
+
+/// From this width the culprit has a column of its own.
+const ROOMY: u16 = 116;
+
+pub fn groups() -> Box<dyn View> {
+    Table::boxed(Groups)
+}
+
+#[derive(Clone)]
+struct Groups;
+
+/// A group with its sort keys, which would be slow to work out for each comparison.
+struct Row {
+    report: Arc<GroupReport>,
+    /// Of two troubled groups in one state, the larger is the worse.
+    badness: (State, Severity, Reverse<usize>),
+    created: Option<Timestamp>,
+}
+
+impl Row {
+    fn new(report: &Arc<GroupReport>) -> Self {
+        let members = &report.group.members;
+        let severity = report.findings.first().map_or(Severity::Info, |finding| finding.severity);
+        let affected = if report.state == State::Ready { 0 } else { members.len() };
+        Self {
+            report: report.clone(),
+            badness: (report.state, severity, Reverse(affected)),
+            created: members.iter().filter_map(|member| member.ingress.metadata.created).min(),
+        }
+    }
+
+    fn members(&self) -> &[Member] {
+        &self.report.group.members
+    }
+
+    fn address(&self) -> Option<&str> {
+        self.members().iter().find_map(|member| member.ingress.address())
+    }
+
+    fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.members().iter().flat_map(|member| member.ingress.rule_hosts())
+    }
+
+    /// Soonest first, and last those with none.
+    fn next_attempt(&self) -> Timestamp {
+        self.report.retry.map_or(Timestamp::MAX, |retry| retry.at)
+    }
+
+    fn culprit(&self) -> Phrase {
+        let Some(finding) = evidence::worst(&self.report) else { return Phrase::default() };
+        let (role, _) = words::severity_mark(finding.severity);
+        finding.ingress.as_ref().map(|key| Phrase::new(role, key)).unwrap_or_default()
+    }
+
+    /// The summary, less the culprit's name where it starts with it.
+    fn problem(&self) -> Phrase {
+        let summary = self.report.summary.as_str();
+        let rest =
+            evidence::culprit(&self.report).and_then(|key| summary.strip_prefix(key.as_str())?.strip_prefix(": "));
+        Phrase::new(if self.report.state == State::Ready { Role::Muted } else { Role::Text }, rest.unwrap_or(summary))
+    }
+
+    /// Both in one cell. A group of one is named after its culprit already, and the summary of a
+    /// pending or unknown group is not about one.
+    fn culprit_and_problem(&self) -> Phrase {
+        let named =
+            matches!(self.report.state, State::Blocked | State::Degraded) && !self.report.group.id.is_implicit();
+        Phrase::joined([if named { self.culprit() } else { Phrase::default() }, self.problem()], " ")
+    }
+}
+
+impl Listing for Groups {
+    type Row = Row;
+    type Id = GroupId;
+
+    const NAME: &'static str = "groups";
+
+    fn columns(&self) -> Vec<Column<Row>> {
+        type C = Column<Row>;
+        vec![
+            C::new("STATE", |row, _| words::state(row.report.state))
+                .sorts(Sort::Status, |a, b| a.badness.cmp(&b.badness)),
+            C::new("GROUP", |row, _| Phrase::new(Role::Strong, &row.report.group.id))
+                .sorts(Sort::Name, |a, b| a.report.group.id.cmp(&b.report.group.id))
+                .shrinks(),
+            C::new("OWNER", |row, _| Phrase::muted(row.report.group.id.owner)).needs(ROOMY),
+            C::new("ING", |row, _| Phrase::plain(row.members().len())).right_aligned().below(ROOMY),
+            C::new("MEMBERS", |row, _| Phrase::plain(row.members().len())).right_aligned().needs(ROOMY),
+            C::new("CULPRIT", |row, _| row.culprit()).shrinks().needs(ROOMY),
+            C::new("PROBLEM", |row, _| row.problem()).takes_the_rest(21).needs(ROOMY),
+            C::new("PROBLEM", |row, _| row.culprit_and_problem()).takes_the_rest(30).below(ROOMY),
+            C::new("ADDRESS", |row, _| Phrase::muted(row.address().unwrap_or_default())).shrinks().wide_only(),
+            C::new("AGE", |row, cx| words::age(row.created, cx.now))
+                .sorts(Sort::Age, |a, b| b.created.cmp(&a.created))
+                .right_aligned()
+                .needs(140),
+            C::new("RETRY", |row, cx| {
+                row.report.retry.map(|retry| words::countdown(&retry, cx.now)).unwrap_or_default()
+            })
+            .sorts(Sort::Retry, |a, b| a.next_attempt().cmp(&b.next_attempt()))
+            .right_aligned(),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Row> {
+        cx.feed.snapshot.groups.iter().map(Row::new).collect()
+    }
+
+    fn when_empty(&self, cx: &Context) -> String {
+        let (source, snapshot) = (&cx.feed.source, &cx.feed.snapshot);
+        let unread = snapshot.unchecked.iter().find(|gap| gap.what == "ingresses");
+        match (&source.link, unread) {
+            (Link::Connecting, _) => format!("Connecting to {}…", source.name),
+            (Link::Stale { why, .. }, _) => format!("Cannot read {}: {why}", source.name),
+            _ if snapshot.loading => format!("Loading Ingresses from {}…", source.name),
+            (_, Some(gap)) => format!("No Ingresses seen, which does not mean that there are none. {}", gap.detail),
+            _ if source.namespace.is_some() => "No Ingresses in this namespace. :ns all shows every one.".into(),
+            _ => format!("No Ingresses in {}.", source.name),
+        }
+    }
+
+    fn id(row: &Row) -> GroupId {
+        row.report.group.id.clone()
+    }
+
+    fn searchable(row: &Row) -> String {
+        let GroupReport { group, state, summary, findings, .. } = &*row.report;
+        let (state, owner) = (state.to_string(), group.id.owner.to_string());
+        let members = group.members.iter().map(|member| member.key().as_str());
+        let codes = findings.iter().map(|finding| finding.code.name);
+        let own = [&*group.id.name, &state, &owner, summary];
+        own.into_iter().chain(members).chain(row.hosts()).chain(row.address()).chain(codes).collect_vec().join("\n")
+    }
+
+    fn title(row: &Row) -> Phrase {
+        let effect = evidence::worst(&row.report).map(|finding| Phrase::muted(finding.code));
+        let name = Phrase::new(Role::Strong, &row.report.group.id);
+        Phrase::joined([name, words::state(row.report.state)].into_iter().chain(effect), " · ")
+    }
+
+    fn detail(row: &Row, cx: &Context) -> Document {
+        let report = &*row.report;
+        let worst = evidence::worst(report);
+        let mut document = Document::default();
+        if worst.is_none() || matches!(report.state, State::Pending | State::Unknown) {
+            document.field("Status", Phrase::plain(&report.summary));
+        }
+        if let Some(finding) = worst {
+            evidence::verdict(&mut document, finding);
+        }
+        document.field("Retry", report.retry.map(|retry| words::retry(&retry, cx.now)).unwrap_or_default());
+        match &evidence::waiting(report)[..] {
+            [] => document.field("Members", evidence::names(row.members().iter().map(Member::key))),
+            waiting => document.field("Waiting", evidence::names(waiting.iter().map(|member| member.key()))),
+        }
+        if let Some(finding) = worst {
+            evidence::proof(&mut document, finding, Some(report));
+        }
+        let is_shown = |finding| worst.is_some_and(|worst| std::ptr::eq(worst, finding));
+        evidence::others(&mut document, report.findings.iter().filter(|finding| !is_shown(*finding)));
+
+        if worst.is_some() {
+            document.blank();
+        }
+        let listeners = report.listeners.iter().map(|listener| {
+            Phrase::plain(format_args!("{}:{}", listener.protocol, listener.port))
+                .and(Role::Muted, format_args!(" {}", count(listener.rules.len(), "rule")))
+        });
+        document.field("Hosts", Phrase::plain(some_of(row.hosts().unique())));
+        document.field("Listens", Phrase::joined(listeners.take(50), " · "));
+        document.field("Address", Phrase::plain(row.address().unwrap_or_default()));
+        document.field("Owner", Phrase::plain(report.group.id.owner));
+        document
+    }
+
+    fn copy(row: &Row) -> (&'static str, String) {
+        ("the group's name", row.report.group.id.to_string())
+    }
+
+    fn is_fault(row: &Row) -> bool {
+        row.report.state != State::Ready || evidence::worst(&row.report).is_some()
+    }
+
+    fn open(row: &Row) -> Option<Outcome> {
+        Some(Outcome::Open(super::group(Self::id(row), evidence::culprit(&row.report).cloned())))
+    }
+
+    fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
+        let culprit = evidence::culprit(&row.report).and_then(|key| row.report.group.member(key));
+        Some((&row.report, culprit.or(row.members().first())?))
+    }
+
+    fn is_labelled(row: &Row, selector: &LabelSelector) -> bool {
+        row.members().iter().any(|member| selector.matches(&member.ingress.metadata.labels))
+    }
+}

@@ -1,0 +1,88 @@
+//! albscope's own log, newest first.
+
+use std::sync::Arc;
+
+use tracing::Level;
+
+use crate::ui::document::Document;
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::port::LogLine;
+use crate::ui::table::{Column, Listing, Table};
+use crate::ui::theme::Role;
+use crate::ui::view::{Context, View};
+use crate::ui::words;
+
+pub fn log() -> Box<dyn View> {
+    Table::boxed(Log)
+}
+
+#[derive(Clone)]
+struct Log;
+
+/// A line and its serial number.
+type Row = (u64, Arc<LogLine>);
+
+fn level(line: &LogLine) -> Phrase {
+    let role = match line.level {
+        Level::ERROR => Role::Error,
+        Level::WARN => Role::Warning,
+        Level::INFO => Role::Ok,
+        _ => Role::Muted,
+    };
+    Phrase::new(role, line.level)
+}
+
+impl Listing for Log {
+    type Row = Row;
+    type Id = u64;
+
+    const NAME: &'static str = "log";
+    const FOLLOWS_NEWEST: bool = true;
+
+    fn columns(&self) -> Vec<Column<Row>> {
+        type C = Column<Row>;
+        vec![
+            C::new("UTC", |(_, line), _| Phrase::muted(line.at.strftime("%H:%M:%S")))
+                .sorts(Sort::Age, |a, b| b.0.cmp(&a.0)),
+            C::new("LEVEL", |(_, line), _| level(line)).sorts(Sort::Status, |a, b| a.1.level.cmp(&b.1.level)),
+            C::new("MESSAGE", |(_, line), _| Phrase::plain(&line.text)).takes_the_rest(20),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Row> {
+        cx.log.lines()
+    }
+
+    fn when_empty(&self, _: &Context) -> String {
+        "Nothing has been logged.".into()
+    }
+
+    fn id((serial, _): &Row) -> u64 {
+        *serial
+    }
+
+    fn searchable((_, line): &Row) -> String {
+        format!("{}\n{}", line.level, line.text)
+    }
+
+    fn title((_, line): &Row) -> Phrase {
+        Phrase::joined([level(line), Phrase::muted(words::date(line.at))], " · ")
+    }
+
+    fn detail((_, line): &Row, _: &Context) -> Document {
+        Phrase::plain(&line.text).into()
+    }
+
+    fn copy((_, line): &Row) -> (&'static str, String) {
+        ("the line", format!("{} {} {}", line.at, line.level, line.text))
+    }
+
+    fn revision(cx: &Context) -> u64 {
+        cx.log.written()
+    }
+
+    fn is_fault((_, line): &Row) -> bool {
+        line.level <= Level::WARN
+    }
+}

@@ -1,0 +1,64 @@
+//! An Ingress's YAML, with the fields that findings blame highlighted.
+
+use itertools::Itertools;
+
+use crate::diagnose::{Finding, GroupReport};
+use crate::model::objects::Ingress;
+use crate::model::{Field, GroupId, Kind, ObjectKey};
+use crate::ui::document::Document;
+use crate::ui::page::{Content, Page};
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+use crate::ui::view::View;
+use crate::ui::{words, yaml};
+
+/// Lines shown on each side of an excerpt.
+const SURROUNDINGS: usize = 1;
+const LONGEST_EXCERPT: usize = 12;
+
+pub fn manifest(group: GroupId, key: ObjectKey) -> Box<dyn View> {
+    Box::new(Page::new("yaml", move |cx| {
+        let found = cx.group(&group).and_then(|report| Some(content(report, &report.group.member(&key)?.ingress)));
+        found.unwrap_or_else(Content::gone)
+    }))
+}
+
+fn content(report: &GroupReport, ingress: &Ingress) -> Content {
+    let lines = yaml::lines(ingress);
+    let place = |finding: &Finding| {
+        let origin = finding.origin.as_ref()?;
+        (origin.object.kind == Kind::Ingress && origin.object.key == *ingress.key())
+            .then(|| yaml::find(&lines, &origin.field))?
+    };
+    let blamed = report.findings.iter().filter_map(|finding| Some((place(finding)?, finding))).collect_vec();
+
+    let mut document = Document::default();
+    for (index, line) in lines.iter().enumerate() {
+        write(&mut document, Phrase::default(), line, blamed.iter().any(|(place, _)| place.contains(&index)));
+        for (_, finding) in blamed.iter().filter(|(place, _)| *place.end() == index) {
+            let (role, glyph) = words::severity_mark(finding.severity);
+            let margin = Phrase::default().padded(line.lead.len() + 2).and(role, format_args!("{glyph} "));
+            document.hanging(margin, Phrase::new(role, &finding.message));
+        }
+    }
+    Content { title: Phrase::new(Role::Strong, ingress.key()), document, source: Some(yaml::text(&lines)) }
+}
+
+/// The lines of one field among their neighbours. Nothing, if the fault is that it is not set.
+pub fn excerpt(document: &mut Document, ingress: &Ingress, field: &Field) {
+    let lines = yaml::lines(ingress);
+    let Some(place) = yaml::find(&lines, field) else { return };
+    let first = place.start().saturating_sub(SURROUNDINGS);
+    let length = (place.end() + SURROUNDINGS + 1 - first).min(LONGEST_EXCERPT);
+    document.blank();
+    for (index, line) in lines.iter().enumerate().skip(first).take(length) {
+        write(document, Document::label(if index == first { "YAML" } else { "" }), line, place.contains(&index));
+    }
+}
+
+fn write(document: &mut Document, margin: Phrase, line: &yaml::Line, blamed: bool) {
+    let (gutter, key, value) =
+        if blamed { ("▌ ", Role::Highlight, Role::Highlight) } else { ("  ", Role::Accent, Role::Text) };
+    let margin = margin.and(Role::Error, gutter).and(Role::Muted, &line.lead);
+    document.hanging(margin, Phrase::new(key, &line.key).and(value, &line.value));
+}

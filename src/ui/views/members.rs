@@ -1,0 +1,214 @@
+//! A group's Ingresses: who is to blame, and who only waits.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{evidence, group};
+use crate::diagnose::{Finding, GroupReport, Severity, State};
+use crate::model::{GroupId, Member, ObjectKey, Standing};
+use crate::text::some_of;
+use crate::ui::document::Document;
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::table::{Column, Listing};
+use crate::ui::theme::Role;
+use crate::ui::view::{Context, Outcome};
+use crate::ui::words;
+
+#[derive(Clone)]
+pub struct Members {
+    pub group: GroupId,
+    pub selected: Option<ObjectKey>,
+}
+
+pub struct Row {
+    report: Arc<GroupReport>,
+    /// Its place among the members, which is the order of their rules.
+    position: usize,
+    /// Its worst finding, by index.
+    finding: Option<usize>,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Culprit,
+    AtFault(Severity),
+    Waiting,
+    Blameless(State),
+}
+
+impl Row {
+    fn member(&self) -> &Member {
+        &self.report.group.members[self.position]
+    }
+
+    fn finding(&self) -> Option<&Finding> {
+        self.report.findings.get(self.finding?)
+    }
+
+    fn part(&self) -> Part {
+        match (self.finding(), self.report.state) {
+            (Some(finding), _) if finding.effect.blocks() => Part::Culprit,
+            (Some(finding), _) => Part::AtFault(finding.severity),
+            (None, State::Blocked) => Part::Waiting,
+            // What degrades the group is another member's.
+            (None, State::Degraded) => Part::Blameless(State::Ready),
+            (None, state) => Part::Blameless(state),
+        }
+    }
+
+    fn status(&self) -> Phrase {
+        match self.part() {
+            Part::Culprit => Phrase::new(Role::Error, "✗ culprit"),
+            Part::AtFault(severity) => words::severity(severity),
+            Part::Waiting => Phrase::new(Role::Pending, "◔ waiting"),
+            Part::Blameless(state) => words::state(state),
+        }
+    }
+
+    fn note(&self) -> Phrase {
+        let standing = match self.member().standing {
+            Standing::Active => "",
+            Standing::Terminating => "being deleted",
+            Standing::Leaving => "leaving the group",
+            Standing::InvalidClass(_) => "class unusable",
+            Standing::InvalidGroupName(_) => "ignored",
+        };
+        let note = match (self.finding(), self.part()) {
+            (Some(finding), _) => Phrase::plain(&finding.message),
+            (None, Part::Waiting) => match evidence::culprit(&self.report) {
+                Some(culprit) => Phrase::muted(format_args!("behind {culprit}")),
+                None => Phrase::muted(&self.report.summary),
+            },
+            (None, Part::Blameless(State::Pending | State::Unknown)) => Phrase::plain(&self.report.summary),
+            _ => Phrase::default(),
+        };
+        Phrase::joined([Phrase::new(Role::Warning, standing), note], " · ")
+    }
+
+    fn hosts(&self) -> Phrase {
+        Phrase::plain(some_of(self.member().ingress.rule_hosts().unique()))
+    }
+}
+
+impl Listing for Members {
+    type Row = Row;
+    type Id = ObjectKey;
+
+    const NAME: &'static str = "members";
+
+    fn columns(&self) -> Vec<Column<Row>> {
+        type C = Column<Row>;
+        vec![
+            C::new("STATUS", |row, _| row.status()).sorts(Sort::Status, |a, b| a.part().cmp(&b.part())),
+            C::new("INGRESS", |row, _| Phrase::new(Role::Strong, row.member().key()))
+                .sorts(Sort::Name, |a, b| a.member().key().cmp(b.member().key()))
+                .shrinks(),
+            C::new("ORDER", |row, _| Phrase::plain(row.member().order))
+                .sorts(Sort::Order, |a, b| a.position.cmp(&b.position))
+                .right_aligned(),
+            C::new("HOSTS", |row, _| row.hosts()).shrinks().needs(116),
+            C::new("NOTE", |row, _| row.note()).takes_the_rest(24),
+            C::new("AGE", |row, cx| words::age(row.member().ingress.metadata.created, cx.now))
+                .sorts(Sort::Age, |a, b| b.member().ingress.metadata.created.cmp(&a.member().ingress.metadata.created))
+                .right_aligned()
+                .needs(96),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Row> {
+        let Some(report) = cx.group(&self.group) else { return Vec::new() };
+        let mut worst = HashMap::new();
+        let faults = report.findings.iter().enumerate().filter(|(_, finding)| finding.severity < Severity::Info);
+        for (index, finding) in faults.sorted_by_key(|(_, finding)| !finding.effect.blocks()) {
+            worst.entry(finding.ingress.as_ref()).or_insert(index);
+        }
+        let row = |(position, member): (usize, &Member)| Row {
+            report: report.clone(),
+            position,
+            finding: worst.get(&Some(member.key())).copied(),
+        };
+        report.group.members.iter().enumerate().map(row).collect()
+    }
+
+    fn when_empty(&self, _: &Context) -> String {
+        group::GONE.into()
+    }
+
+    fn id(row: &Row) -> ObjectKey {
+        row.member().key().clone()
+    }
+
+    fn searchable(row: &Row) -> String {
+        let hosts = row.member().ingress.hosts().format("\n");
+        let message = row.finding().map_or("", |finding| &finding.message);
+        format!("{}\n{}\n{hosts}\n{message}", row.member().key(), row.status())
+    }
+
+    fn title(row: &Row) -> Phrase {
+        Phrase::joined([Phrase::new(Role::Strong, row.member().key()), row.status()], " · ")
+    }
+
+    fn detail(row: &Row, cx: &Context) -> Document {
+        let (report, ingress) = (&*row.report, &row.member().ingress);
+        let mut document = Document::default();
+        match row.finding() {
+            Some(finding) => {
+                evidence::verdict(&mut document, finding);
+                evidence::proof(&mut document, finding, Some(report));
+            }
+            None if row.part() == Part::Waiting => {
+                let blockers = some_of(evidence::blockers(report));
+                let cause = if blockers.is_empty() { &report.summary } else { &blockers };
+                let text = Phrase::plain("No change to it reaches the ALB until this is fixed: ");
+                document.field("Waiting", text.and(Role::Error, cause));
+            }
+            None => document.field("Status", row.note()),
+        }
+        let own =
+            report.findings.iter().enumerate().filter(|(index, finding)| {
+                finding.ingress.as_ref() == Some(ingress.key()) && row.finding != Some(*index)
+            });
+        evidence::others(&mut document, own.map(|(_, finding)| finding));
+        if row.finding.is_some() {
+            document.blank();
+        }
+        let metadata = &ingress.metadata;
+        let class = ingress.spec.ingress_class_name.as_deref().or(metadata.annotation("kubernetes.io/ingress.class"));
+        document.field("Retry", report.retry.map(|retry| words::retry(&retry, cx.now)).unwrap_or_default());
+        document.field("Hosts", row.hosts());
+        document.field("Class", Phrase::plain(class.unwrap_or_default()));
+        document.field("Address", Phrase::plain(ingress.address().unwrap_or("none published")));
+        document.field("Created", Phrase::plain(metadata.created.map(words::date).unwrap_or_default()));
+        if let Some(deleted) = metadata.deleted {
+            document.field("Deleted", Phrase::plain(words::date(deleted)));
+            document.list("Held by", metadata.finalizers.iter().map(Phrase::plain));
+        }
+        document
+    }
+
+    fn copy(row: &Row) -> (&'static str, String) {
+        ("the Ingress's name", row.member().key().to_string())
+    }
+
+    fn is_fault(row: &Row) -> bool {
+        row.finding.is_some()
+    }
+
+    fn opens_on(&self, row: &Row) -> bool {
+        self.selected.as_ref() == Some(row.member().key())
+    }
+
+    fn open(row: &Row) -> Option<Outcome> {
+        // A member without a finding has little to describe.
+        let yaml = || Outcome::Open(super::manifest(row.report.group.id.clone(), Self::id(row)));
+        row.finding.is_none().then(yaml)
+    }
+
+    fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
+        Some((&row.report, row.member()))
+    }
+}

@@ -1,0 +1,22 @@
+//! The views. A new table is a file with a [`Listing`](super::table::Listing), and an entry in
+//! [`BINDINGS`](super::keys::BINDINGS).
+
+mod events;
+mod evidence;
+mod findings;
+mod group;
+mod groups;
+mod log;
+mod manifest;
+mod members;
+mod rules;
+mod scope;
+mod unchecked;
+
+pub use self::findings::findings;
+pub use self::group::group;
+pub use self::groups::groups;
+pub use self::log::log;
+pub use self::manifest::manifest;
+pub use self::scope::{ALL_NAMESPACES, contexts, known_namespaces, namespaces};
+pub use self::unchecked::unchecked;

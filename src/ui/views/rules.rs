@@ -1,0 +1,193 @@
+//! A group's effective rules, listener by listener, in the order in which the ALB tries them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{evidence, group};
+use crate::diagnose::{Finding, GroupReport, Severity, State};
+use crate::model::{Field, GroupId, Kind, Listener, Member, ObjectKey, Owner, Route};
+use crate::ui::document::Document;
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::table::{Column, Listing};
+use crate::ui::theme::Role;
+use crate::ui::view::Context;
+use crate::ui::words;
+
+#[derive(Clone)]
+pub struct Rules {
+    pub group: GroupId,
+}
+
+pub struct Row {
+    report: Arc<GroupReport>,
+    listener: usize,
+    /// One past the last rule is the listener's default.
+    rule: usize,
+    /// The worst finding against the route's own path, by index.
+    finding: Option<usize>,
+}
+
+impl Row {
+    fn listener(&self) -> &Listener {
+        &self.report.listeners[self.listener]
+    }
+
+    fn rule(&self) -> Option<&Route> {
+        self.listener().rules.get(self.rule).map(Arc::as_ref)
+    }
+
+    fn route(&self) -> Option<&Route> {
+        self.rule().or(self.listener().default.route().map(Arc::as_ref))
+    }
+
+    fn finding(&self) -> Option<&Finding> {
+        self.report.findings.get(self.finding?)
+    }
+
+    fn port(&self) -> String {
+        format!("{}:{}", self.listener().protocol, self.listener().port)
+    }
+
+    fn ingress(&self) -> &str {
+        self.route().map_or("", |route| route.ingress.as_str())
+    }
+
+    fn priority(&self) -> Phrase {
+        let mark = self.finding().map(|finding| words::severity_mark(finding.severity));
+        let mark = mark.map(|(role, glyph)| Phrase::new(role, glyph)).unwrap_or_default();
+        let number = self.rule().map_or(Phrase::muted("last"), |_| Phrase::plain(self.rule + 1));
+        Phrase::joined([mark, number], " ")
+    }
+
+    fn matches(&self) -> Phrase {
+        self.rule().map_or(Phrase::muted("anything else"), |route| Phrase::plain(&route.conditions))
+    }
+
+    fn auth(&self) -> Phrase {
+        match self.route().and_then(|route| Some((route, route.auth.as_ref()?))) {
+            Some((route, auth)) if self.listener().authenticates(route) => Phrase::new(Role::Ok, auth.name()),
+            Some((_, auth)) => Phrase::new(Role::Warning, format_args!("{} skipped", auth.name())),
+            None => Phrase::default(),
+        }
+    }
+
+    fn action(&self) -> String {
+        self.rule().map_or_else(|| self.listener().default.action().to_string(), |route| route.action.to_string())
+    }
+
+    /// With the authentication that comes first, and an arrow for the commonest words.
+    fn brief_action(&self) -> Phrase {
+        let action = self.action();
+        let brief = action.strip_prefix("forward to ").map_or(action.clone(), |targets| format!("→ {targets}"));
+        Phrase::joined([self.auth(), Phrase::new(Role::Accent, brief)], " ")
+    }
+}
+
+/// The path that a field belongs to.
+fn path_of(field: &Field) -> Option<(usize, usize)> {
+    match *field {
+        Field::Path { rule, path } | Field::Backend { rule, path } => Some((rule, path)),
+        _ => None,
+    }
+}
+
+impl Listing for Rules {
+    type Row = Row;
+    /// The port, and the path that a rule was made from.
+    type Id = (u16, Option<(ObjectKey, Field)>);
+
+    const NAME: &'static str = "rules";
+
+    fn columns(&self) -> Vec<Column<Row>> {
+        type C = Column<Row>;
+        vec![
+            C::new("LISTENER", |row, _| Phrase::muted(row.port())),
+            C::new("#", |row, _| row.priority())
+                .sorts(Sort::Order, |a, b| (a.listener, a.rule).cmp(&(b.listener, b.rule)))
+                .right_aligned(),
+            C::new("MATCH", |row, _| row.matches()).shrinks(),
+            C::new("ACTION", |row, _| row.brief_action()).takes_the_rest(20),
+            C::new("INGRESS", |row, _| Phrase::plain(row.ingress()))
+                .sorts(Sort::Name, |a, b| a.ingress().cmp(b.ingress()))
+                .shrinks()
+                .needs(106),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Row> {
+        let Some(report) = cx.group(&self.group) else { return Vec::new() };
+        let mut blamed = HashMap::new();
+        for (index, finding) in report.findings.iter().enumerate().filter(|(_, f)| f.severity < Severity::Info) {
+            if let Some(origin) = finding.origin.as_ref().filter(|origin| origin.object.kind == Kind::Ingress)
+                && let Some(path) = path_of(&origin.field)
+            {
+                blamed.entry((&origin.object.key, path)).or_insert(index);
+            }
+        }
+        let places = report.listeners.iter().enumerate();
+        let places = places.flat_map(|(index, listener)| (0..=listener.rules.len()).map(move |rule| (index, rule)));
+        let row = |(listener, rule)| {
+            let row = Row { report: report.clone(), listener, rule, finding: None };
+            let finding = row.route().and_then(|route| blamed.get(&(&route.ingress, path_of(&route.field)?)).copied());
+            Row { finding, ..row }
+        };
+        places.map(row).collect()
+    }
+
+    fn when_empty(&self, cx: &Context) -> String {
+        match cx.group(&self.group) {
+            None => group::GONE,
+            Some(_) if self.group.owner == Owner::Other => "Another controller serves this, so its rules are unknown.",
+            Some(_) => "No rules: no active member has a usable listener.",
+        }
+        .into()
+    }
+
+    fn id(row: &Row) -> Self::Id {
+        (row.listener().port, row.rule().map(|route| (route.ingress.clone(), route.field.clone())))
+    }
+
+    fn searchable(row: &Row) -> String {
+        format!("{}\n{}\n{}\n{}\n{}", row.port(), row.matches(), row.action(), row.auth(), row.ingress())
+    }
+
+    fn title(row: &Row) -> Phrase {
+        let which = row.rule().map_or("default action".into(), |_| format!("rule {}", row.rule + 1));
+        Phrase::new(Role::Strong, format_args!("{} {which}", row.port()))
+    }
+
+    fn detail(row: &Row, _: &Context) -> Document {
+        let mut document = Document::default();
+        document.field("Match", row.matches());
+        document.field("Auth", row.auth());
+        document.field("Action", Phrase::new(Role::Accent, row.action()));
+        if let Some(route) = row.route() {
+            let rewrites = route.transforms.iter().flat_map(|transform| &transform.rewrites);
+            document.list("Rewrite", rewrites.map(|(from, to)| Phrase::plain(format_args!("{from} → {to}"))));
+            document.field("From", Phrase::plain(&route.ingress).and(Role::Muted, format_args!(" · {}", route.field)));
+        }
+        if matches!(row.report.state, State::Blocked | State::Pending) {
+            let caveat = "This is what the manifests ask for. The ALB may not have it until the controller succeeds.";
+            document.field("Note", Phrase::new(Role::Warning, caveat));
+        }
+        if let Some(finding) = row.finding() {
+            document.blank();
+            evidence::verdict(&mut document, finding);
+        }
+        document.list("Certs", row.listener().certificates.iter().take(30).map(Phrase::muted));
+        document
+    }
+
+    fn copy(row: &Row) -> (&'static str, String) {
+        ("the rule", format!("{} {}: {}", row.port(), row.matches(), row.action()))
+    }
+
+    fn is_fault(row: &Row) -> bool {
+        row.finding.is_some() || row.route().is_some_and(|r| r.auth.is_some() && !row.listener().authenticates(r))
+    }
+
+    fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
+        Some((&row.report, row.report.group.member(&row.route()?.ingress)?))
+    }
+}

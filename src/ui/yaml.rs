@@ -1,0 +1,167 @@
+//! An Ingress as lines of YAML that know where they are, so that a field can be pointed at.
+
+use std::borrow::Cow;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::model::objects::Ingress;
+use crate::model::{Field, Step};
+use crate::text::printable;
+
+pub struct Line {
+    /// The indentation, with the dashes of any list items that start here.
+    pub lead: String,
+    /// With its colon. Empty for a list item or a line of a block.
+    pub key: String,
+    pub value: String,
+    path: Vec<Step<'static>>,
+}
+
+impl Line {
+    pub fn is_part_of(&self, field: &[Step<'_>]) -> bool {
+        self.path.starts_with(field)
+    }
+}
+
+/// Keys come in alphabetical order, as kubectl prints them.
+pub fn lines(ingress: &Ingress) -> Vec<Line> {
+    let mut object = serde_json::json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress"});
+    if let (Value::Object(object), Ok(Value::Object(fields))) = (&mut object, serde_json::to_value(ingress)) {
+        object.extend(fields);
+    }
+    let mut writer = Writer::default();
+    writer.node(&object, 0);
+    writer.lines
+}
+
+pub fn text(lines: &[Line]) -> String {
+    lines.iter().map(|Line { lead, key, value, .. }| format!("{lead}{key}{value}\n")).collect()
+}
+
+/// The lines of `field`, if the Ingress sets it.
+pub fn find(lines: &[Line], field: &Field) -> Option<std::ops::RangeInclusive<usize>> {
+    let steps = field.steps();
+    let (first, last) = lines.iter().positions(|line| line.is_part_of(&steps)).minmax().into_option()?;
+    Some(first..=last)
+}
+
+#[derive(Default)]
+struct Writer {
+    lines: Vec<Line>,
+    path: Vec<Step<'static>>,
+    /// List items that have begun and have no line yet.
+    dashes: usize,
+}
+
+impl Writer {
+    fn node(&mut self, value: &Value, depth: usize) {
+        match value {
+            Value::Object(fields) if !fields.is_empty() => {
+                for (key, value) in fields {
+                    self.path.push(Step::Key(key.clone().into()));
+                    self.entry(&scalar(key), value, depth);
+                    self.path.pop();
+                }
+            }
+            Value::Array(items) if !items.is_empty() => {
+                for (index, item) in items.iter().enumerate() {
+                    self.path.push(Step::Index(index));
+                    self.dashes += 1;
+                    self.node(item, depth + 1);
+                    self.path.pop();
+                }
+            }
+            leaf => self.line(depth, String::new(), inline(leaf)),
+        }
+    }
+
+    fn entry(&mut self, key: &str, value: &Value, depth: usize) {
+        match value {
+            Value::Object(fields) if !fields.is_empty() => {
+                self.line(depth, format!("{key}:"), String::new());
+                self.node(value, depth + 1);
+            }
+            Value::Array(items) if !items.is_empty() => {
+                self.line(depth, format!("{key}:"), String::new());
+                self.node(value, depth);
+            }
+            Value::String(text) if suits_a_block(text) => {
+                self.line(depth, format!("{key}: "), if text.ends_with('\n') { "|" } else { "|-" }.into());
+                text.lines().for_each(|line| self.line(depth + 1, String::new(), line.into()));
+            }
+            leaf => self.line(depth, format!("{key}: "), inline(leaf)),
+        }
+    }
+
+    fn line(&mut self, depth: usize, key: String, value: String) {
+        let dashes = std::mem::take(&mut self.dashes);
+        let lead = "  ".repeat(depth - dashes) + &"- ".repeat(dashes);
+        self.lines.push(Line { lead, key, value, path: self.path.clone() });
+    }
+}
+
+fn suits_a_block(text: &str) -> bool {
+    let plain_edges = !text.starts_with([' ', '\n']) && !text.ends_with("\n\n");
+    text.contains('\n') && plain_edges && text.split('\n').all(is_printable)
+}
+
+fn is_printable(text: &str) -> bool {
+    matches!(printable(text), Cow::Borrowed(_))
+}
+
+fn inline(leaf: &Value) -> String {
+    leaf.as_str().map_or_else(|| leaf.to_string(), scalar)
+}
+
+/// Bare where no parser could take it for anything but this string.
+fn scalar(text: &str) -> String {
+    const NOT_STRINGS: [&str; 9] = ["true", "false", "yes", "no", "on", "off", "y", "n", "null"];
+    let bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,*".contains(c))
+        && !text.ends_with(':')
+        && !NOT_STRINGS.iter().any(|word| text.eq_ignore_ascii_case(word));
+    if bare {
+        return text.into();
+    }
+    if is_printable(text) {
+        return format!("'{}'", text.replace('\'', "''"));
+    }
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        '\n' => "\\n".into(),
+        c if is_printable(&c.to_string()) => c.to_string(),
+        c => format!("\\u{:04x}", u32::from(c)),
+    });
+    format!("\"{}\"", escaped.format(""))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_is_shown_reads_back_as_the_same_ingress() {
+        let values =
+            ["", "no", "443", "a: b", "it's", "{\"a\": 1}", "a\nb\n", "a\n  b", " a\nb", "\x1b[2J\u{202e}\"", "*.a"];
+        let annotations: serde_json::Map<_, _> = (0..).zip(values).map(|(n, v)| (format!("k{n}"), json!(v))).collect();
+        let path = json!({"path": "/", "backend": {"service": {"name": "web", "port": {"number": 80}}}});
+        let ingress: Ingress = serde_json::from_value(json!({
+            "metadata": {"name": "web", "annotations": annotations, "finalizers": ["a", "b"]},
+            "spec": {"rules": [{}, {"host": "a.example", "http": {"paths": [path, path]}}]},
+        }))
+        .unwrap();
+        let lines = lines(&ingress);
+        assert_eq!(serde_saphyr::from_str::<Ingress>(&text(&lines)).unwrap(), ingress);
+        assert!(text(&lines).lines().all(is_printable));
+
+        let backend = find(&lines, &Field::Backend { rule: 1, path: 1 }).unwrap();
+        assert_eq!(
+            text(&lines[backend]).split_whitespace().join(" "),
+            "- backend: service: name: web port: number: 80"
+        );
+        assert!(find(&lines, &Field::alb("scheme")).is_none());
+    }
+}
