@@ -11,6 +11,8 @@ mod kubeconfig;
 mod merge;
 mod plugin;
 mod query;
+#[cfg(test)]
+mod tests;
 mod watch;
 mod wire;
 

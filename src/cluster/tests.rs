@@ -1,0 +1,129 @@
+//! The list-and-watch protocol, against a scripted server. `tests/e2e` uses a real one.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::{StatusCode, Uri};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::Observation;
+
+type Answer = (StatusCode, String);
+
+/// Answers requests for Ingresses from a script, and then hangs. It serves no other kind.
+#[derive(Default)]
+struct Server {
+    script: Mutex<VecDeque<Answer>>,
+    asked: Mutex<Vec<String>>,
+}
+
+impl Server {
+    async fn start(script: impl IntoIterator<Item = Answer>) -> (Arc<Self>, Cluster) {
+        let server = Arc::new(Self { script: Mutex::new(script.into_iter().collect()), ..Self::default() });
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        let answering = Arc::clone(&server);
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(|uri| answering.answer(uri))).into_future());
+
+        config.default_retry = false;
+        let client = Client::new(config, Access::Observe, Prompt::Never, None).await.unwrap();
+        let scope = Scope::new(Some("shop"), "default").unwrap();
+        (server, Cluster { context: "scripted".into(), contexts: Vec::new(), client, scope })
+    }
+
+    async fn answer(self: Arc<Self>, uri: Uri) -> Answer {
+        if !uri.path().ends_with("/ingresses") {
+            return refusal(StatusCode::NOT_FOUND);
+        }
+        self.asked.lock().unwrap().push(uri.query().unwrap().to_owned());
+        let next = self.script.lock().unwrap().pop_front();
+        match next {
+            Some(answer) => answer,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+fn ingress(name: &str, version: &str) -> Value {
+    json!({"metadata": {"namespace": "shop", "name": name, "resourceVersion": version}})
+}
+
+fn page(name: &str, next: &str) -> Answer {
+    let list = json!({"metadata": {"resourceVersion": "10", "continue": next}, "items": [ingress(name, "1")]});
+    (StatusCode::OK, list.to_string())
+}
+
+fn events(events: &[(&str, Value)]) -> Answer {
+    (
+        StatusCode::OK,
+        events.iter().map(|(kind, object)| format!("{}\n", json!({"type": kind, "object": object}))).join(""),
+    )
+}
+
+fn refusal(status: StatusCode) -> Answer {
+    (status, String::new())
+}
+
+fn about_ingresses(observation: Observation) -> Option<String> {
+    match observation {
+        Observation::Listed { kind: Kind::Ingress, objects, .. } => {
+            Some(format!("list {}", objects.iter().map(|object| object.key().name()).join(" ")))
+        }
+        Observation::Changed(object) => Some(format!("change {}", object.key().name())),
+        Observation::Absent(object) => Some(format!("delete {}", object.key.name())),
+        _ => None,
+    }
+}
+
+async fn follow(cluster: Cluster, count: usize) -> Vec<String> {
+    let (mut watch, mut seen) = (Watch::follow(cluster), Vec::new());
+    while seen.len() < count {
+        tokio::time::timeout(Duration::from_secs(60), watch.changed()).await.unwrap();
+        seen.extend(watch.take().into_iter().filter_map(about_ingresses));
+    }
+    seen
+}
+
+#[tokio::test]
+async fn a_watch_resumes_from_its_bookmark_and_lists_again_once_expired() {
+    let (server, cluster) = Server::start([
+        page("a", "more"),
+        page("b", ""),
+        events(&[("ADDED", ingress("c", "11")), ("DELETED", ingress("a", "12")), ("BOOKMARK", ingress("", "20"))]),
+        events(&[("ERROR", json!({"code": 410}))]),
+        page("d", ""),
+    ])
+    .await;
+    assert_eq!(follow(cluster, 4).await, ["list a b", "change c", "delete a", "list d"]);
+    let asked = server.asked.lock().unwrap();
+    assert!(asked[1].contains("continue=more"));
+    assert!(asked[2].contains("resourceVersion=10") && asked[3].contains("resourceVersion=20"), "{asked:?}");
+}
+
+#[tokio::test]
+async fn half_a_list_is_never_sent_and_a_passing_denial_wipes_nothing() {
+    let (_, cluster) = Server::start([
+        page("a", ""),
+        refusal(StatusCode::GONE),
+        page("half", "more"),
+        refusal(StatusCode::SERVICE_UNAVAILABLE),
+        refusal(StatusCode::FORBIDDEN),
+        page("b", ""),
+    ])
+    .await;
+    assert_eq!(follow(cluster, 2).await, ["list a", "list b"]);
+}
+
+#[tokio::test]
+async fn one_reading_rides_out_throttling_and_reports_an_outage() {
+    let (_, cluster) = Server::start([refusal(StatusCode::TOO_MANY_REQUESTS), page("a", "")]).await;
+    let observations = Watch::once(cluster).settle().await.unwrap();
+    assert_eq!(observations.into_iter().filter_map(about_ingresses).collect_vec(), ["list a"]);
+
+    let (_, cluster) = Server::start(vec![refusal(StatusCode::INTERNAL_SERVER_ERROR); 3]).await;
+    let error = Watch::once(cluster).settle().await.unwrap_err();
+    assert!(error.to_string().contains("answered 500"), "{error}");
+}
