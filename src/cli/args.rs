@@ -20,6 +20,8 @@ Examples:
 
 Exit status: 0 fine, 1 findings at or above --fail-on, 2 could not do the job.";
 
+const FILES_HELP: &str = "Read manifests or a cluster dump from a file, a folder or standard input (-); repeatable";
+
 /// What blocks each group of Kubernetes Ingresses on AWS Application Load Balancers.
 ///
 /// Without a command, opens the console.
@@ -32,6 +34,18 @@ pub struct Cli {
     pub source: SourceArgs,
     #[command(flatten)]
     pub console: ConsoleArgs,
+}
+
+impl Cli {
+    /// Parses this process's arguments, or exits with clap's message.
+    pub fn from_process() -> Self {
+        let mut cli = Self::parse();
+        if let Some(Command::Audit(AuditArgs { late, .. }) | Command::Route(RouteArgs { late, .. })) = &mut cli.command
+        {
+            cli.source.files.append(&mut late.files);
+        }
+        cli
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -57,8 +71,7 @@ pub struct SourceArgs {
     #[arg(long, global = true)]
     pub demo: bool,
 
-    /// Read manifests or a cluster dump from a file, a folder or standard input (-); repeatable
-    #[arg(short = 'f', long = "filename", value_name = "PATH", global = true, value_hint = ValueHint::AnyPath)]
+    #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath, help = FILES_HELP)]
     pub files: Vec<PathBuf>,
 
     /// With -f: no IngressClass, IngressClassParams, Service or Secret exists beyond the files
@@ -100,6 +113,14 @@ pub struct SourceArgs {
     /// Do not read AWS
     #[arg(long, global = true)]
     pub no_aws: bool,
+}
+
+/// `-f` after a subcommand. As a global flag it would silently replace any `-f` before it.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Source")]
+struct LateFiles {
+    #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath, help = FILES_HELP)]
+    files: Vec<PathBuf>,
 }
 
 impl SourceArgs {
@@ -160,6 +181,9 @@ pub struct AuditArgs {
     /// Exit with status 2 if any of these is unchecked: aws, controller, or a kind's plural such as secrets
     #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = requirable(), hide_possible_values = true)]
     pub require: Vec<String>,
+
+    #[command(flatten)]
+    late: LateFiles,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -186,6 +210,9 @@ pub struct RouteArgs {
     /// The answer's format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: RouteFormat,
+
+    #[command(flatten)]
+    late: LateFiles,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -12,7 +12,7 @@ mod reading;
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use self::args::{Cli, Command, ConsoleArgs, RouteArgs, RouteFormat, SourceArgs};
 use self::reading::Reading;
@@ -31,7 +31,7 @@ enum Status {
 pub fn run() -> ExitCode {
     // This fails only if a provider is installed already, which serves as well.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let status = dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let status = dispatch(Cli::from_process()).unwrap_or_else(|error| {
         output::complain(format_args!("{error:#}"));
         Status::Failed
     });
@@ -63,7 +63,7 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
     Ok(Status::Fine)
 }
 
-fn route(source: &SourceArgs, RouteArgs { url, output: format }: &RouteArgs) -> anyhow::Result<Status> {
+fn route(source: &SourceArgs, RouteArgs { url, output: format, .. }: &RouteArgs) -> anyhow::Result<Status> {
     let reading = Reading::take(source)?;
     output::print(|out| match format {
         RouteFormat::Text => route::text(out, &reading.snapshot, url, output::palette()),

@@ -23,7 +23,7 @@ fn every_case_gives_its_labelled_culprit_and_effect() {
 
         let blamed_alone = faults.iter().all(|finding| finding["ingress"] == culprit);
         let explained = culprit == "none" || faults.iter().any(|finding| finding["effect"] == effect);
-        let status = faults.iter().any(|finding| finding["severity"] == "error").into();
+        let status = i32::from(faults.iter().any(|finding| finding["severity"] == "error"));
         if !blamed_alone || !explained || outcome.status != status || report["groups"][0].is_null() {
             wrong.push(format!(
                 "{}: wanted {culprit}, {effect}; status {}: {faults:?}",
