@@ -3,8 +3,14 @@
 mod analyzer;
 mod checks;
 mod code;
+mod dependencies;
+mod evaluate;
 mod finding;
+mod roster;
 mod snapshot;
+#[cfg(test)]
+mod tests;
+mod unchecked;
 mod verdict;
 
 pub use self::analyzer::Analyzer;

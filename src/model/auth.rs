@@ -1,11 +1,62 @@
 //! Authentication that a route asks for.
 
+use serde::Deserialize;
+
+use super::objects::StringMap;
+use super::{Origin, Sourced};
+
 #[derive(Clone, Debug, PartialEq)]
-pub struct Auth;
+pub struct Auth {
+    /// The annotation that asks for it.
+    pub origin: Origin,
+    pub method: AuthMethod,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AuthMethod {
+    Oidc(Sourced<Oidc>, Session),
+    Cognito(Sourced<Cognito>, Session),
+    Jwt,
+    /// It is asked for, but its settings are invalid. That must never read as "no auth".
+    Unusable,
+}
 
 impl Auth {
-    /// "OIDC", "Cognito" or "JWT".
     pub fn name(&self) -> &'static str {
-        "OIDC"
+        match self.method {
+            AuthMethod::Oidc(..) => "OIDC",
+            AuthMethod::Cognito(..) => "Cognito",
+            AuthMethod::Jwt => "JWT",
+            AuthMethod::Unusable => "authentication",
+        }
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Oidc {
+    pub issuer: String,
+    pub authorization_endpoint: String,
+    pub token_endpoint: String,
+    pub user_info_endpoint: String,
+    pub secret_name: String,
+    pub authentication_request_extra_params: StringMap,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Cognito {
+    pub user_pool_arn: String,
+    pub user_pool_client_id: String,
+    pub user_pool_domain: String,
+    pub authentication_request_extra_params: StringMap,
+}
+
+/// What is left at `None` takes AWS's default.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Session {
+    pub on_unauthenticated: Option<Sourced<String>>,
+    pub scope: Option<String>,
+    pub cookie: Option<String>,
+    pub timeout_seconds: Option<i64>,
 }

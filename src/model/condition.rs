@@ -63,6 +63,11 @@ impl Patterns {
         self.values.iter().chain(&self.regexes)
     }
 
+    pub fn extend(&mut self, more: Self) {
+        self.values.extend(more.values);
+        self.regexes.extend(more.regexes);
+    }
+
     /// No patterns at all admit anything.
     fn admit(&self, text: &str, case: pattern::Case) -> bool {
         self.is_empty()

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::ObjectKey;
@@ -108,6 +109,11 @@ pub enum ClassFault {
 impl Member {
     pub fn key(&self) -> &ObjectKey {
         self.ingress.key()
+    }
+
+    /// Sorts from oldest to newest. What has yet to be applied is the newest of all.
+    pub fn seniority(&self) -> (Timestamp, &ObjectKey) {
+        (self.ingress.metadata.created.unwrap_or(Timestamp::MAX), self.key())
     }
 
     pub fn is_active(&self) -> bool {

@@ -9,7 +9,7 @@ use super::{Kind, ObjectKey, ObjectRef};
 pub const ALB_PREFIX: &str = "alb.ingress.kubernetes.io/";
 
 /// A field of an object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Field {
     /// An annotation, by its name without [`ALB_PREFIX`].
     Alb(Cow<'static, str>),
@@ -89,7 +89,7 @@ impl fmt::Display for Field {
 }
 
 /// A field of a particular object: an Ingress, or the Service or Params that override it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin {
     pub object: ObjectRef,
     pub field: Field,
@@ -116,7 +116,7 @@ impl fmt::Display for Origin {
 }
 
 /// A value, and where it was written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sourced<T> {
     pub value: T,
     pub origin: Origin,
@@ -125,5 +125,11 @@ pub struct Sourced<T> {
 impl<T> Sourced<T> {
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Sourced<U> {
         Sourced { value: convert(self.value), origin: self.origin }
+    }
+}
+
+impl<T> Sourced<Option<T>> {
+    pub fn transpose(self) -> Option<Sourced<T>> {
+        Some(Sourced { value: self.value?, origin: self.origin })
     }
 }

@@ -43,6 +43,8 @@ pub struct Route {
     pub ingress: ObjectKey,
     /// The path that it was made from, or `spec.defaultBackend`.
     pub field: Field,
+    /// The name under which the Ingress's `actions`, `conditions` and `transforms` apply to it.
+    pub backend: String,
     pub conditions: Conditions,
     pub transforms: Vec<Transform>,
     /// What it asks for. Only an HTTPS listener honours it.
@@ -135,6 +137,10 @@ impl DefaultAction {
 }
 
 impl Action {
+    pub fn forward_to(target: Target) -> Self {
+        Self::Forward(Forward { targets: vec![WeightedTarget { target, weight: None }], stickiness: None })
+    }
+
     pub fn plain_text(status: &str, body: Option<&str>) -> Self {
         Self::FixedResponse(FixedResponse {
             status: status.into(),

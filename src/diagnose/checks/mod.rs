@@ -1,5 +1,53 @@
 //! The checks, a file per family.
 
-use super::Code;
+mod auth;
+mod backends;
+pub(super) mod class;
+mod conflicts;
+mod inspection;
+mod listeners;
+mod quotas;
+mod refusals;
+mod routes;
+mod shadows;
+mod spelling;
+mod values;
 
-pub(super) const FAMILIES: &[&[Code]] = &[];
+pub(super) use self::inspection::Inspection;
+use super::{Code, Finding};
+
+/// How many Ingresses one finding lists. Without a bound, a large group's findings grow quadratically.
+const MOST_RELATED: usize = 100;
+
+pub(super) const FAMILIES: &[&[Code]] = &[
+    class::CODES,
+    values::CODES,
+    conflicts::CODES,
+    listeners::CODES,
+    routes::CODES,
+    backends::CODES,
+    auth::CODES,
+    refusals::CODES,
+    quotas::CODES,
+    shadows::CODES,
+    spelling::CODES,
+];
+
+/// The checks on what the members ask for.
+pub(super) fn configuration(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let checks = [
+        values::check,
+        conflicts::check,
+        listeners::check,
+        routes::check,
+        backends::check,
+        auth::check,
+        refusals::check,
+        quotas::check,
+        shadows::check,
+        spelling::check,
+    ];
+    for check in checks {
+        check(group, findings);
+    }
+}

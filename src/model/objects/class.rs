@@ -61,6 +61,13 @@ pub struct ParamsSpec {
     pub ipam_configuration: Option<ParamsIpam>,
 }
 
+impl ParamsSpec {
+    pub fn listener_attributes(&self, port: u16, protocol: &str) -> &[KeyValue] {
+        let listener = self.listeners.iter().find(|it| it.port == i32::from(port) && it.protocol == protocol);
+        listener.map_or(&[], |listener| &listener.listener_attributes)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct ParamsGroup {
     pub name: String,

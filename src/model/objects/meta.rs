@@ -102,6 +102,15 @@ pub struct Namespace {
     pub metadata: Metadata,
 }
 
+impl Namespace {
+    /// With the label that the API server adds to every Namespace, and a manifest lacks.
+    pub fn labels(&self) -> StringMap {
+        let mut labels = self.metadata.labels.clone();
+        labels.insert("kubernetes.io/metadata.name".into(), self.metadata.key.to_string());
+        labels
+    }
+}
+
 /// An empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

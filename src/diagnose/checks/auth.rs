@@ -1,0 +1,87 @@
+//! Logins that cannot be set up, or that are silently left out.
+
+use itertools::Itertools;
+
+use super::Inspection;
+use super::values::{AUTH_INVALID, refused};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity};
+use crate::model::objects::Secret;
+use crate::model::settings::Problem;
+use crate::model::{Action, AuthMethod, Lookup, ObjectKey, Oidc, Protocol, Route, Sourced};
+use crate::text::shell_word;
+
+codes! {
+    OIDC_SECRET_MISSING = "oidc-secret-missing" {
+        title: "The OIDC Secret does not exist",
+        meaning: "LBC reads it from the Ingress's own namespace, and stops the whole group without it. It does not watch \
+            a Secret that it has never read, so creating it changes nothing until the next retry.",
+        remedy: "Create the Secret with the keys clientID and clientSecret.",
+        fragments: ["secrets \""],
+    }
+    OIDC_SECRET_INCOMPLETE = "oidc-secret-incomplete" {
+        title: "The OIDC Secret lacks a key or a required label",
+        meaning: "It needs the keys clientID (or clientId) and clientSecret, and the label that --required-secrets-label names.",
+        remedy: "Add what is missing to the Secret.",
+        fragments: ["missing clientID", "missing clientSecret", "is missing required label"],
+    }
+    AUTH_ON_HTTP = "auth-on-http" {
+        title: "A route asks for authentication, and is served over HTTP without it",
+        meaning: "An ALB authenticates only on HTTPS listeners. On HTTP, LBC leaves the step out without a word.",
+        remedy: "Listen on HTTPS only, or set ssl-redirect so that HTTP serves nothing but a redirect.",
+    }
+}
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    for demand in group.blueprint.demands.iter().filter(|demand| demand.listeners.listens_on(Protocol::Https)) {
+        let logins = demand.routing.all().filter_map(|route| match &route.auth.as_ref()?.method {
+            AuthMethod::Oidc(oidc, _) => Some(oidc),
+            _ => None,
+        });
+        findings.extend(logins.dedup().filter_map(|oidc| secret(group, demand.key(), oidc)));
+    }
+
+    let plain = group.blueprint.listeners.iter().filter(|listener| listener.protocol == Protocol::Http);
+    let served = plain.flat_map(|it| it.rules.iter().chain(it.default.route()).map(|route| (it.port, route)));
+    let exposed = served.filter_map(|(port, route)| unprotected(port, route));
+    findings.extend(exposed.unique_by(|finding| finding.origin.clone()));
+}
+
+fn secret(group: &Inspection<'_>, ingress: &ObjectKey, oidc: &Sourced<Oidc>) -> Option<Finding> {
+    if oidc.value.secret_name.is_empty() {
+        let problem =
+            Problem::advising("secretName is missing", "name the Secret that holds clientID and clientSecret");
+        return Some(refused(AUTH_INVALID, ingress, &Sourced { value: problem, origin: oidc.origin.clone() }));
+    }
+    let key = ingress.sibling(&oidc.value.secret_name);
+    let finding = match group.world.require::<Secret>(&key) {
+        Lookup::Unknown(_) => return None,
+        Lookup::Missing => Finding::blocking(OIDC_SECRET_MISSING, format!("OIDC Secret {key} does not exist")).fix(format!(
+            "Create it: kubectl -n {} create secret generic {} --from-literal=clientID=ID --from-literal=clientSecret=SECRET",
+            shell_word(key.namespace()),
+            shell_word(key.name()),
+        )),
+        Lookup::Found(secret) => {
+            let has = |name| secret.keys.contains(name);
+            let required = group.flags().required_secret_label.as_ref();
+            let label = required.filter(|(label, value)| secret.metadata.label(label) != Some(value));
+            let lacking = [
+                (!has("clientID") && !has("clientId")).then(|| "the key clientID".to_owned()),
+                (!has("clientSecret")).then(|| "the key clientSecret".to_owned()),
+                label.map(|(label, value)| format!("the label {label}={value}")),
+            ];
+            let lacking = Some(lacking.into_iter().flatten().join(" and ")).filter(|text| !text.is_empty())?;
+            Finding::blocking(OIDC_SECRET_INCOMPLETE, format!("OIDC Secret {key} lacks {lacking}"))
+                .fix(format!("Add {lacking} to Secret {key}."))
+        }
+    };
+    Some(finding.blame_origin(ingress, &oidc.origin))
+}
+
+fn unprotected(port: u16, route: &Route) -> Option<Finding> {
+    // A redirect gives nothing away, and is how older manifests send HTTP to HTTPS.
+    let auth = route.auth.as_ref().filter(|_| !matches!(route.action, Action::Redirect(_)))?;
+    let message = format!("It asks for {}, but HTTP port {port} serves it to anyone", auth.name());
+    let finding = Finding::new(AUTH_ON_HTTP, Effect::SilentMisroute, message).severity(Severity::Error);
+    Some(finding.blame_origin(&route.ingress, &auth.origin))
+}

@@ -1,0 +1,149 @@
+//! Services that exist, but cannot be a target group as they are used.
+
+use itertools::Itertools;
+
+use super::Inspection;
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding};
+use crate::model::objects::{EndpointSlice, IpFamily, PortRef, Service, ServiceType};
+use crate::model::settings::{IpAddressType, TargetType};
+use crate::model::{Backend, Field, Kind, ObjectKey, ObjectRef, Origin};
+use crate::text::{shell_word, some_of};
+
+codes! {
+    SERVICE_PORT_MISSING = "service-port-missing" {
+        title: "A Service lacks the port that a backend or health check names",
+        meaning: "A missing Service is tolerated, but a missing port on one that exists stops the group.",
+        remedy: "Name one of the Service's ports (port, not targetPort), or add the port to the Service.",
+        fragments: ["unable to find port"],
+    }
+    NODE_PORT_MISSING = "node-port-missing" {
+        title: "Instance targets need a node port, and the Service has none",
+        meaning: "target-type defaults to instance, which sends traffic to a port on every node. A ClusterIP Service has none.",
+        remedy: "Set target-type to ip, or make the Service a NodePort.",
+        fragments: ["TargetGroup port is empty"],
+    }
+    HEALTH_PORT_UNRESOLVABLE = "health-port-unresolvable" {
+        title: "A named health-check port leads to another name",
+        meaning: "With ip targets the health check needs one number, but a named targetPort can differ from pod to pod.",
+        remedy: "Set healthcheck-port to the container port's number.",
+        fragments: ["cannot use named healthCheckPort"],
+    }
+    IPV6_NEEDS_DUALSTACK = "ipv6-needs-dualstack" {
+        title: "An IPv6 Service is behind an IPv4 load balancer",
+        meaning: "A Service with an IPv6 family gets an IPv6 target group, which only a dualstack ALB can reach.",
+        remedy: "Set ip-address-type to dualstack.",
+        fragments: ["lb not dual-stack"],
+    }
+    EXTERNAL_NAME_BACKEND = "external-name-backend" {
+        title: "A backend is an ExternalName Service",
+        meaning: "An ALB sends traffic to addresses, not names. Such a Service has no endpoints, so the target group stays empty.",
+        remedy: "Route to a Service with pods, or use a redirect action.",
+    }
+    NO_READY_ENDPOINTS = "no-ready-endpoints" {
+        title: "A backend's Service has no ready endpoint",
+        meaning: "The group reconciles, but the route has nowhere to send requests.",
+        remedy: "Check that the Service's selector matches pods, and that those are ready.",
+    }
+}
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let mut families = group.blueprint.demands.iter().filter_map(|it| it.load_balancer.ip_address_type.as_ref());
+    let dualstack = families.any(|family| family.value != IpAddressType::Ipv4);
+    for demand in &group.blueprint.demands {
+        for ((_, port), backend) in &demand.routing.backends {
+            let Some(service) = &backend.service else { continue };
+            let used = Use { ingress: demand.key(), service, port, backend };
+            let fault = used.unreachable().or_else(|| used.idle(group));
+            findings.extend([fault, used.health_port(), used.family(dualstack)].into_iter().flatten());
+        }
+    }
+}
+
+/// One Ingress's use of one port of a Service.
+struct Use<'a> {
+    ingress: &'a ObjectKey,
+    service: &'a Service,
+    port: &'a PortRef,
+    backend: &'a Backend,
+}
+
+impl Use<'_> {
+    fn name(&self) -> &ObjectKey {
+        &self.service.metadata.key
+    }
+
+    fn named_at(&self) -> Origin {
+        Origin::ingress(self.ingress, self.backend.named_at.clone())
+    }
+
+    fn no_such_port(&self, port: &PortRef, origin: &Origin) -> Finding {
+        let known = self.service.spec.ports.iter().map(|known| match known.name.as_str() {
+            "" => known.port.to_string(),
+            name => format!("{} ({name})", known.port),
+        });
+        let fix = match known.collect_vec() {
+            known if known.is_empty() => format!("Add port {port} to Service {}, which lists none.", self.name()),
+            known => format!("Name one of its ports: {}. Or add port {port} to the Service.", some_of(known)),
+        };
+        let message = format!("Service {} has no port {port}", self.name());
+        Finding::blocking(SERVICE_PORT_MISSING, message).blame_origin(self.ingress, origin).fix(fix)
+    }
+
+    fn unreachable(&self) -> Option<Finding> {
+        let Some(port) = self.service.port(self.port) else {
+            return Some(self.no_such_port(self.port, &self.named_at()));
+        };
+        let target_type = self.backend.settings.target_type.as_ref()?;
+        (target_type.value == TargetType::Instance && !self.service.has_node_port(port)).then(|| {
+            let (name, kind) = (self.name(), self.service.spec.r#type);
+            Finding::blocking(
+                NODE_PORT_MISSING,
+                format!("Targets are instances, but {kind} Service {name} has no node port"),
+            )
+            .blame_origin(self.ingress, &target_type.origin)
+            .fix(format!("Set {} to ip, or make Service {name} a NodePort.", target_type.origin))
+        })
+    }
+
+    fn idle(&self, group: &Inspection<'_>) -> Option<Finding> {
+        let name = self.name();
+        let slices = group.world.about::<EndpointSlice>(ObjectRef::new(Kind::Service, name.clone())).collect_vec();
+        if !self.backend.takes_traffic || slices.iter().flat_map(|slice| &slice.endpoints).any(|it| it.is_ready()) {
+            return None;
+        }
+        let finding = if self.service.spec.r#type == ServiceType::ExternalName {
+            let message = format!("Service {name} is an ExternalName, so its target group stays empty");
+            Finding::new(EXTERNAL_NAME_BACKEND, Effect::SilentMisroute, message)
+        } else if slices.is_empty() {
+            // Not even an empty slice: nothing has said anything about its endpoints.
+            return None;
+        } else {
+            let (namespace, service) = (shell_word(name.namespace()), shell_word(name.name()));
+            Finding::new(NO_READY_ENDPOINTS, Effect::Tolerated, format!("Service {name} has no ready endpoint"))
+                .fix(format!("Check its selector and its pods: kubectl -n {namespace} describe service {service}"))
+        };
+        Some(finding.blame_origin(self.ingress, &self.named_at()))
+    }
+
+    fn health_port(&self) -> Option<Finding> {
+        let settings = &self.backend.settings;
+        let named = settings.health_check.port.as_ref().filter(|port| matches!(port.value, PortRef::Name(_)))?;
+        let Some(port) = self.service.port(&named.value) else {
+            return Some(self.no_such_port(&named.value, &named.origin));
+        };
+        let (Some(PortRef::Name(target)), Some(TargetType::Ip)) = (&port.target_port, settings.target_type()) else {
+            return None;
+        };
+        let message =
+            format!("Health-check port {} of Service {} leads to the name {target}", named.value, self.name());
+        Some(Finding::blocking(HEALTH_PORT_UNRESOLVABLE, message).blame_origin(self.ingress, &named.origin))
+    }
+
+    fn family(&self, dualstack: bool) -> Option<Finding> {
+        (!dualstack && self.service.spec.ip_families.contains(&IpFamily::IPv6)).then(|| {
+            let message = format!("Service {} has an IPv6 family, but the ALB is IPv4 only", self.name());
+            Finding::blocking(IPV6_NEEDS_DUALSTACK, message).blame(self.ingress, Field::alb("ip-address-type"))
+        })
+    }
+}

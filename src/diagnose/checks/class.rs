@@ -1,0 +1,98 @@
+//! Ingresses whose class or group name cannot be used.
+
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity};
+use crate::model::{ClassFault, Field, Group, Member, ObjectKey, Owner, Standing};
+use crate::text::{quoted, some_of};
+
+codes! {
+    CLASS_MISSING = "class-missing" {
+        title: "The Ingress names an IngressClass that does not exist",
+        meaning: "LBC skips such an Ingress. If it had already claimed it, the whole group fails to load, and the other \
+            members get no Event. LBC's webhook also refuses every update to the Ingress, whichever controller it is for.",
+        remedy: "Restore the IngressClass exactly as it was, or name one that exists.",
+        fragments: ["invalid ingress class", "invalid IngressClass configuration"],
+    }
+    CLASS_PARAMS_INVALID = "class-params-invalid" {
+        title: "The class's parameters are missing, of the wrong kind, or exclude the namespace",
+        meaning: "LBC treats the class as invalid for this Ingress. It skips the Ingress, or fails the whole group \
+            if it had already claimed it.",
+        remedy: "Point spec.parameters of the class at IngressClassParams that exist and admit the namespace.",
+        fragments: ["invalid ingress class", "references unknown parameters", "namespaceSelector of IngressClassParams"],
+    }
+    SEVERAL_DEFAULT_CLASSES = "several-default-classes" {
+        title: "Several IngressClasses are the default, and an Ingress names none",
+        meaning: "LBC classifies every Ingress in the cluster whenever it loads a group. While one of them cannot be \
+            classified, no group loads.",
+        remedy: "Remove ingressclass.kubernetes.io/is-default-class from all classes but one.",
+        fragments: ["multiple default IngressClasses found"],
+    }
+    GROUP_NAME_INVALID = "group-name-invalid" {
+        title: "The group name is not valid",
+        meaning: "The Ingress joins no group and gets no ALB. If it was in a group, it leaves and loses its rules.",
+        remedy: "Use up to 63 lowercase letters, digits, dashes and dots, with a letter or digit at both ends.",
+        fragments: ["invalid ingress group"],
+    }
+}
+
+const CLASS_NAME: Field = Field::At("spec.ingressClassName");
+
+/// `unclassifiable` are the Ingresses, anywhere in the cluster, caught between several default classes.
+pub fn check(group: &Group, unclassifiable: &[ObjectKey], findings: &mut Vec<Finding>) {
+    for member in &group.members {
+        match &member.standing {
+            Standing::InvalidClass(fault) => findings.push(invalid_class(group.id.owner, member, fault)),
+            Standing::InvalidGroupName(name) => findings.push(invalid_group_name(member, name)),
+            Standing::Active | Standing::Terminating | Standing::Leaving => {}
+        }
+    }
+    let is_outsider = |key: &&ObjectKey| group.id.owner == Owner::Lbc && group.member(key).is_none();
+    if let Some(outsider) = unclassifiable.first().filter(is_outsider) {
+        let message = format!("{outsider} names no class while several are the default, which stops every LBC group");
+        findings.push(Finding::blocking(SEVERAL_DEFAULT_CLASSES, message).blame(outsider, CLASS_NAME));
+    }
+}
+
+fn invalid_class(owner: Owner, member: &Member, fault: &ClassFault) -> Finding {
+    let finding = match fault {
+        ClassFault::ClassMissing { class } if owner == Owner::Other => {
+            let message =
+                format!("IngressClass {} does not exist, so LBC's webhook would refuse updates", quoted(class));
+            Finding::new(CLASS_MISSING, Effect::Risk, message).severity(Severity::Info)
+        }
+        ClassFault::ClassMissing { class } => {
+            Finding::blocking(CLASS_MISSING, format!("IngressClass {} does not exist", quoted(class)))
+                .fix(format!("Restore IngressClass {} exactly as it was, or name a class that exists.", quoted(class)))
+        }
+        ClassFault::ParamsMissing { class, params } => Finding::blocking(
+            CLASS_PARAMS_INVALID,
+            format!("IngressClass {class} names IngressClassParams {}, which do not exist", quoted(params)),
+        )
+        .fix(format!("Create IngressClassParams {}, or correct spec.parameters of the class.", quoted(params))),
+        ClassFault::ForeignParameters { class, reference } => {
+            let kind = format!("{}/{}", reference.api_group.as_deref().unwrap_or_default(), reference.kind);
+            Finding::blocking(
+                CLASS_PARAMS_INVALID,
+                format!("IngressClass {class} has parameters of kind {}", quoted(&kind)),
+            )
+            .fix("Give spec.parameters of the class apiGroup elbv2.k8s.aws and kind IngressClassParams.")
+        }
+        ClassFault::NamespaceExcluded { params } => {
+            let namespace = member.key().namespace();
+            let message =
+                format!("The namespaceSelector of IngressClassParams {params} excludes namespace {namespace}");
+            Finding::blocking(CLASS_PARAMS_INVALID, message)
+                .fix(format!("Label namespace {namespace} to match the selector, or use another class."))
+        }
+        ClassFault::SeveralDefaults { classes } => Finding::blocking(
+            SEVERAL_DEFAULT_CLASSES,
+            format!("It names no class, and several are the default: {}", some_of(classes)),
+        ),
+    };
+    finding.blame(member.key(), CLASS_NAME)
+}
+
+fn invalid_group_name(member: &Member, name: &str) -> Finding {
+    let message = format!("{} is not a valid group name, so the Ingress gets no ALB", quoted(name));
+    Finding::blocking(GROUP_NAME_INVALID, message).blame(member.key(), Field::alb("group.name"))
+}

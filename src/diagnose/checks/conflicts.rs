@@ -1,0 +1,118 @@
+//! Members that disagree on something of which the load balancer has only one.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Inspection, MOST_RELATED};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Code, Finding, Side};
+use crate::model::settings::Shared;
+use crate::model::{Demand, Origin};
+use crate::text::{quoted, some_of};
+
+codes! {
+    SETTING_CONFLICT = "setting-conflict" {
+        title: "Members of a group disagree on a shared setting",
+        meaning: "A group is one ALB, so members that set its scheme, subnets, attributes, tags, SSL policy and the like \
+            must agree; staying silent never conflicts. The culprit is whoever differs from the deployed value, if that \
+            is known; else the minority; else the newest.",
+        remedy: "Make the values agree, set it on one member only, or move the dissenter to a group of its own.",
+        fragments: ["conflicting ", "must be the same"],
+    }
+    DEFAULT_BACKEND_CONFLICT = "default-backend-conflict" {
+        title: "Several members set a default backend for one port",
+        meaning: "A listener has one default action, so only one member may set spec.defaultBackend, even to the same Service.",
+        remedy: "Keep one default backend, and turn the others into rules with a host and the path /.",
+        fragments: ["multiple ingress defined default backend"],
+    }
+}
+
+/// The members that hold one value, each with the place where it says so.
+struct Camp<'a> {
+    value: String,
+    holders: Vec<(&'a Demand, Origin)>,
+}
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let mut opinions = BTreeMap::<&Shared, BTreeMap<&str, Vec<_>>>::new();
+    for demand in &group.blueprint.demands {
+        for claim in &demand.claims {
+            opinions.entry(&claim.setting).or_default().entry(&claim.value).or_default().push((demand, claim));
+        }
+    }
+    // One annotation can clash on each of several ports, which is still one fault.
+    let mut conflicts = Vec::new();
+    for (setting, by_value) in opinions.into_iter().filter(|(_, by_value)| by_value.len() > 1) {
+        let camps = by_value.into_iter().map(|(value, claims)| Camp {
+            value: value.to_owned(),
+            holders: claims.into_iter().map(|(demand, claim)| (demand, claim.origin.clone())).collect(),
+        });
+        let found = disagreement(setting, camps.collect(), group.deployed(setting).as_deref());
+        conflicts.extend(found.into_iter().map(|finding| (setting.key.as_ref(), finding)));
+    }
+    conflicts.extend(default_backends(group).into_iter().map(|finding| (None, finding)));
+    let distinct = conflicts.into_iter().unique_by(|(key, it)| (*key, it.ingress.clone(), it.origin.clone()));
+    findings.extend(distinct.map(|(_, finding)| finding));
+}
+
+fn disagreement(setting: &Shared, camps: Vec<Camp<'_>>, deployed: Option<&str>) -> Vec<Finding> {
+    blame_dissenters(SETTING_CONFLICT, camps, deployed, |own, standing, holders, origin| {
+        let (own, standing) = (quoted(own), quoted(standing));
+        let message = format!("{setting} is {own} here, but {standing} on {holders}");
+        let fix = match setting.name {
+            "listen-ports" => format!("In {origin}, use another port, or speak {standing} on this one."),
+            _ => format!("Set {setting} to {standing} here, or remove it. To keep {own}, change {holders} too."),
+        };
+        (message, fix)
+    })
+}
+
+fn default_backends(group: &Inspection<'_>) -> Vec<Finding> {
+    let contested = |port| {
+        let camps = group.blueprint.demands_on(port).filter_map(|demand| {
+            let route = demand.routing.default.as_ref()?;
+            let origin = Origin::ingress(demand.key(), route.field.clone());
+            Some(Camp { value: route.action.to_string(), holders: vec![(demand, origin)] })
+        });
+        blame_dissenters(DEFAULT_BACKEND_CONFLICT, camps.collect(), None, |_, _, holders, _| {
+            let message = format!("It sets a default backend for port {port}, and so does {holders}");
+            (message, "Remove spec.defaultBackend, and add a rule with a host and the path / instead.".into())
+        })
+    };
+    let with_default = group.blueprint.listeners.iter().filter(|listener| listener.default.route().is_some());
+    with_default.flat_map(|listener| contested(listener.port)).collect()
+}
+
+/// `describe` gets the dissenter's value, the standing value, its holders and the dissenter's
+/// field, and gives the message and the fix.
+fn blame_dissenters(
+    code: Code,
+    mut camps: Vec<Camp<'_>>,
+    deployed: Option<&str>,
+    describe: impl Fn(&str, &str, &str, &Origin) -> (String, String),
+) -> Vec<Finding> {
+    camps.sort_by_cached_key(|camp| {
+        let newest = camp.holders.iter().map(|(demand, _)| demand.member.seniority()).max();
+        (deployed != Some(&camp.value), Reverse(camp.holders.len()), newest)
+    });
+    let holders = |camp: &Camp<'_>| camp.holders.iter().map(|(demand, _)| demand.key().clone()).collect_vec();
+    let side = |camp: &Camp<'_>| Side {
+        value: camp.value.clone(),
+        holders: holders(camp).into_iter().take(MOST_RELATED).collect(),
+    };
+    let sides: Arc<[Side]> = camps.iter().take(MOST_RELATED).map(side).collect();
+    let Some((standing, dissenters)) = camps.split_first() else { return Vec::new() };
+    let others = holders(standing);
+    let named = some_of(&others);
+
+    let dissent = dissenters.iter().flat_map(|camp| camp.holders.iter().map(move |holder| (camp, holder)));
+    let findings = dissent.map(|(camp, (demand, origin))| {
+        let (message, fix) = describe(&camp.value, &standing.value, &named, origin);
+        let finding = Finding::blocking(code, message).blame_origin(demand.key(), origin).fix(fix);
+        Finding { sides: Arc::clone(&sides), ..finding.related(others.iter().take(MOST_RELATED).cloned()) }
+    });
+    findings.collect()
+}

@@ -1,0 +1,139 @@
+//! Listeners that cannot be made, and redirects that lead nowhere or take routes with them.
+
+use itertools::Itertools;
+
+use super::{Inspection, MOST_RELATED};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity};
+use crate::model::settings::{Certificates, SslRedirect};
+use crate::model::{Demand, Field, Protocol};
+use crate::text::some_of;
+
+codes! {
+    SSL_REDIRECT_NO_LISTENER = "ssl-redirect-no-listener" {
+        title: "ssl-redirect names a port with no HTTPS listener",
+        meaning: "Some member of the group must listen for HTTPS on the port that HTTP is redirected to.",
+        remedy: "Add that port to listen-ports as HTTPS, or correct ssl-redirect.",
+        fragments: ["for SSLRedirect port"],
+    }
+    SSL_REDIRECT_DROPS_ROUTES = "ssl-redirect-drops-routes" {
+        title: "ssl-redirect leaves an HTTP-only member without rules",
+        meaning: "Set on any member, ssl-redirect turns every HTTP listener of the group into a bare redirect. A member \
+            that listens on HTTP alone then has no rule anywhere.",
+        remedy: "Add the HTTPS port to the member's listen-ports, or move it to another group.",
+    }
+    SSL_REDIRECT_DISABLED = "ssl-redirect-disabled" {
+        title: "sslRedirectPort in the Params is not a number",
+        meaning: "LBC reports nothing, and switches the redirect off for the whole group.",
+        remedy: "Set sslRedirectPort to the HTTPS port's number, as a string.",
+    }
+    HTTPS_WITHOUT_CERTIFICATE = "https-without-certificate" {
+        title: "An HTTPS listener has no certificate, and no host to discover one by",
+        meaning: "AWS refuses an HTTPS listener without a default certificate.",
+        remedy: "Set certificate-arn, or add a host to spec.rules or spec.tls.",
+        fragments: ["A certificate must be specified"],
+    }
+    BACKEND_SECURITY_GROUP_DISABLED = "backend-security-group-disabled" {
+        title: "Backend rules are to be managed, but the backend security group is off",
+        meaning: "With custom security-groups, LBC opens the nodes through its shared backend group, which \
+            --enable-backend-security-group=false removes.",
+        remedy: "Set manage-backend-security-group-rules to false, or enable the backend security group.",
+        fragments: ["backendSG feature is required"],
+    }
+    INBOUND_RULES_IGNORED = "inbound-rules-ignored" {
+        title: "inbound-cidrs or prefix lists have no effect beside security-groups",
+        meaning: "They shape only the security group that the controller makes, and it makes none when given its own.",
+        remedy: "Put the ranges in those security groups, or remove security-groups.",
+    }
+}
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    // Where someone's ports are unreadable, what the group listens on is not known.
+    if group.blueprint.demands.iter().all(|demand| demand.listeners.ports.is_some()) && group.sees_every_member() {
+        redirects(group, findings);
+        uncertified(group, findings);
+    }
+    dropped_routes(group, findings);
+    security_groups(group, findings);
+}
+
+fn redirects(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let is_secure =
+        |port| group.blueprint.listeners.iter().any(|it| i32::from(it.port) == port && it.protocol == Protocol::Https);
+    for demand in &group.blueprint.demands {
+        let Some(redirect) = &demand.listeners.ssl_redirect else { continue };
+        let finding = match redirect.value {
+            SslRedirect::Garbled => Finding::new(
+                SSL_REDIRECT_DISABLED,
+                Effect::SilentMisroute,
+                format!("{} is not a number, so HTTP is not redirected", redirect.origin),
+            ),
+            SslRedirect::ToPort(port) if is_secure(port) || group.blueprint.ssl_redirect.is_none() => continue,
+            SslRedirect::ToPort(port) => Finding::blocking(
+                SSL_REDIRECT_NO_LISTENER,
+                format!("{} is {port}, but no member listens for HTTPS there", redirect.origin),
+            )
+            .fix(format!(r#"Add {{"HTTPS":{port}}} to listen-ports, or correct {}."#, redirect.origin)),
+        };
+        findings.push(finding.blame_origin(demand.key(), &redirect.origin));
+    }
+}
+
+fn dropped_routes(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let Some(port) = group.blueprint.ssl_redirect else { return };
+    let demands = &group.blueprint.demands;
+    let redirecting = demands.iter().filter(|it| it.listeners.ssl_redirect.is_some()).map(Demand::key).collect_vec();
+    let named = some_of(&redirecting);
+    for demand in demands.iter().filter(|it| it.listeners.ports.is_some() && !it.listeners.listens_on(Protocol::Https))
+    {
+        let spec = &demand.member.ingress.spec;
+        if spec.default_backend.is_some() || spec.rules.iter().any(|rule| rule.http.is_some()) {
+            let message = format!("It listens on HTTP alone, which ssl-redirect on {named} leaves without rules");
+            let others = redirecting.iter().filter(|key| **key != demand.key()).take(MOST_RELATED);
+            findings.push(
+                Finding::new(SSL_REDIRECT_DROPS_ROUTES, Effect::SilentMisroute, message)
+                    .blame(demand.key(), Field::alb("listen-ports"))
+                    .related(others.map(|key| (*key).clone()))
+                    .fix(format!(r#"Add {{"HTTPS":{port}}} to its listen-ports, with a certificate for its hosts."#)),
+            );
+        }
+    }
+}
+
+fn uncertified(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let brings_one = |demand: &Demand| {
+        demand.listeners.certificates != Certificates::Discovered || demand.member.ingress.hosts().next().is_some()
+    };
+    for port in group.blueprint.listeners.iter().filter(|it| it.protocol == Protocol::Https).map(|it| it.port) {
+        if !group.blueprint.demands_on(port).any(brings_one) {
+            let message = format!("HTTPS port {port} has no certificate, and no host to discover one by");
+            let finding = Finding::blocking(HTTPS_WITHOUT_CERTIFICATE, message);
+            let blame = |demand: &Demand| finding.clone().blame(demand.key(), Field::alb("listen-ports"));
+            findings.extend(group.blueprint.demands_on(port).map(blame));
+        }
+    }
+}
+
+fn security_groups(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let demands = &group.blueprint.demands;
+    let own = demands.iter().find_map(|it| Some((it, it.load_balancer.security_groups.as_ref()?)));
+    let Some((bringer, groups)) = own.filter(|(_, groups)| !groups.value.is_empty()) else { return };
+
+    let asked = demands.iter().find_map(|it| Some((it, it.load_balancer.manage_backend_rules.as_ref()?)));
+    let (culprit, origin, managed) = match asked {
+        Some((demand, asked)) => (demand, &asked.origin, asked.value),
+        None => (bringer, &groups.origin, group.flags().manage_backend_security_group_rules),
+    };
+    if managed && !group.flags().backend_security_group {
+        let message = "Backend rules are to be managed, but the controller's backend security group is off";
+        findings.push(Finding::blocking(BACKEND_SECURITY_GROUP_DISABLED, message).blame_origin(culprit.key(), origin));
+    }
+
+    for demand in demands {
+        for ranges in demand.listeners.inbound_cidrs.iter().chain(&demand.listeners.prefix_lists) {
+            let message = format!("{} has no effect, since {} sets security-groups", ranges.origin, bringer.key());
+            let finding = Finding::new(INBOUND_RULES_IGNORED, Effect::Risk, message).severity(Severity::Info);
+            findings.push(finding.blame_origin(demand.key(), &ranges.origin));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Names, subnets, attributes and certificates.
+
+use itertools::Itertools;
+
+use super::{CERTIFICATE_UNUSABLE, Inspection, Refusals, SETTING_REFUSED, attribute_outside};
+use crate::model::settings::{Certificates, Problem, Subnets};
+use crate::model::{Arn, Demand, LbcFlags, Protocol};
+use crate::text::quoted;
+
+/// The ALB's region. Where nothing says, the certificates vote, and the oldest breaks a tie.
+pub(super) fn region<'a>(group: &'a Inspection<'_>) -> Option<&'a str> {
+    group.region().or_else(|| {
+        let by_age = group.blueprint.by_age().filter(|demand| demand.listeners.listens_on(Protocol::Https));
+        let arns = by_age.flat_map(|demand| demand.listeners.certificates.explicit()).filter_map(|it| Arn::parse(it));
+        let regions = arns.map(|arn| arn.region).filter(|region| !region.is_empty()).collect_vec();
+        let votes = regions.iter().copied().counts();
+        regions.into_iter().rev().max_by_key(|region| votes.get(region))
+    })
+}
+
+pub(super) fn check(demand: &Demand, region: Option<&str>, flags: &LbcFlags, refusals: &mut Refusals<'_>) {
+    let settings = &demand.load_balancer;
+    refusals.judge(SETTING_REFUSED, settings.name.as_ref(), |name| {
+        let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        (!plain || name.starts_with('-') || name.ends_with('-') || name.starts_with("internal-")).then(|| {
+            let wanted = "letters, digits and inner dashes, not starting with internal-";
+            Problem::new(format!("AWS refuses the name {}", quoted(name)), wanted)
+        })
+    });
+    refusals.judge(SETTING_REFUSED, settings.subnets.as_ref(), |subnets| {
+        // One is enough in a Local Zone or on an Outpost, so a group that has an ALB is believed.
+        let excused = flags.single_subnet || demand.member.ingress.address().is_some();
+        (matches!(subnets, Subnets::Listed(names) if names.len() < 2) && !excused)
+            .then(|| Problem::new("it lists fewer than two", "subnets in at least two Availability Zones"))
+    });
+    for (key, range) in [("idle_timeout.timeout_seconds", 1..=4000), ("client_keep_alive.seconds", 60..=604_800)] {
+        refusals.judge(SETTING_REFUSED, settings.attributes.get(key), |value| attribute_outside(key, range, value));
+    }
+    if let Certificates::Explicit(arns) = &demand.listeners.certificates
+        && demand.listeners.listens_on(Protocol::Https)
+    {
+        for arn in &arns.value {
+            refusals.add(CERTIFICATE_UNUSABLE, &arns.origin, unusable(arn, region));
+        }
+    }
+}
+
+fn unusable(text: &str, region: Option<&str>) -> Option<Problem> {
+    let Some(arn) = Arn::parse(text).filter(Arn::is_certificate) else {
+        let wanted = "ARNs such as arn:aws:acm:REGION:ACCOUNT:certificate/ID";
+        return Some(Problem::new(format!("{} is not a certificate's ARN", quoted(text)), wanted));
+    };
+    let region = region.filter(|region| !arn.region.is_empty() && arn.region != *region)?;
+    Some(Problem::advising(
+        format!("{} is in {}, but the rest of the group is in {region}", quoted(arn.resource), quoted(arn.region)),
+        format!("use a certificate requested or imported in {region}"),
+    ))
+}

@@ -1,0 +1,89 @@
+//! Values that LBC passes on unchecked, and that AWS is known to refuse.
+
+mod load_balancer;
+mod rules;
+mod target_groups;
+
+use std::ops::RangeInclusive;
+
+use super::Inspection;
+use super::values::refused;
+use crate::diagnose::code::codes;
+use crate::diagnose::{Code, Finding};
+use crate::model::settings::Problem;
+use crate::model::{ObjectKey, Origin, Sourced};
+
+codes! {
+    HEALTH_CHECK_REFUSED = "health-check-refused" {
+        title: "A health-check value is outside what AWS accepts",
+        meaning: "The interval is 5 to 300 seconds, the timeout 2 to 120 and below the interval, thresholds 2 to 10, \
+            and success codes 200 to 499 (0 to 99 for gRPC). The deploy fails part of the way through.",
+        remedy: "Bring the value within range.",
+        fragments: ["Health check timeout", "Health check interval", "Health check matcher", "healthCheck", "ThresholdCount"],
+    }
+    RULE_REFUSED = "rule-refused" {
+        title: "A rule is outside what AWS accepts",
+        meaning: "A rule takes five match values, three in one condition, each 1 to 128 characters; a host with a Prefix \
+            path already uses three. Actions have limits too. The deploy fails part of the way through.",
+        remedy: "Split the rule into several, or correct the value.",
+        fragments: ["condition value", "A rule can only have", "wildcard characters"],
+    }
+    SETTING_REFUSED = "setting-refused" {
+        title: "A load balancer or target group setting is outside what AWS accepts",
+        meaning: "LBC does not check names, attributes or subnet counts before it sends them to AWS.",
+        remedy: "Correct the value; the finding says what is accepted.",
+    }
+    CERTIFICATE_UNUSABLE = "certificate-unusable" {
+        title: "A certificate ARN is malformed, or from another region",
+        meaning: "An ALB takes ACM certificates of its own region only. One made for CloudFront lives in us-east-1.",
+        remedy: "Request or import the certificate in the ALB's region, and use that ARN.",
+    }
+}
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let region = load_balancer::region(group);
+    for demand in &group.blueprint.demands {
+        let mut refusals = Refusals { ingress: demand.key(), findings };
+        load_balancer::check(demand, region, group.flags(), &mut refusals);
+        demand.routing.backends.values().for_each(|backend| target_groups::check(&backend.settings, &mut refusals));
+    }
+    for listener in &group.blueprint.listeners {
+        for route in listener.rules.iter().chain(listener.default.route()) {
+            let Some(demand) = group.blueprint.demand(&route.ingress) else { continue };
+            rules::check(route, listener.protocol, demand, &mut Refusals { ingress: &route.ingress, findings });
+        }
+    }
+}
+
+/// Gathers the findings against one Ingress.
+struct Refusals<'a> {
+    ingress: &'a ObjectKey,
+    findings: &'a mut Vec<Finding>,
+}
+
+impl Refusals<'_> {
+    fn add(&mut self, code: Code, origin: &Origin, problem: Option<Problem>) {
+        let invalid = problem.map(|value| Sourced { value, origin: origin.clone() });
+        self.findings.extend(invalid.map(|invalid| refused(code, self.ingress, &invalid)));
+    }
+
+    fn judge<T>(&mut self, code: Code, written: Option<&Sourced<T>>, judge: impl FnOnce(&T) -> Option<Problem>) {
+        if let Some(Sourced { value, origin }) = written {
+            self.add(code, origin, judge(value));
+        }
+    }
+}
+
+fn outside(range: RangeInclusive<i32>, value: i32) -> Option<Problem> {
+    let (least, most) = (range.start(), range.end());
+    (!range.contains(&value))
+        .then(|| Problem::new(format!("AWS refuses {value}"), format!("a number from {least} to {most}")))
+}
+
+/// For an entry of a map of attributes.
+fn attribute_outside(key: &str, range: RangeInclusive<i32>, value: &str) -> Option<Problem> {
+    (!value.parse().is_ok_and(|number| range.contains(&number))).then(|| {
+        let what = format!("AWS refuses {} for {key}", crate::text::quoted(value));
+        Problem::advising(what, format!("set {key} to a number from {} to {}", range.start(), range.end()))
+    })
+}

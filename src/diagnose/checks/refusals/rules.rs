@@ -1,0 +1,181 @@
+//! Conditions, actions and logins.
+
+use itertools::Itertools;
+
+use super::{RULE_REFUSED, Refusals};
+use crate::model::settings::{Problem, ProtocolVersion, syntax};
+use crate::model::{
+    Action, AuthMethod, Condition, Conditions, Demand, Field, FixedResponse, Forward, Origin, Protocol, Redirect,
+    Route, Target,
+};
+use crate::text::quoted;
+
+const VALUES_PER_RULE: usize = 5;
+const VALUES_PER_CONDITION: usize = 3;
+const WILDCARDS_PER_RULE: usize = 5;
+const LONGEST_VALUE: usize = 128;
+const TARGETS_PER_ACTION: usize = 5;
+const LONGEST_BODY: usize = 1024;
+const CONTENT_TYPES: [&str; 5] = ["text/plain", "text/css", "text/html", "application/javascript", "application/json"];
+
+pub(super) fn check(route: &Route, protocol: Protocol, demand: &Demand, refusals: &mut Refusals<'_>) {
+    // The annotation if there is one, else the path itself.
+    let origin = |family: &str| {
+        let annotation = Field::alb(format!("{family}.{}", route.backend));
+        let written =
+            annotation.annotation_key().is_some_and(|key| demand.member.ingress.metadata.annotation(&key).is_some());
+        Origin::ingress(&route.ingress, if written { annotation } else { route.field.clone() })
+    };
+    if let problem @ Some(_) = conditions(&route.conditions) {
+        refusals.add(RULE_REFUSED, &origin("conditions"), problem);
+    }
+    let action = match &route.action {
+        Action::Forward(action) => forward(action),
+        Action::Redirect(action) => redirect(action, protocol),
+        Action::FixedResponse(action) => fixed_response(action),
+    };
+    if action.is_some() {
+        refusals.add(RULE_REFUSED, &origin("actions"), action);
+    }
+    match protocol {
+        Protocol::Https => login(route, refusals),
+        Protocol::Http => plain_text_targets(route, demand, refusals),
+    }
+}
+
+fn conditions(all: &Conditions) -> Option<Problem> {
+    let mut lists = vec![all.hosts.iter().collect_vec(), all.paths.iter().collect()];
+    lists.extend(all.others.iter().map(|condition| match condition {
+        Condition::Header { patterns, .. } => patterns.iter().collect_vec(),
+        Condition::Method(values) | Condition::SourceIp(values) => values.iter().collect(),
+        Condition::Query(pairs) => pairs.iter().map(|pair| &pair.value).collect(),
+    }));
+    let values = || lists.iter().flatten();
+    let split = |what: String| Some(Problem::advising(what, "use fewer, or spread them over several paths"));
+
+    let (total, most) = (values().count(), lists.iter().map(Vec::len).max().unwrap_or_default());
+    let wildcards: usize =
+        all.hosts.values.iter().chain(&all.paths.values).map(|it| it.matches(['*', '?']).count()).sum();
+    if values().any(|value| value.is_empty()) {
+        Some(Problem::advising(
+            "AWS refuses an empty match value",
+            "give it a value (* matches any), or drop the condition",
+        ))
+    } else if let Some(long) = values().find(|value| value.chars().count() > LONGEST_VALUE) {
+        Some(Problem::advising(format!("{} is too long", quoted(long)), format!("keep to {LONGEST_VALUE} characters")))
+    } else if total > VALUES_PER_RULE {
+        split(format!("the rule has {total} match values, host and path included, and AWS takes {VALUES_PER_RULE}"))
+    } else if most > VALUES_PER_CONDITION {
+        split(format!("one condition has {most} values, and AWS takes {VALUES_PER_CONDITION}"))
+    } else if wildcards > WILDCARDS_PER_RULE {
+        split(format!("the rule has {wildcards} wildcards, and AWS takes {WILDCARDS_PER_RULE}"))
+    } else {
+        other_conditions(&all.others)
+    }
+}
+
+fn other_conditions(others: &[Condition]) -> Option<Problem> {
+    let single = others.iter().filter(|it| matches!(it, Condition::Method(_) | Condition::SourceIp(_)));
+    if !single.map(std::mem::discriminant).all_unique() {
+        return Some(Problem::advising(
+            "a rule takes one method and one source-ip condition",
+            "merge the repeated ones",
+        ));
+    }
+    others.iter().find_map(|condition| match condition {
+        Condition::Header { name, .. } if name.is_empty() => {
+            Some(Problem::advising("a header condition names no header", "add httpHeaderName"))
+        }
+        Condition::SourceIp(ranges) => ranges.iter().find(|range| !syntax::is_cidr(range)).map(|range| {
+            Problem::advising(format!("{} is not a CIDR", quoted(range)), "write a single address as 203.0.113.7/32")
+        }),
+        _ => None,
+    })
+}
+
+fn forward(Forward { targets, stickiness }: &Forward) -> Option<Problem> {
+    if !(1..=TARGETS_PER_ACTION).contains(&targets.len()) {
+        let what = format!("it forwards to {} target groups", targets.len());
+        Some(Problem::advising(what, format!("name from 1 to {TARGETS_PER_ACTION}")))
+    } else if let Some(weight) = targets.iter().filter_map(|it| it.weight).find(|weight| !(0..=999).contains(weight)) {
+        Some(Problem::advising(format!("AWS refuses the weight {weight}"), "use weights from 0 to 999"))
+    } else {
+        let seconds = stickiness.filter(|seconds| !(1..=604_800).contains(seconds))?;
+        Some(Problem::advising(format!("AWS refuses {seconds}s of stickiness"), "set durationSeconds from 1 to 604800"))
+    }
+}
+
+fn redirect(redirect: &Redirect, from: Protocol) -> Option<Problem> {
+    let to = redirect.protocol.as_deref().unwrap_or("#{protocol}");
+    if !matches!(redirect.status.as_str(), "HTTP_301" | "HTTP_302") {
+        let what = format!("AWS refuses the redirect status {}", quoted(&redirect.status));
+        Some(Problem::advising(what, "set statusCode to HTTP_301 or HTTP_302"))
+    } else if !matches!(to, "HTTP" | "HTTPS" | "#{protocol}") {
+        Some(Problem::advising(format!("AWS refuses the protocol {}", quoted(to)), "say HTTP, HTTPS or #{protocol}"))
+    } else if from == Protocol::Https && to == "HTTP" {
+        Some(Problem::advising("AWS refuses to redirect from HTTPS to HTTP", "redirect to HTTPS"))
+    } else {
+        let path = redirect.path.as_ref().filter(|path| !path.starts_with('/'))?;
+        Some(Problem::advising(format!("AWS refuses the path {}", quoted(path)), "start the path with /"))
+    }
+}
+
+fn fixed_response(response: &FixedResponse) -> Option<Problem> {
+    if response.status.len() != 3 || !matches!(response.status.parse(), Ok(200..=299 | 400..=599)) {
+        let what = format!("AWS refuses the status {}", quoted(&response.status));
+        Some(Problem::advising(what, "use a 2XX, 4XX or 5XX status, or a redirect action"))
+    } else if response.body.as_ref().is_some_and(|body| body.chars().count() > LONGEST_BODY) {
+        Some(Problem::advising("messageBody is too long", format!("keep it to {LONGEST_BODY} characters")))
+    } else {
+        let unknown = response.content_type.as_deref().filter(|name| !CONTENT_TYPES.contains(name))?;
+        let what = format!("AWS refuses the content type {}", quoted(unknown));
+        Some(Problem::advising(what, format!("use one of {}", CONTENT_TYPES.join(", "))))
+    }
+}
+
+fn login(route: &Route, refusals: &mut Refusals<'_>) {
+    let (origin, fields, session) = match route.auth.as_ref().map(|auth| &auth.method) {
+        Some(AuthMethod::Oidc(idp, session)) => {
+            let fields = vec![
+                ("issuer", &idp.value.issuer),
+                ("authorizationEndpoint", &idp.value.authorization_endpoint),
+                ("tokenEndpoint", &idp.value.token_endpoint),
+                ("userInfoEndpoint", &idp.value.user_info_endpoint),
+            ];
+            (&idp.origin, fields, session)
+        }
+        Some(AuthMethod::Cognito(idp, session)) => {
+            let fields = vec![
+                ("userPoolARN", &idp.value.user_pool_arn),
+                ("userPoolClientID", &idp.value.user_pool_client_id),
+                ("userPoolDomain", &idp.value.user_pool_domain),
+            ];
+            (&idp.origin, fields, session)
+        }
+        _ => return,
+    };
+    let lacking = fields.iter().filter(|(_, value)| value.is_empty()).map(|(name, _)| name).join(", ");
+    let problem =
+        (!lacking.is_empty()).then(|| Problem::advising(format!("it lacks {lacking}"), format!("add {lacking}")));
+    refusals.add(RULE_REFUSED, origin, problem);
+    refusals.judge(RULE_REFUSED, session.on_unauthenticated.as_ref(), |word| {
+        (!matches!(word.as_str(), "authenticate" | "allow" | "deny"))
+            .then(|| Problem::new(format!("AWS refuses {}", quoted(word)), "one of authenticate, allow, deny"))
+    });
+}
+
+/// An ALB speaks HTTP/2 and gRPC to its targets only from an HTTPS listener.
+fn plain_text_targets(route: &Route, demand: &Demand, refusals: &mut Refusals<'_>) {
+    for each in route.action.targets() {
+        let Target::Service { service, port } = &each.target else { continue };
+        let backend = demand.routing.backends.get(&(service.clone(), port.clone()));
+        refusals.judge(RULE_REFUSED, backend.and_then(|backend| backend.settings.version.as_ref()), |version| {
+            (*version != ProtocolVersion::Http1).then(|| {
+                Problem::new(
+                    format!("AWS refuses {version} behind an HTTP listener"),
+                    "HTTP1, or serve the route on HTTPS only",
+                )
+            })
+        });
+    }
+}

@@ -1,0 +1,50 @@
+//! Health checks and attributes.
+
+use super::{HEALTH_CHECK_REFUSED, Refusals, SETTING_REFUSED, attribute_outside, outside};
+use crate::model::objects::PortRef;
+use crate::model::settings::{Problem, ProtocolVersion, TargetSettings};
+use crate::text::quoted;
+
+pub(super) fn check(settings: &TargetSettings, refusals: &mut Refusals<'_>) {
+    let health = &settings.health_check;
+    let ranged = [
+        (&health.interval, 5..=300),
+        (&health.timeout, 2..=120),
+        (&health.healthy_threshold, 2..=10),
+        (&health.unhealthy_threshold, 2..=10),
+    ];
+    for (written, range) in ranged {
+        refusals.judge(HEALTH_CHECK_REFUSED, written.as_ref(), |value| outside(range, *value));
+    }
+    let (timeout, interval) = (health.timeout_seconds(), health.interval_seconds());
+    refusals.judge(HEALTH_CHECK_REFUSED, health.timeout.as_ref().or(health.interval.as_ref()), |_| {
+        (timeout >= interval && interval >= 5 && timeout <= 120).then(|| {
+            Problem::advising(
+                format!("the timeout ({timeout}s) is not below the interval ({interval}s)"),
+                "keep healthcheck-timeout-seconds below healthcheck-interval-seconds (by default 5 and 15)",
+            )
+        })
+    });
+    refusals.judge(HEALTH_CHECK_REFUSED, health.port.as_ref(), |port| match port {
+        PortRef::Number(number) => outside(1..=65535, *number),
+        PortRef::Name(_) => None,
+    });
+    refusals.judge(HEALTH_CHECK_REFUSED, health.path.as_ref(), |path| {
+        (!path.starts_with('/') || path.len() > 1024 || path.contains(' '))
+            .then(|| Problem::new(format!("AWS refuses {}", quoted(path)), "a path that starts with /, without spaces"))
+    });
+    refusals.judge(HEALTH_CHECK_REFUSED, health.success_codes.as_ref(), |codes| {
+        let range = if settings.version() == ProtocolVersion::Grpc { 0..=99 } else { 200..=499 };
+        let accepted = codes.split([',', '-']).all(|code| code.trim().parse().is_ok_and(|code| range.contains(&code)));
+        let wanted = format!("codes or ranges from {} to {}", range.start(), range.end());
+        (!accepted).then(|| Problem::new(format!("AWS refuses {}", quoted(codes)), wanted))
+    });
+
+    for (key, range) in [
+        ("deregistration_delay.timeout_seconds", 0..=3600),
+        ("slow_start.duration_seconds", 0..=900),
+        ("stickiness.lb_cookie.duration_seconds", 1..=604_800),
+    ] {
+        refusals.judge(SETTING_REFUSED, settings.attributes.get(key), |value| attribute_outside(key, range, value));
+    }
+}

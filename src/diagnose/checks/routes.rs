@@ -1,0 +1,91 @@
+//! Paths and backends that cannot be turned into a rule, or not into the one that was meant.
+
+use super::Inspection;
+use super::values::CONDITION_INVALID;
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding};
+use crate::model::{LbcFlags, RouteFault};
+use crate::text::quoted;
+
+codes! {
+    PATH_WILDCARD = "path-wildcard" {
+        title: "An Exact or Prefix path contains a wildcard",
+        meaning: "Only ImplementationSpecific paths may hold * or ?. A Prefix path already matches everything below it.",
+        remedy: "Drop the wildcard, or set pathType to ImplementationSpecific.",
+        fragments: ["path shouldn't contain wildcards"],
+    }
+    BACKEND_NOT_A_SERVICE = "backend-not-a-service" {
+        title: "A backend is a resource, not a Service",
+        meaning: "An ALB cannot route to a resource backend.",
+        remedy: "Name a Service, or an action with the port name use-annotation.",
+        fragments: ["missing required \"service\" field"],
+    }
+    SERVICE_MISSING = "service-missing" {
+        title: "A backend's Service does not exist",
+        meaning: "As a route's only target it becomes a fixed 503. As one of several, or with \
+            --tolerate-non-existent-backend-service=false, it stops the group.",
+        remedy: "Create the Service in the Ingress's namespace, or correct the name.",
+        fragments: ["Service \""],
+    }
+    ACTION_MISSING = "action-missing" {
+        title: "A use-annotation backend has no actions annotation",
+        meaning: "The route becomes a fixed 503. With --tolerate-non-existent-backend-action=false it stops the group.",
+        remedy: "Add the actions annotation that the backend names, or correct the name.",
+        fragments: ["missing actions."],
+    }
+    CONDITION_IGNORED = "condition-ignored" {
+        title: "A condition has an unknown field, and is dropped",
+        meaning: "The rule is created without it, and so matches more requests than it was meant to.",
+        remedy: "Set field to host-header, path-pattern, http-header, http-request-method, query-string or source-ip.",
+    }
+}
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    for demand in &group.blueprint.demands {
+        let faults = demand.routing.faults.iter();
+        findings.extend(faults.map(|(field, fault)| describe(fault, group.flags()).blame(demand.key(), field.clone())));
+    }
+}
+
+fn describe(fault: &RouteFault, flags: &LbcFlags) -> Finding {
+    let absent = |code, tolerated, what: String| match tolerated {
+        true => Finding::new(code, Effect::Tolerated, format!("{what}, so the route answers a fixed 503")),
+        false => Finding::blocking(code, what),
+    };
+    match fault {
+        RouteFault::NotAService => Finding::blocking(BACKEND_NOT_A_SERVICE, "The backend names no Service"),
+        RouteFault::ServiceMissing { service, alone } => absent(
+            SERVICE_MISSING,
+            *alone && flags.tolerate_missing_service,
+            format!("Service {service} does not exist"),
+        )
+        .fix(format!("Create Service {service}, or correct the name.")),
+        RouteFault::ActionMissing { name } => absent(
+            ACTION_MISSING,
+            flags.tolerate_missing_action,
+            format!("The annotation actions.{name} does not exist"),
+        )
+        .fix(format!("Add alb.ingress.kubernetes.io/actions.{name}, or give the backend a real port.")),
+        RouteFault::WildcardInPath { path, path_type } => {
+            let finding =
+                Finding::blocking(PATH_WILDCARD, format!("The {path_type} path {} has a wildcard", quoted(path)));
+            match path.strip_suffix("/*").filter(|stem| !crate::model::pattern::has_wildcard(stem)) {
+                Some(stem) => {
+                    let stem = quoted(if stem.is_empty() { "/" } else { stem });
+                    finding.fix(format!("Use {stem} with pathType Prefix, which matches everything below it."))
+                }
+                None => finding,
+            }
+        }
+        RouteFault::MixedPatterns { part } => Finding::blocking(
+            CONDITION_INVALID,
+            format!("The rule's {part} mixes plain values with regular expressions"),
+        )
+        .fix(format!("Use one kind only. The rule's own {part} counts too.")),
+        RouteFault::ConditionIgnored { field } => Finding::new(
+            CONDITION_IGNORED,
+            Effect::SilentMisroute,
+            format!("The condition on {} is dropped, so the rule matches more than it should", quoted(field)),
+        ),
+    }
+}

@@ -1,0 +1,96 @@
+//! Annotations that nothing reads.
+
+use std::collections::BTreeSet;
+
+use super::Inspection;
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity};
+use crate::model::objects::Metadata;
+use crate::model::settings::names;
+use crate::model::{ALB_PREFIX, Demand, Field, Kind, Origin};
+use crate::text::clip;
+
+codes! {
+    ANNOTATION_MISSPELT = "annotation-misspelt" {
+        title: "An annotation's name is nearly, but not quite, a real one",
+        meaning: "Unknown annotations are ignored without a word, so the setting keeps its default.",
+        remedy: "Rename the annotation.",
+    }
+    ANNOTATION_UNUSED = "annotation-unused" {
+        title: "An annotation has no effect",
+        meaning: "Its name is unknown, or it is an action, condition or transform that no backend names.",
+        remedy: "Remove it, or correct its name.",
+    }
+}
+
+/// No real name comes near this, and comparing long ones is slow.
+const LONGEST_KEY: usize = 320;
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    for demand in &group.blueprint.demands {
+        let services = demand.routing.backends.values().filter_map(|backend| backend.service.as_ref());
+        let own = std::iter::once((Kind::Ingress, &demand.member.ingress.metadata));
+        for (kind, metadata) in own.chain(services.map(|service| (Kind::Service, &service.metadata))) {
+            for key in metadata.annotations.keys().filter(|key| key.len() <= LONGEST_KEY) {
+                let origin = || Origin::new(kind, &metadata.key, Field::Annotation(key.clone().into()));
+                findings.extend(unknown(key, metadata).map(|finding| finding.blame_origin(demand.key(), &origin())));
+            }
+        }
+        unreferenced(demand, findings);
+    }
+}
+
+fn unknown(key: &str, metadata: &Metadata) -> Option<Finding> {
+    let meant = match key.strip_prefix(ALB_PREFIX) {
+        Some(name) if names::exists(name) => return None,
+        Some(name) => names::nearest(name),
+        None => {
+            let (_, name) =
+                key.split_once('/').filter(|(prefix, name)| names::exists(name) && resembles_ours(prefix))?;
+            Some(name.to_owned())
+        }
+    };
+    let meant = meant.map(|name| format!("{ALB_PREFIX}{name}")).filter(|meant| metadata.annotation(meant).is_none());
+    Some(match meant {
+        Some(meant) => {
+            let (key, name) = match key.strip_prefix(ALB_PREFIX) {
+                Some(name) => (name, meant.trim_start_matches(ALB_PREFIX)),
+                None => (key, meant.as_str()),
+            };
+            Finding::new(
+                ANNOTATION_MISSPELT,
+                Effect::SilentMisroute,
+                format!("{key} is ignored; the real name is {name}"),
+            )
+            .fix(format!("Rename it to {meant}."))
+        }
+        None => unused(format!("{} is not an annotation that the controller knows", clip(key, 120))),
+    })
+}
+
+fn resembles_ours(prefix: &str) -> bool {
+    let ours = ALB_PREFIX.trim_end_matches('/');
+    // Other clouds' controllers differ from it in the first word alone.
+    let anothers =
+        prefix.split_once('.').is_some_and(|(first, rest)| first != "alb" && rest == "ingress.kubernetes.io");
+    prefix == "alb.ingress.k8s.io" || (!anothers && strsim::damerau_levenshtein(prefix, ours) <= 2)
+}
+
+fn unreferenced(demand: &Demand, findings: &mut Vec<Finding>) {
+    let ingress = &demand.member.ingress;
+    let paths = ingress.spec.rules.iter().flat_map(|rule| &rule.http).flat_map(|http| &http.paths);
+    let backends = paths.map(|path| &path.backend).chain(&ingress.spec.default_backend);
+    let named: BTreeSet<_> = backends.filter_map(|backend| Some(backend.service.as_ref()?.name.as_str())).collect();
+    for name in ingress.metadata.annotations.keys().filter_map(|key| key.strip_prefix(ALB_PREFIX)) {
+        let Some((family, backend)) = name.split_once('.') else { continue };
+        if names::PER_BACKEND.contains(&family) && !named.contains(backend) {
+            let finding =
+                unused(format!("No backend is called {}, so its {family} are never read", clip(backend, 120)));
+            findings.push(finding.blame(demand.key(), Field::alb(name.to_owned())));
+        }
+    }
+}
+
+fn unused(message: String) -> Finding {
+    Finding::new(ANNOTATION_UNUSED, Effect::Risk, message).severity(Severity::Info)
+}

@@ -1,0 +1,57 @@
+//! Which groups to evaluate again when an object changes or a moment comes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+
+use crate::model::{GroupId, Kind, ObjectKey, ObjectRef, Reads};
+
+#[derive(Default)]
+pub(super) struct Dependencies {
+    reads: HashMap<GroupId, Reads>,
+    readers: BTreeMap<ObjectRef, Vec<GroupId>>,
+    deadlines: BTreeSet<(Timestamp, GroupId)>,
+}
+
+impl Dependencies {
+    pub fn record(&mut self, group: &GroupId, reads: Reads) {
+        self.forget(group);
+        for object in &reads.objects {
+            self.readers.entry(object.clone()).or_insert_with(|| Vec::with_capacity(1)).push(group.clone());
+        }
+        self.deadlines.extend(reads.expires.map(|moment| (moment, group.clone())));
+        self.reads.insert(group.clone(), reads);
+    }
+
+    pub fn forget(&mut self, group: &GroupId) {
+        let Some(reads) = self.reads.remove(group) else { return };
+        for object in &reads.objects {
+            let Some(readers) = self.readers.get_mut(object) else { continue };
+            readers.retain(|reader| reader != group);
+            if readers.is_empty() {
+                self.readers.remove(object);
+            }
+        }
+        if let Some(moment) = reads.expires {
+            self.deadlines.remove(&(moment, group.clone()));
+        }
+    }
+
+    pub fn readers_of(&self, object: &ObjectRef) -> &[GroupId] {
+        self.readers.get(object).map_or(&[], Vec::as_slice)
+    }
+
+    /// The objects of a kind that some group looked up, whether or not they exist.
+    pub fn looked_up(&self, kind: Kind) -> impl Iterator<Item = &ObjectKey> {
+        let from_first = self.readers.range(ObjectRef::new(kind, ObjectKey::global(""))..);
+        from_first.map(|(object, _)| object).take_while(move |object| object.kind == kind).map(|object| &object.key)
+    }
+
+    pub fn expired(&self, now: Timestamp) -> impl Iterator<Item = &GroupId> {
+        self.deadlines.iter().take_while(move |(moment, _)| *moment <= now).map(|(_, group)| group)
+    }
+
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.deadlines.first().map(|(moment, _)| *moment)
+    }
+}

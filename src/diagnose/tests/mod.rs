@@ -1,0 +1,22 @@
+//! The analyzer as a whole, on small clusters.
+
+mod recordings;
+
+use jiff::Timestamp;
+
+use super::{Analyzer, Snapshot};
+
+const NOW: Timestamp = Timestamp::constant(1_798_190_968, 0);
+
+/// An analyzer that has seen `manifests` and knows that there is nothing else.
+fn analyzer(manifests: &str) -> Analyzer {
+    let manifests = crate::files::parse("test.yaml", manifests);
+    assert_eq!(manifests.problems().len(), 0, "{:?}", manifests.problems());
+    let mut analyzer = Analyzer::default();
+    manifests.observations(true).into_iter().for_each(|observation| analyzer.observe(observation));
+    analyzer
+}
+
+fn diagnose(manifests: &str) -> Snapshot {
+    analyzer(manifests).snapshot(NOW)
+}

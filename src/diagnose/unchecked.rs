@@ -1,0 +1,77 @@
+//! What a diagnosis could not look at.
+
+use std::collections::BTreeMap;
+
+use strum::VariantArray;
+
+use super::Unchecked;
+use super::dependencies::Dependencies;
+use crate::model::objects::{EndpointSlice, Secret, Service};
+use crate::model::{Controllers, Gap, Kind, Lookup, ObjectKey, ObjectRef, World};
+use crate::text::{count, some_of};
+
+pub(super) fn unchecked(world: &World, controllers: &Controllers, dependencies: &Dependencies) -> Vec<Unchecked> {
+    let of_kind = |kind: Kind, why: Gap, which: &str| Unchecked {
+        what: kind.api().plural,
+        detail: format!("{}{which}. {}", left_open(kind), remedy(kind, &why)).trim_end().to_owned(),
+        why,
+    };
+    // Controllers get one entry of their own, whichever of their two kinds is to blame.
+    let kinds = Kind::VARIANTS.iter().filter(|kind| !matches!(kind, Kind::Deployment | Kind::Lease));
+    let mut all: Vec<_> = kinds.filter_map(|&kind| Some(of_kind(kind, world.coverage(kind).gap()?, ""))).collect();
+
+    if world.coverage(Kind::Secret).gap().is_none() {
+        let mut unread = BTreeMap::<Gap, Vec<&ObjectKey>>::new();
+        for key in dependencies.looked_up(Kind::Secret) {
+            if let Lookup::Unknown(gap) = world.get::<Secret>(key) {
+                unread.entry(gap).or_default().push(key);
+            }
+        }
+        all.extend(unread.into_iter().map(|(why, keys)| of_kind(Kind::Secret, why, &format!(": {}", some_of(keys)))));
+    }
+    if world.coverage(Kind::EndpointSlice).gap().is_none() {
+        let has_no_slice = |key: &&ObjectKey| {
+            let mut slices = world.about::<EndpointSlice>(&ObjectRef::new(Kind::Service, (*key).clone()));
+            slices.next().is_none() && matches!(world.get::<Service>(key), Lookup::Found(_))
+        };
+        let sliceless = dependencies.looked_up(Kind::Service).filter(has_no_slice).count();
+        let which = format!(", for {} without an EndpointSlice", count(sliceless, "Service"));
+        all.extend((sliceless > 0).then(|| of_kind(Kind::EndpointSlice, Gap::NotVisible, &which)));
+    }
+    if !controllers.lbc.visible {
+        all.push(Unchecked {
+            what: "controller",
+            why: world.coverage(Kind::Deployment).gap().unwrap_or(Gap::NotVisible),
+            detail: "LBC's Deployment was not seen, so its default flags are assumed.".into(),
+        });
+    }
+    all
+}
+
+fn left_open(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Ingress => "Whether groups have further members",
+        Kind::IngressClass => "Which controller each class belongs to",
+        Kind::IngressClassParams => "What classes override",
+        Kind::Service => "Whether backends and their ports exist",
+        Kind::Secret => "Whether OIDC Secrets exist and are complete",
+        Kind::EndpointSlice => "Whether backends have ready endpoints",
+        Kind::Namespace => "Whether classes admit each namespace",
+        Kind::Event => "What the owner last reported, and when it retries",
+        Kind::TargetGroupBinding => "Which target groups are bound",
+        Kind::ValidatingWebhookConfiguration => "Whether a webhook blocks deletions",
+        Kind::Deployment | Kind::Lease => "Whether the controller is up",
+    }
+}
+
+fn remedy(kind: Kind, why: &Gap) -> String {
+    match why {
+        Gap::Forbidden if kind == Kind::Secret => "Grant get on them.".into(),
+        Gap::Forbidden => format!("Grant list and watch on {}.", kind.api().plural),
+        Gap::NotInstalled => "Its CRD is not installed.".into(),
+        Gap::NotInFiles => "Add them to the files, or use --live.".into(),
+        Gap::OtherNamespaces => "Only one namespace was read.".into(),
+        Gap::Failed(error) => error.clone(),
+        Gap::Loading | Gap::NotVisible | Gap::NotRead => String::new(),
+    }
+}

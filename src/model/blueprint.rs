@@ -1,0 +1,154 @@
+//! All that a group asks for, put together as its owner would.
+//!
+//! LBC stops at the first fault. This carries on past each one, so that all can be reported.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::membership::read_order;
+use super::objects::ParamsSpec;
+use super::optimiser::optimise;
+use super::routing::RouteBuilder;
+use super::settings::{Annotations, Claim, Claims, Invalid, ListenerSettings, LoadBalancerSettings, SslRedirect};
+use super::{DefaultAction, Group, LbcFlags, Listener, Member, ObjectKey, Omitted, Protocol, Reader, Routing};
+
+#[derive(Debug, Default)]
+pub struct Blueprint {
+    /// One for each active member, in order.
+    pub demands: Vec<Demand>,
+    pub listeners: Vec<Listener>,
+    /// The port to which every HTTP listener redirects.
+    pub ssl_redirect: Option<i32>,
+    pub omitted: Vec<Omitted>,
+    positions: HashMap<ObjectKey, usize>,
+}
+
+/// What one member asks for.
+#[derive(Debug)]
+pub struct Demand {
+    pub member: Member,
+    pub load_balancer: LoadBalancerSettings,
+    pub listeners: ListenerSettings,
+    /// Empty where `ssl-redirect` leaves the member no listener with rules.
+    pub routing: Routing,
+    pub claims: Vec<Claim>,
+    pub invalid: Vec<Invalid>,
+}
+
+impl Demand {
+    pub fn key(&self) -> &ObjectKey {
+        self.member.key()
+    }
+}
+
+impl Blueprint {
+    pub fn of(group: &Group, flags: &LbcFlags, world: &Reader<'_>) -> Self {
+        let members = group.active().collect_vec();
+        let notes = members.iter().map(|_| RefCell::default()).collect_vec();
+        let annotations = std::iter::zip(&members, &notes)
+            .map(|(member, notes)| Annotations::new(&member.ingress, member.params.as_deref(), notes))
+            .collect_vec();
+
+        let no_params = ParamsSpec::default();
+        let ruling = members.first().and_then(|first| first.params.as_ref()).map_or(&no_params, |params| &params.spec);
+        let own_security_groups =
+            annotations.iter().any(|a| a.list("security-groups").is_some_and(|it| !it.value.is_empty()));
+        let load_balancers = annotations
+            .iter()
+            .map(|a| LoadBalancerSettings::read(*a, flags, ruling, own_security_groups))
+            .collect_vec();
+        let listeners = annotations.iter().map(|a| ListenerSettings::read(*a, flags)).collect_vec();
+
+        let ssl_redirect = redirect_port(&listeners);
+        let waf_by_name = load_balancers.iter().any(|settings| settings.wafv2_name.is_some());
+        let fronted = annotations.iter().any(Claims::asks_for_frontend);
+
+        let demands = itertools::izip!(&members, &annotations, &notes, load_balancers, listeners)
+            .map(|(member, &annotations, notes, load_balancer, listeners)| {
+                annotations.parsed("group.order", read_order);
+                let mut claims = Claims::default();
+                claims.add_load_balancer(&load_balancer, ruling, waf_by_name);
+                claims.add_listeners(&listeners, ruling);
+                claims.add_frontend(annotations, &listeners, fronted);
+
+                let secure = listeners.listens_on(Protocol::Https);
+                let builder = RouteBuilder { annotations, flags, world, secure, routing: Routing::default() };
+                let has_rules = secure || ssl_redirect.is_none() || listeners.ports.is_none();
+                let routing = if has_rules { builder.build() } else { Routing::default() };
+                let invalid = notes.take().into_iter().sorted().dedup().collect();
+                Demand { member: (*member).clone(), load_balancer, listeners, routing, claims: claims.all, invalid }
+            })
+            .collect_vec();
+
+        let mut omitted = Vec::new();
+        let listeners = by_port(&demands)
+            .into_iter()
+            .map(|((port, protocol), demands)| listener(port, protocol, &demands, ssl_redirect, &mut omitted))
+            .collect();
+        let positions = demands.iter().map(|demand| demand.key().clone()).zip(0..).collect();
+        Self { demands, listeners, ssl_redirect, omitted, positions }
+    }
+
+    pub fn demand(&self, ingress: &ObjectKey) -> Option<&Demand> {
+        self.demands.get(*self.positions.get(ingress)?)
+    }
+
+    /// Oldest first.
+    pub fn by_age(&self) -> impl Iterator<Item = &Demand> {
+        self.demands.iter().sorted_by_key(|demand| demand.member.seniority())
+    }
+
+    /// The members that listen on a port.
+    pub fn demands_on(&self, port: u16) -> impl Iterator<Item = &Demand> {
+        self.demands.iter().filter(move |demand| demand.listeners.ports().any(|(own, _)| own == port))
+    }
+}
+
+fn redirect_port(settings: &[ListenerSettings]) -> Option<i32> {
+    let asked =
+        settings.iter().filter_map(|settings| settings.ssl_redirect.as_ref()).map(|redirect| match redirect.value {
+            SslRedirect::ToPort(port) => Some(port),
+            SslRedirect::Garbled => None,
+        });
+    asked.collect::<Option<Vec<_>>>()?.first().copied()
+}
+
+/// Where members disagree on a port's protocol, the first one's stands.
+fn by_port(demands: &[Demand]) -> BTreeMap<(u16, Protocol), Vec<&Demand>> {
+    let mut protocols = BTreeMap::new();
+    let mut ports = BTreeMap::<_, Vec<_>>::new();
+    for demand in demands {
+        for (port, protocol) in demand.listeners.ports() {
+            if *protocols.entry(port).or_insert(protocol) == protocol {
+                ports.entry((port, protocol)).or_default().push(demand);
+            }
+        }
+    }
+    ports
+}
+
+fn listener(
+    port: u16,
+    protocol: Protocol,
+    demands: &[&Demand],
+    ssl_redirect: Option<i32>,
+    omitted: &mut Vec<Omitted>,
+) -> Listener {
+    let bare =
+        Listener { port, protocol, certificates: Vec::new(), rules: Vec::new(), default: DefaultAction::NotFound };
+    if let (Protocol::Http, Some(target)) = (protocol, ssl_redirect) {
+        return Listener { default: DefaultAction::RedirectToHttps(target.try_into().unwrap_or_default()), ..bare };
+    }
+    let certified = demands.iter().filter(|_| protocol == Protocol::Https);
+    let routes = demands.iter().flat_map(|demand| &demand.routing.routes);
+    let default = demands.iter().find_map(|demand| demand.routing.default.as_ref());
+    Listener {
+        certificates: certified.flat_map(|demand| demand.listeners.certificates.explicit()).unique().cloned().collect(),
+        rules: optimise(port, protocol, routes, omitted),
+        default: default.map_or(DefaultAction::NotFound, |route| DefaultAction::Backend(Arc::clone(route))),
+        ..bare
+    }
+}

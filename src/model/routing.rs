@@ -1,0 +1,236 @@
+//! The routes and target groups that one Ingress asks for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::objects::{HttpPath, IngressBackend, PathType, PortRef, Service};
+use super::settings::{self, Annotations, TargetSettings, syntax};
+use super::{Action, Conditions, Field, LbcFlags, Lookup, ObjectKey, Origin, Patterns, Reader, Route, Target, pattern};
+
+/// The port name that makes a backend stand for an `actions.<name>` annotation.
+const USE_ANNOTATION: &str = "use-annotation";
+
+#[derive(Clone, Debug, Default)]
+pub struct Routing {
+    /// In the order in which they become rules.
+    pub routes: Vec<Arc<Route>>,
+    pub default: Option<Arc<Route>>,
+    /// Routes whose action or conditions could not be read. They answer 503 to as much as is known.
+    pub unsound: Vec<Arc<Route>>,
+    pub backends: BTreeMap<(ObjectKey, PortRef), Backend>,
+    pub faults: Vec<(Field, RouteFault)>,
+}
+
+/// A target group.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    /// `None` where Services could not be read.
+    pub service: Option<Arc<Service>>,
+    /// The first field that names it.
+    pub named_at: Field,
+    /// Whether any route gives it a weight above zero.
+    pub takes_traffic: bool,
+    pub settings: TargetSettings,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RouteFault {
+    NotAService,
+    ActionMissing {
+        name: String,
+    },
+    /// `alone` says that it is its route's only target.
+    ServiceMissing {
+        service: ObjectKey,
+        alone: bool,
+    },
+    WildcardInPath {
+        path: String,
+        path_type: PathType,
+    },
+    /// The hosts or paths mix wildcard values with regular expressions.
+    MixedPatterns {
+        part: &'static str,
+    },
+    ConditionIgnored {
+        field: String,
+    },
+}
+
+impl Routing {
+    /// Every route, the default backend and the unsound included.
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Route>> {
+        self.routes.iter().chain(&self.default).chain(&self.unsound)
+    }
+}
+
+pub(super) struct RouteBuilder<'a> {
+    pub annotations: Annotations<'a>,
+    pub flags: &'a LbcFlags,
+    pub world: &'a Reader<'a>,
+    /// Whether the routes go on an HTTPS listener.
+    pub secure: bool,
+    pub routing: Routing,
+}
+
+impl RouteBuilder<'_> {
+    pub fn build(mut self) -> Routing {
+        let spec = &self.annotations.ingress().spec;
+        for (rule_index, rule) in spec.rules.iter().enumerate() {
+            let mut paths: Vec<_> = rule.http.iter().flat_map(|http| &http.paths).enumerate().collect();
+            paths.sort_by_key(|(_, path)| {
+                let length = if path.path_type == PathType::Prefix { path.path.len() } else { 0 };
+                (path.path_type, std::cmp::Reverse(length))
+            });
+            for (path_index, path) in paths {
+                self.add_path(&rule.host, path, rule_index, path_index);
+            }
+        }
+        if let Some(backend) = &spec.default_backend {
+            let field = Field::At("spec.defaultBackend");
+            let (route, sound) = self.route(backend, field.clone(), &field);
+            let route = Arc::new(Route { conditions: Conditions::default(), ..route });
+            if sound { self.routing.default = Some(route) } else { self.routing.unsound.push(route) }
+        }
+        self.routing
+    }
+
+    fn add_path(&mut self, host: &str, path: &HttpPath, rule: usize, index: usize) {
+        let field = Field::Path { rule, path: index };
+        let (mut route, mut sound) = self.route(&path.backend, field.clone(), &Field::Backend { rule, path: index });
+
+        let Conditions { hosts, paths, others } = &mut route.conditions;
+        if !host.is_empty() {
+            hosts.values.insert(0, host.to_owned());
+        }
+        let annotated = std::mem::replace(paths, self.path_patterns(path));
+        paths.extend(annotated);
+        if hosts.is_empty() && paths.is_empty() && others.is_empty() {
+            paths.values.push("/*".into());
+        }
+
+        if path.path_type != PathType::ImplementationSpecific && pattern::has_wildcard(&path.path) {
+            self.fault(&field, RouteFault::WildcardInPath { path: path.path.clone(), path_type: path.path_type });
+            sound = false;
+        }
+        for (part, patterns) in [("host", &*hosts), ("path", &*paths)] {
+            if !patterns.values.is_empty() && !patterns.regexes.is_empty() {
+                self.fault(&Field::alb(format!("conditions.{}", route.backend)), RouteFault::MixedPatterns { part });
+                sound = false;
+            }
+        }
+        if sound { &mut self.routing.routes } else { &mut self.routing.unsound }.push(Arc::new(route));
+    }
+
+    fn path_patterns(&self, HttpPath { path, path_type, .. }: &HttpPath) -> Patterns {
+        let is_regex = || self.annotations.parsed("use-regex-path-match", syntax::boolean).is_some_and(|it| it.value);
+        let values = match path_type {
+            _ if path.is_empty() => Vec::new(),
+            PathType::Prefix if path == "/" => vec!["/*".into()],
+            PathType::Prefix => {
+                let stem = path.strip_suffix('/').unwrap_or(path);
+                vec![stem.to_owned(), format!("{stem}/*")]
+            }
+            // The API insists on a leading slash, which is not part of the expression.
+            PathType::ImplementationSpecific if is_regex() => {
+                return Patterns { values: Vec::new(), regexes: vec![path.chars().skip(1).collect()] };
+            }
+            PathType::Exact | PathType::ImplementationSpecific => vec![path.clone()],
+        };
+        Patterns { values, regexes: Vec::new() }
+    }
+
+    /// A route with only the conditions from its annotation, and whether all of it could be read.
+    fn route(&mut self, backend: &IngressBackend, field: Field, backend_field: &Field) -> (Route, bool) {
+        let a = self.annotations;
+        let name = backend.service.as_ref().map(|service| service.name.clone()).unwrap_or_default();
+        let conditions = a.text(format!("conditions.{name}")).map(|it| a.check(Some(it), settings::read_conditions));
+        let transforms = a.text(format!("transforms.{name}")).map(|it| a.check(Some(it), settings::read_transforms));
+        let action = self.action(backend, backend_field);
+        let sound = action.is_some() && !matches!(conditions, Some(None)) && !matches!(transforms, Some(None));
+
+        let conditions = conditions.flatten().map(|list| {
+            for field in list.value.ignored {
+                self.fault(&list.origin.field, RouteFault::ConditionIgnored { field });
+            }
+            list.value.conditions
+        });
+        let action = action.unwrap_or_else(|| Action::plain_text("503", None));
+        let sole_service = match action.targets() {
+            [only] => self.backend(&only.target).and_then(|backend| backend.service.as_deref()),
+            _ => None,
+        };
+        let route = Route {
+            ingress: a.ingress().key().clone(),
+            field,
+            backend: name,
+            conditions: conditions.unwrap_or_default(),
+            transforms: transforms.flatten().map(|it| it.value).unwrap_or_default(),
+            auth: settings::read_auth(a.under(sole_service), self.secure).map(Arc::new),
+            action,
+        };
+        (route, sound)
+    }
+
+    fn action(&mut self, backend: &IngressBackend, field: &Field) -> Option<Action> {
+        let Some(service) = &backend.service else {
+            self.fault(field, RouteFault::NotAService);
+            return None;
+        };
+        let ingress = self.annotations.ingress().key();
+        let port = match service.port.name.as_deref() {
+            Some(USE_ANNOTATION) => return self.annotated_action(&service.name, field),
+            None | Some("") => PortRef::Number(service.port.number.unwrap_or_default()),
+            Some(name) => PortRef::Name(name.to_owned()),
+        };
+        let action = Action::forward_to(Target::Service { service: ingress.sibling(&service.name), port });
+        self.with_services(action, field)
+    }
+
+    fn annotated_action(&mut self, name: &str, field: &Field) -> Option<Action> {
+        let Some(text) = self.annotations.text(format!("actions.{name}")) else {
+            self.fault(field, RouteFault::ActionMissing { name: name.to_owned() });
+            let answer = || Action::plain_text("503", Some("Backend action does not exist"));
+            return self.flags.tolerate_missing_action.then(answer);
+        };
+        let ingress = self.annotations.ingress().key();
+        let action = self.annotations.check(Some(text), |text| settings::read_action(text, ingress))?;
+        let Origin { field, .. } = action.origin;
+        self.with_services(action.value, &field)
+    }
+
+    /// Looks up the Services that an action forwards to, and makes each a target group.
+    fn with_services(&mut self, action: Action, field: &Field) -> Option<Action> {
+        let alone = action.targets().len() == 1;
+        let mut complete = true;
+        for each in action.targets() {
+            let Target::Service { service: key, port } = &each.target else { continue };
+            let service = match self.world.require::<Service>(key) {
+                Lookup::Missing => {
+                    self.fault(field, RouteFault::ServiceMissing { service: key.clone(), alone });
+                    complete = false;
+                    continue;
+                }
+                lookup => lookup.found(),
+            };
+            let backend = self.routing.backends.entry((key.clone(), port.clone())).or_insert_with(|| Backend {
+                service: service.cloned(),
+                named_at: field.clone(),
+                takes_traffic: false,
+                settings: TargetSettings::read(self.annotations, service.map(|it| &**it), port, self.flags),
+            });
+            backend.takes_traffic |= each.weight != Some(0);
+        }
+        let answer = || Action::plain_text("503", Some("Backend service does not exist"));
+        if complete { Some(action) } else { (alone && self.flags.tolerate_missing_service).then(answer) }
+    }
+
+    fn backend(&self, target: &Target) -> Option<&Backend> {
+        let Target::Service { service, port } = target else { return None };
+        self.routing.backends.get(&(service.clone(), port.clone()))
+    }
+
+    fn fault(&mut self, field: &Field, fault: RouteFault) {
+        self.routing.faults.push((field.clone(), fault));
+    }
+}

@@ -1,0 +1,127 @@
+//! The `actions.<name>` annotation.
+
+use serde::Deserialize;
+
+use super::{Problem, json};
+use crate::model::objects::PortRef;
+use crate::model::{Action, FixedResponse, Forward, ObjectKey, Redirect, Target, WeightedTarget};
+use crate::text::quoted;
+
+const EXAMPLE: &str = r#"{"type":"fixed-response","fixedResponseConfig":{"statusCode":"503"}}"#;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireAction {
+    r#type: String,
+    target_group_arn: Option<String>,
+    target_group_name: Option<String>,
+    fixed_response_config: Option<WireFixedResponse>,
+    redirect_config: Option<WireRedirect>,
+    forward_config: Option<WireForward>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireFixedResponse {
+    status_code: String,
+    content_type: Option<String>,
+    message_body: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireRedirect {
+    status_code: String,
+    protocol: Option<String>,
+    host: Option<String>,
+    port: Option<String>,
+    path: Option<String>,
+    query: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireForward {
+    target_groups: Vec<WireTarget>,
+    target_group_stickiness_config: Option<WireStickiness>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireTarget {
+    target_group_arn: Option<String>,
+    target_group_name: Option<String>,
+    service_name: Option<String>,
+    service_port: Option<PortRef>,
+    weight: Option<i32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireStickiness {
+    enabled: Option<bool>,
+    duration_seconds: Option<i32>,
+}
+
+/// Services are looked for beside `ingress`.
+pub fn read_action(text: &str, ingress: &ObjectKey) -> Result<Action, Problem> {
+    let wire: WireAction = json::parse(text, EXAMPLE)?;
+    let lacks = |part: &str| Problem::advising(format!("the action lacks {part}"), format!("add {part}"));
+    match wire.r#type.as_str() {
+        "fixed-response" => {
+            let config = wire.fixed_response_config.filter(|config| !config.status_code.is_empty());
+            let WireFixedResponse { status_code, content_type, message_body } =
+                config.ok_or_else(|| lacks("fixedResponseConfig.statusCode"))?;
+            Ok(Action::FixedResponse(FixedResponse { status: status_code, content_type, body: message_body }))
+        }
+        "redirect" => {
+            let config = wire.redirect_config.filter(|config| !config.status_code.is_empty());
+            let WireRedirect { status_code, protocol, host, port, path, query } =
+                config.ok_or_else(|| lacks("redirectConfig.statusCode"))?;
+            Ok(Action::Redirect(Box::new(Redirect { status: status_code, protocol, host, port, path, query })))
+        }
+        "forward" => match (existing_group(wire.target_group_arn, wire.target_group_name), wire.forward_config) {
+            (Some(target), None) => Ok(Action::forward_to(target)),
+            (None, Some(config)) => read_forward(config, ingress).map(Action::Forward),
+            (None, None) => Err(lacks("forwardConfig or targetGroupARN")),
+            (Some(_), Some(_)) => {
+                Err(Problem::advising("the action has both forwardConfig and a target group", "keep one of the two"))
+            }
+        },
+        other => Err(Problem::advising(
+            format!("{} is not an action type", quoted(other)),
+            "set type to forward, redirect or fixed-response",
+        )),
+    }
+}
+
+fn read_forward(config: WireForward, ingress: &ObjectKey) -> Result<Forward, Problem> {
+    let targets = config.target_groups.into_iter().map(|target| read_target(target, ingress));
+    let targets: Vec<_> = targets.collect::<Result<_, _>>()?;
+    if targets.len() > 1 && targets.iter().any(|target| target.weight.is_none()) {
+        return Err(Problem::advising("one of several targets has no weight", "give every target a weight"));
+    }
+    let sticky = config.target_group_stickiness_config.filter(|config| config.enabled == Some(true));
+    Ok(Forward { targets, stickiness: sticky.map(|config| config.duration_seconds.unwrap_or_default()) })
+}
+
+fn read_target(wire: WireTarget, ingress: &ObjectKey) -> Result<WeightedTarget, Problem> {
+    let existing = existing_group(wire.target_group_arn, wire.target_group_name);
+    let target = match (existing, wire.service_name, wire.service_port) {
+        (Some(group), None, _) => group,
+        (None, Some(name), Some(port)) => {
+            Target::Service { service: ingress.sibling(&name), port: PortRef::parse(&port.to_string()) }
+        }
+        _ => {
+            return Err(Problem::advising(
+                "a target names neither exactly one Service port nor exactly one target group",
+                "give each target serviceName and servicePort, or else targetGroupARN",
+            ));
+        }
+    };
+    Ok(WeightedTarget { target, weight: wire.weight })
+}
+
+fn existing_group(arn: Option<String>, name: Option<String>) -> Option<Target> {
+    arn.map(Target::GroupArn).or(name.map(Target::GroupName))
+}

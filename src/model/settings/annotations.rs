@@ -1,0 +1,152 @@
+//! Looking up an annotation, and keeping note of those that cannot be used.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use super::syntax;
+use crate::model::objects::{Ingress, IngressClassParams, Metadata, ParamsSpec, Service};
+use crate::model::{ALB_PREFIX, Field, Kind, Origin, Sourced};
+
+/// What is wrong with a value.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub what: String,
+    pub remedy: Remedy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remedy {
+    /// Completes "Set it to …".
+    SetTo(String),
+    /// Completes "In it, …".
+    Advice(String),
+}
+
+impl Problem {
+    pub fn new(what: impl Into<String>, wanted: impl Into<String>) -> Self {
+        Self { what: what.into(), remedy: Remedy::SetTo(wanted.into()) }
+    }
+
+    pub fn advising(what: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { what: what.into(), remedy: Remedy::Advice(advice.into()) }
+    }
+}
+
+/// A value that the owner refuses.
+pub type Invalid = Sourced<Problem>;
+
+/// The settings of one Ingress, with whatever overrides them.
+///
+/// A value that cannot be used is noted and then read as absent, so that one pass finds every
+/// fault and not just the first.
+#[derive(Clone, Copy)]
+pub struct Annotations<'a> {
+    ingress: &'a Ingress,
+    service: Option<&'a Service>,
+    params: Option<&'a IngressClassParams>,
+    invalid: &'a RefCell<Vec<Invalid>>,
+}
+
+impl<'a> Annotations<'a> {
+    pub fn new(
+        ingress: &'a Ingress,
+        params: Option<&'a IngressClassParams>,
+        invalid: &'a RefCell<Vec<Invalid>>,
+    ) -> Self {
+        Self { ingress, service: None, params, invalid }
+    }
+
+    /// With a Service whose annotations replace the Ingress's, or with none.
+    pub fn under(self, service: Option<&'a Service>) -> Self {
+        Self { service, ..self }
+    }
+
+    pub fn ingress(&self) -> &'a Ingress {
+        self.ingress
+    }
+
+    /// Where `name` would be written on the Ingress.
+    pub fn origin(&self, name: impl Into<Cow<'static, str>>) -> Origin {
+        Origin::ingress(self.ingress.key(), Field::alb(name))
+    }
+
+    pub fn text(&self, name: impl Into<Cow<'static, str>>) -> Option<Sourced<&'a str>> {
+        let name = name.into();
+        let on = |kind, metadata: &'a Metadata| Some((kind, metadata, alb_annotation(metadata, &name)?));
+        let on_service = self.service.and_then(|service| on(Kind::Service, &service.metadata));
+        let (kind, metadata, value) = on_service.or_else(|| on(Kind::Ingress, &self.ingress.metadata))?;
+        Some(Sourced { value, origin: Origin::new(kind, &metadata.key, Field::Alb(name)) })
+    }
+
+    pub fn string(&self, name: &'static str) -> Option<Sourced<String>> {
+        self.text(name).map(|text| text.map(Into::into))
+    }
+
+    pub fn list(&self, name: &'static str) -> Option<Sourced<Vec<String>>> {
+        self.text(name).map(|text| text.map(syntax::list))
+    }
+
+    pub fn parsed<T>(
+        &self,
+        name: impl Into<Cow<'static, str>>,
+        parse: impl FnOnce(&'a str) -> Result<T, Problem>,
+    ) -> Option<Sourced<T>> {
+        self.check(self.text(name), parse)
+    }
+
+    /// Converts a value, or notes why it cannot be.
+    pub fn check<T, U>(
+        &self,
+        raw: Option<Sourced<T>>,
+        convert: impl FnOnce(T) -> Result<U, Problem>,
+    ) -> Option<Sourced<U>> {
+        let Sourced { value, origin } = raw?;
+        match convert(value) {
+            Ok(value) => Some(Sourced { value, origin }),
+            Err(problem) => {
+                self.refuse(origin, problem);
+                None
+            }
+        }
+    }
+
+    pub fn refuse(&self, origin: Origin, problem: Problem) {
+        self.invalid.borrow_mut().push(Sourced { value: problem, origin });
+    }
+
+    /// A field of the class's Params, which beats any annotation.
+    pub fn param<T>(&self, path: &'static str, pick: impl FnOnce(&'a ParamsSpec) -> Option<T>) -> Option<Sourced<T>> {
+        let params = self.params?;
+        let value = pick(&params.spec)?;
+        Some(Sourced { value, origin: Origin::new(Kind::IngressClassParams, &params.metadata.key, Field::At(path)) })
+    }
+
+    /// A Params string unless that is empty, else the annotation.
+    pub fn overridable(
+        &self,
+        name: &'static str,
+        path: &'static str,
+        pick: impl FnOnce(&'a ParamsSpec) -> Option<&'a String>,
+    ) -> Option<Sourced<&'a str>> {
+        let set = |spec| pick(spec).map(String::as_str).filter(|text| !text.is_empty());
+        self.param(path, set).or_else(|| self.text(name))
+    }
+
+    /// A Params list unless that is empty, else the annotation unless that is.
+    pub fn overridable_list(
+        &self,
+        name: &'static str,
+        path: &'static str,
+        pick: impl FnOnce(&'a ParamsSpec) -> &'a Vec<String>,
+    ) -> Option<Sourced<Vec<String>>> {
+        let set = |spec| Some(pick(spec)).filter(|items| !items.is_empty()).cloned();
+        self.param(path, set).or_else(|| self.list(name)).filter(|list| !list.value.is_empty())
+    }
+}
+
+/// An object has a handful of annotations, and each is asked about dozens of names: comparing
+/// lengths first beats building the full key.
+fn alb_annotation<'a>(metadata: &'a Metadata, name: &str) -> Option<&'a str> {
+    let is_it = |key: &str| key.len() == ALB_PREFIX.len() + name.len() && key.strip_prefix(ALB_PREFIX) == Some(name);
+    metadata.annotations.iter().find(|(key, _)| is_it(key)).map(|(_, value)| value.as_str())
+}

@@ -1,0 +1,142 @@
+//! The `conditions.<name>` and `transforms.<name>` annotations.
+
+use serde::Deserialize;
+
+use super::{Problem, json};
+use crate::model::{Condition, Conditions, Patterns, QueryPair, Transform, TransformedPart};
+use crate::text::quoted;
+
+const CONDITIONS_EXAMPLE: &str = r#"[{"field":"source-ip","sourceIpConfig":{"values":["10.0.0.0/8"]}}]"#;
+const TRANSFORMS_EXAMPLE: &str =
+    r#"[{"type":"url-rewrite","urlRewriteConfig":{"rewrites":[{"regex":"^/api/(.*)$","replace":"/$1"}]}}]"#;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireCondition {
+    field: String,
+    host_header_config: Option<WirePatterns>,
+    path_pattern_config: Option<WirePatterns>,
+    http_header_config: Option<WirePatterns>,
+    http_request_method_config: Option<WireValues<String>>,
+    source_ip_config: Option<WireValues<String>>,
+    query_string_config: Option<WireValues<WirePair>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WirePatterns {
+    http_header_name: String,
+    values: Vec<String>,
+    regex_values: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct WireValues<T> {
+    #[serde(default = "Vec::new")]
+    values: Vec<T>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WirePair {
+    key: Option<String>,
+    value: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ConditionList {
+    pub conditions: Conditions,
+    /// Values of `field` that LBC does not know. It drops those conditions without a word.
+    pub ignored: Vec<String>,
+}
+
+pub fn read_conditions(text: &str) -> Result<ConditionList, Problem> {
+    let mut list = ConditionList::default();
+    let Conditions { hosts, paths, others } = &mut list.conditions;
+    for wire in json::parse::<Vec<WireCondition>>(text, CONDITIONS_EXAMPLE)? {
+        match wire.field.as_str() {
+            "host-header" => hosts.extend(patterns(wire.host_header_config, "hostHeaderConfig")?.1),
+            "path-pattern" => paths.extend(patterns(wire.path_pattern_config, "pathPatternConfig")?.1),
+            "http-header" => {
+                let (name, patterns) = patterns(wire.http_header_config, "httpHeaderConfig")?;
+                others.push(Condition::Header { name, patterns });
+            }
+            "http-request-method" => {
+                others.push(Condition::Method(values(wire.http_request_method_config, "httpRequestMethodConfig")?));
+            }
+            "source-ip" => others.push(Condition::SourceIp(values(wire.source_ip_config, "sourceIpConfig")?)),
+            "query-string" => {
+                let pairs = values(wire.query_string_config, "queryStringConfig")?;
+                if pairs.iter().any(|pair| pair.value.is_empty()) {
+                    return Err(Problem::advising("a query-string pair has no value", "give every pair a value"));
+                }
+                let pairs = pairs.into_iter().map(|WirePair { key, value }| QueryPair { key, value });
+                others.push(Condition::Query(pairs.collect()));
+            }
+            _ => list.ignored.push(wire.field),
+        }
+    }
+    Ok(list)
+}
+
+/// The header name, if any, and the patterns.
+fn patterns(config: Option<WirePatterns>, name: &str) -> Result<(String, Patterns), Problem> {
+    let WirePatterns { http_header_name, values, regex_values } = config.unwrap_or_default();
+    match (values.is_empty(), regex_values.is_empty()) {
+        (true, true) => Err(lacks(&format!("{name}.values"))),
+        (false, false) => {
+            Err(Problem::advising(format!("{name} has both values and regexValues"), "keep one of the two"))
+        }
+        _ => Ok((http_header_name, Patterns { values, regexes: regex_values })),
+    }
+}
+
+fn values<T>(config: Option<WireValues<T>>, name: &str) -> Result<Vec<T>, Problem> {
+    let values = config.map(|config| config.values).filter(|values| !values.is_empty());
+    values.ok_or_else(|| lacks(&format!("{name}.values")))
+}
+
+fn lacks(part: &str) -> Problem {
+    Problem::advising(format!("{part} is missing or empty"), format!("give {part} at least one entry"))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireTransform {
+    r#type: String,
+    url_rewrite_config: WireRewrites,
+    host_header_rewrite_config: WireRewrites,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireRewrites {
+    rewrites: Vec<WireRewrite>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireRewrite {
+    regex: String,
+    replace: String,
+}
+
+pub fn read_transforms(text: &str) -> Result<Vec<Transform>, Problem> {
+    let read = |wire: WireTransform| {
+        let (part, config, name) = match wire.r#type.as_str() {
+            "url-rewrite" => (TransformedPart::Url, wire.url_rewrite_config, "urlRewriteConfig"),
+            "host-header-rewrite" => {
+                (TransformedPart::Host, wire.host_header_rewrite_config, "hostHeaderRewriteConfig")
+            }
+            other => {
+                let what = format!("{} is not a transform type", quoted(other));
+                return Err(Problem::advising(what, "set type to url-rewrite or host-header-rewrite"));
+            }
+        };
+        if config.rewrites.is_empty() {
+            return Err(lacks(&format!("{name}.rewrites")));
+        }
+        Ok(Transform { part, rewrites: config.rewrites.into_iter().map(|each| (each.regex, each.replace)).collect() })
+    };
+    json::parse::<Vec<WireTransform>>(text, TRANSFORMS_EXAMPLE)?.into_iter().map(read).collect()
+}

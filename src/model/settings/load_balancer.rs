@@ -1,0 +1,155 @@
+//! What one Ingress asks of the load balancer as a whole.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::{Annotations, Problem, syntax};
+use crate::model::objects::{KeyValue, ParamsSpec, StringMap, SubnetSelector};
+use crate::model::{LbcFlags, Sourced};
+use crate::text::quoted;
+
+const LONGEST_NAME: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Scheme {
+    Internal,
+    InternetFacing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+pub enum IpAddressType {
+    #[strum(serialize = "ipv4")]
+    Ipv4,
+    #[strum(serialize = "dualstack")]
+    Dualstack,
+    #[strum(serialize = "dualstack-without-public-ipv4")]
+    DualstackWithoutPublicIpv4,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subnets {
+    /// Ids or Name tags, from the annotation.
+    Listed(Vec<String>),
+    /// From Params. LBC never takes this as equal to a list, whatever the two select.
+    Selected(SubnetSelector),
+}
+
+impl fmt::Display for Subnets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Listed(names) => names.iter().sorted().format(", ").fmt(f),
+            Self::Selected(SubnetSelector { ids, tags }) => {
+                let tags = tags.iter().map(|(key, values)| format!("{key}={}", values.iter().sorted().format("|")));
+                write!(f, "{} (from Params)", ids.iter().sorted().cloned().chain(tags).format(", "))
+            }
+        }
+    }
+}
+
+/// A map whose entries can come from different places.
+pub type Keyed = BTreeMap<String, Sourced<String>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoadBalancerSettings {
+    pub name: Option<Sourced<String>>,
+    pub scheme: Option<Sourced<Scheme>>,
+    pub ip_address_type: Option<Sourced<IpAddressType>>,
+    pub subnets: Option<Sourced<Subnets>>,
+    pub security_groups: Option<Sourced<Vec<String>>>,
+    pub manage_backend_rules: Option<Sourced<bool>>,
+    pub customer_owned_pool: Option<Sourced<String>>,
+    pub ipam_pool: Option<Sourced<String>>,
+    pub minimum_capacity: Option<Sourced<i32>>,
+    /// From the annotation. Params apply to the group, not to a member.
+    pub attributes: Keyed,
+    pub tags: Keyed,
+    pub wafv2_arn: Option<Sourced<String>>,
+    pub wafv2_name: Option<Sourced<String>>,
+    pub waf_classic: Option<Sourced<String>>,
+    pub shield: Option<Sourced<bool>>,
+}
+
+impl LoadBalancerSettings {
+    /// `ruling` are the first member's Params. `own_security_groups` says whether any member brings some.
+    pub fn read(
+        annotations: Annotations<'_>,
+        flags: &LbcFlags,
+        ruling: &ParamsSpec,
+        own_security_groups: bool,
+    ) -> Self {
+        let a = annotations;
+        let capacity =
+            a.text("minimum-load-balancer-capacity").filter(|_| ruling.minimum_load_balancer_capacity.is_none());
+        let name = a.overridable("load-balancer-name", "spec.loadBalancerName", |p| Some(&p.load_balancer_name));
+        let scheme = a.overridable("scheme", "spec.scheme", |p| p.scheme.as_ref());
+        let ip_address_type = a.overridable("ip-address-type", "spec.ipAddressType", |p| p.ip_address_type.as_ref());
+        let selected = a.param("spec.subnets", |p| p.subnets.clone().map(Subnets::Selected));
+        let wafv2_arn = a.overridable("wafv2-acl-arn", "spec.wafv2AclArn", |p| Some(&p.wafv2_acl_arn));
+        let wafv2_name = a.overridable("wafv2-acl-name", "spec.wafv2AclName", |p| Some(&p.wafv2_acl_name));
+        let manage = own_security_groups.then(|| a.parsed("manage-backend-security-group-rules", syntax::boolean));
+        let filled =
+            |text: Option<Sourced<&str>>| text.filter(|text| !text.value.is_empty()).map(|t| t.map(Into::into));
+        Self {
+            name: a.check(name, read_name),
+            scheme: a.check(scheme, syntax::choice),
+            ip_address_type: a.check(ip_address_type, syntax::choice),
+            subnets: selected.or_else(|| a.list("subnets").map(|names| names.map(Subnets::Listed))),
+            security_groups: a.list("security-groups"),
+            manage_backend_rules: manage.flatten(),
+            customer_owned_pool: a.parsed("customer-owned-ipv4-pool", |pool| match pool {
+                "" => Err(Problem::new("it is empty", "the id of a pool")),
+                _ => Ok(pool.to_owned()),
+            }),
+            ipam_pool: filled(a.text("ipam-ipv4-pool-id")),
+            minimum_capacity: a.check(capacity, read_capacity).and_then(Sourced::transpose),
+            attributes: keyed(a.parsed("load-balancer-attributes", syntax::map)),
+            tags: read_tags(a, flags),
+            wafv2_arn: wafv2_arn.map(|arn| arn.map(Into::into)),
+            wafv2_name: filled(wafv2_name),
+            waf_classic: filled(a.text("waf-acl-id").or_else(|| a.text("web-acl-id"))),
+            shield: a.parsed("shield-advanced-protection", syntax::boolean),
+        }
+    }
+}
+
+fn read_name(name: &str) -> Result<String, Problem> {
+    if name.len() > LONGEST_NAME {
+        let what = format!("{} has {} characters", quoted(name), name.len());
+        return Err(Problem::new(what, format!("a name of at most {LONGEST_NAME} characters")));
+    }
+    Ok(name.to_owned())
+}
+
+fn read_capacity(text: &str) -> Result<Option<i32>, Problem> {
+    let mut units = None;
+    for (key, value) in syntax::map(text)? {
+        if key != "CapacityUnits" {
+            return Err(Problem::new(format!("{} is not a capacity key", quoted(&key)), "CapacityUnits=<number>"));
+        }
+        units = Some(syntax::integer(&value)?);
+    }
+    Ok(units)
+}
+
+/// The annotation's tags, overlaid with those of the Params.
+pub(super) fn read_tags(annotations: Annotations<'_>, flags: &LbcFlags) -> Keyed {
+    let mut tags = keyed(annotations.parsed("tags", syntax::map));
+    tags.extend(keyed(annotations.param("spec.tags", |params| Some(pairs(&params.tags)))));
+    for (key, tag) in tags.iter().filter(|(key, _)| flags.external_managed_tags.contains(*key)) {
+        let what = format!("the controller's --external-managed-tags reserves the key {}", quoted(key));
+        annotations.refuse(tag.origin.clone(), Problem::advising(what, "remove that key"));
+    }
+    tags
+}
+
+pub fn pairs(list: &[KeyValue]) -> StringMap {
+    list.iter().map(|pair| (pair.key.clone(), pair.value.clone())).collect()
+}
+
+pub(super) fn keyed(map: Option<Sourced<StringMap>>) -> Keyed {
+    let Some(Sourced { value: map, origin }) = map else { return Keyed::new() };
+    map.into_iter().map(|(key, value)| (key, Sourced { value, origin: origin.clone() })).collect()
+}

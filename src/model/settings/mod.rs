@@ -1,0 +1,24 @@
+//! Annotations and Params, read into typed values the way LBC reads them.
+
+mod action;
+mod annotations;
+mod conditions;
+mod frontend;
+mod json;
+mod listeners;
+mod load_balancer;
+mod login;
+pub mod names;
+mod shared;
+pub mod syntax;
+mod target;
+
+pub(super) use self::action::read_action;
+pub use self::annotations::{Annotations, Invalid, Problem, Remedy};
+pub(super) use self::conditions::read_transforms;
+pub use self::conditions::{ConditionList, read_conditions};
+pub use self::listeners::*;
+pub use self::load_balancer::*;
+pub(super) use self::login::read_auth;
+pub use self::shared::*;
+pub use self::target::*;

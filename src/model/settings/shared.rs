@@ -1,0 +1,115 @@
+//! The settings on which the members of a group must agree.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::{Keyed, ListenerSettings, LoadBalancerSettings, SslRedirect};
+use crate::model::objects::{KeyValue, ParamsSpec};
+use crate::model::{Origin, Protocol, Sourced};
+
+/// One thing that a load balancer has only one of.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shared {
+    /// The annotation that sets it.
+    pub name: &'static str,
+    /// The entry, where the annotation is a map.
+    pub key: Option<String>,
+    /// The listener, where each has its own.
+    pub port: Option<u16>,
+}
+
+impl fmt::Display for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.key.iter().try_for_each(|key| write!(f, "{} in ", crate::text::clip(key, 80)))?;
+        f.write_str(self.name)?;
+        self.port.iter().try_for_each(|port| write!(f, " for port {port}"))
+    }
+}
+
+/// A member's say on a shared setting. Two claims agree when their values are equal.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub setting: Shared,
+    pub value: String,
+    pub origin: Origin,
+}
+
+/// Collects claims, for the whole load balancer or for one port.
+#[derive(Default)]
+pub struct Claims {
+    pub all: Vec<Claim>,
+    pub(super) port: Option<u16>,
+}
+
+impl Claims {
+    pub(super) fn add_with<T>(&mut self, name: &'static str, held: &Option<Sourced<T>>, show: impl Fn(&T) -> String) {
+        if let Some(Sourced { value, origin }) = held {
+            self.push(name, None, show(value), origin);
+        }
+    }
+
+    pub(super) fn add(&mut self, name: &'static str, held: &Option<Sourced<impl ToString>>) {
+        self.add_with(name, held, ToString::to_string);
+    }
+
+    /// `decided` are the keys that Params settle for the whole group.
+    pub(super) fn add_keyed(&mut self, name: &'static str, entries: &Keyed, decided: &[KeyValue]) {
+        for (key, entry) in entries.iter().filter(|(key, _)| decided.iter().all(|pair| pair.key != **key)) {
+            self.push(name, Some(key.clone()), entry.value.clone(), &entry.origin);
+        }
+    }
+
+    fn push(&mut self, name: &'static str, key: Option<String>, value: String, origin: &Origin) {
+        self.all.push(Claim { setting: Shared { name, key, port: self.port }, value, origin: origin.clone() });
+    }
+
+    /// `ruling` are the first member's Params, some of which hold for everyone.
+    pub fn add_load_balancer(&mut self, settings: &LoadBalancerSettings, ruling: &ParamsSpec, waf_by_name: bool) {
+        self.add("load-balancer-name", &settings.name);
+        self.add("scheme", &settings.scheme);
+        self.add("ip-address-type", &settings.ip_address_type);
+        self.add("subnets", &settings.subnets);
+        self.add_with("security-groups", &settings.security_groups, |groups| groups.join(", "));
+        self.add("manage-backend-security-group-rules", &settings.manage_backend_rules);
+        self.add("customer-owned-ipv4-pool", &settings.customer_owned_pool);
+        if ruling.ipam_configuration.as_ref().is_none_or(|ipam| ipam.ipv4_pool.is_none()) {
+            self.add("ipam-ipv4-pool-id", &settings.ipam_pool);
+        }
+        self.add("minimum-load-balancer-capacity", &settings.minimum_capacity);
+        self.add_keyed("load-balancer-attributes", &settings.attributes, &ruling.load_balancer_attributes);
+        self.add_keyed("tags", &settings.tags, &[]);
+        if !waf_by_name {
+            self.add("wafv2-acl-arn", &settings.wafv2_arn);
+        }
+        self.add("wafv2-acl-name", &settings.wafv2_name);
+        self.add("waf-acl-id", &settings.waf_classic);
+        self.add("shield-advanced-protection", &settings.shield);
+    }
+
+    pub fn add_listeners(&mut self, settings: &ListenerSettings, ruling: &ParamsSpec) {
+        if let Some(Sourced { value: SslRedirect::ToPort(port), origin }) = &settings.ssl_redirect {
+            self.push("ssl-redirect", None, port.to_string(), origin);
+        }
+        for (port, protocol) in settings.ports() {
+            self.port = Some(port);
+            self.add_with("listen-ports", &settings.ports, |_| protocol.to_string());
+            self.add_with("inbound-cidrs", &settings.inbound_cidrs, |cidrs| as_set(cidrs));
+            self.add_with("security-group-prefix-lists", &settings.prefix_lists, |lists| as_set(lists));
+            if let Some(attributes) = settings.attributes.get(&port) {
+                let decided = ruling.listener_attributes(port, &protocol.to_string());
+                self.add_keyed("listener-attributes", attributes, decided);
+            }
+            if protocol == Protocol::Https {
+                self.add("ssl-policy", &settings.ssl_policy);
+                let mode = settings.mutual_tls.clone().and_then(|all| all.map(|mut all| all.remove(&port)).transpose());
+                self.add("mutual-authentication", &mode);
+            }
+        }
+        self.port = None;
+    }
+}
+
+pub(super) fn as_set(items: &[String]) -> String {
+    items.iter().sorted().dedup().join(", ")
+}
