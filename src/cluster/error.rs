@@ -37,7 +37,7 @@ impl ClusterError {
     pub fn brief(&self) -> String {
         match self {
             Self::Unusable { error, .. } => error.to_string(),
-            Self::IngressesForbidden { .. } => "listing Ingresses is forbidden; pick a namespace with :ns".into(),
+            Self::IngressesForbidden { scope, .. } => format!("forbidden to list Ingresses {scope}; try :ns"),
             _ => self.to_string().lines().next().unwrap_or_default().into(),
         }
     }

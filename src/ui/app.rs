@@ -88,6 +88,11 @@ impl App {
     }
 
     pub fn receive(&mut self, feed: Feed) {
+        if let Some(refusal) = &feed.source.refusal
+            && feed.source.refusal != self.cx.feed.source.refusal
+        {
+            self.tell(Notice::Refused(refusal.why.clone()));
+        }
         self.tally = Tally::of(&feed.snapshot);
         self.cx.feed = feed;
         self.cx.revision += 1;

@@ -38,6 +38,15 @@ pub struct Source {
     pub contexts: Vec<String>,
     pub mode: Mode,
     pub link: Link,
+    /// The last request that could not be met.
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    /// Tells one refusal from the next with the same cause.
+    pub at: Timestamp,
+    pub why: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]

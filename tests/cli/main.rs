@@ -2,7 +2,11 @@
 
 mod cases;
 mod commands;
+mod console;
 mod formats;
 mod input;
 mod route;
 mod support;
+#[cfg(unix)]
+#[path = "../support/terminal.rs"]
+mod terminal;

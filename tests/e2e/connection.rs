@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::lab::Lab;
 use crate::scenario::{self, CULPRIT};
-use crate::support::Terminal;
+use crate::terminal::Terminal;
 
 fn regroup(lab: &Lab, group: &str) {
     lab.kubectl(

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::report::Report;
-use crate::support::{self, Terminal};
+use crate::terminal::Terminal;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/cluster");
 pub const READ: &[&str] = &["get", "list", "watch"];
@@ -87,9 +87,22 @@ impl Lab {
         self.grant(None, &[rule(&["*"], &["*"])]);
     }
 
+    /// The binary, cut off from this machine's kubeconfig, settings and AWS account.
     pub fn albscope(&self, args: &[&str]) -> Command {
-        let mut command = support::albscope(self.folder.path());
-        command.args(args).env("KUBECONFIG", self.path("viewer.kubeconfig")).env("ALBSCOPE_LOG", "trace");
+        let mut command = Command::new(env!("CARGO_BIN_EXE_albscope"));
+        command
+            .args(args)
+            .env_clear()
+            .env("HOME", self.folder.path())
+            .env("KUBECONFIG", self.path("viewer.kubeconfig"));
+        command.envs([
+            ("PATH", "/usr/bin:/bin"),
+            ("ALBSCOPE_LOG", "trace"),
+            ("AWS_ACCESS_KEY_ID", "test"),
+            ("AWS_SECRET_ACCESS_KEY", "test"),
+            ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+        ]);
         command
     }
 

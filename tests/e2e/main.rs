@@ -11,5 +11,5 @@ mod lab;
 mod permissions;
 mod report;
 mod scenario;
-#[path = "../support/mod.rs"]
-mod support;
+#[path = "../support/terminal.rs"]
+mod terminal;

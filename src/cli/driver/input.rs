@@ -17,11 +17,12 @@ pub enum Input {
     Files { name: String, unread: Vec<Observation>, at: Timestamp },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Wake {
     News,
     /// The source is now another one, and all that was observed is void.
     Replaced,
+    /// A request could not be met, and the source is as it was.
+    Refused(String),
 }
 
 impl Input {
@@ -62,14 +63,15 @@ impl Input {
         }
     }
 
-    pub(super) fn serve(&mut self, request: Request) {
+    pub(super) fn serve(&mut self, request: Request) -> Wake {
         match (self, request) {
             (Self::Cluster(session), request) => session.serve(request),
             (_, Request::Refresh) => {}
             (_, Request::SwitchContext(_) | Request::SwitchNamespace(_)) => {
-                tracing::error!("switching needs a live cluster; filter with / instead");
+                return Wake::Refused("Switching needs a live cluster. Filter with / instead".into());
             }
         }
+        Wake::News
     }
 
     pub(super) fn source(&self) -> Source {
@@ -79,6 +81,7 @@ impl Input {
             contexts: Vec::new(),
             mode: Mode::Observe,
             link,
+            refusal: None,
         };
         match self {
             Self::Cluster(session) => session.source(),

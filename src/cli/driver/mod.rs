@@ -13,8 +13,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
 pub use self::input::Input;
+use self::input::Wake;
 use crate::diagnose::{Analyzer, Snapshot};
-use crate::ui::{Feed, Link, Request};
+use crate::ui::{Feed, Link, Refusal, Request, Source};
 
 /// The rest after each step, during which observations gather into a batch. It lasts as long as
 /// the step did, within these bounds, which leaves time for the screen under any load.
@@ -24,6 +25,7 @@ const LONGEST_REST: Duration = Duration::from_millis(50);
 pub struct Driver {
     input: Input,
     analyzer: Analyzer,
+    refusal: Option<Refusal>,
     feed: watch::Sender<Feed>,
 }
 
@@ -31,7 +33,7 @@ impl Driver {
     pub fn new(input: Input) -> (Self, watch::Receiver<Feed>) {
         let snapshot = Arc::new(Snapshot { loading: true, ..Snapshot::default() });
         let (feed, receiver) = watch::channel(Feed { snapshot, source: input.source() });
-        (Self { input, analyzer: Analyzer::default(), feed }, receiver)
+        (Self { input, analyzer: Analyzer::default(), refusal: None, feed }, receiver)
     }
 
     /// Ends when nobody is left to make requests.
@@ -40,15 +42,18 @@ impl Driver {
             let started = Instant::now();
             let expires = self.step(Timestamp::now());
             sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST)).await;
-            tokio::select! {
-                wake = self.input.changed() => if wake == input::Wake::Replaced {
-                    self.analyzer = Analyzer::default();
-                },
-                () = wait_until(expires) => {}
+            let wake = tokio::select! {
+                wake = self.input.changed() => wake,
+                () = wait_until(expires) => Wake::News,
                 request = requests.recv() => match request {
                     Some(request) => self.input.serve(request),
                     None => return,
                 },
+            };
+            match wake {
+                Wake::News => {}
+                Wake::Replaced => self.analyzer = Analyzer::default(),
+                Wake::Refused(why) => self.refusal = Some(Refusal { at: Timestamp::now(), why }),
             }
         }
     }
@@ -58,7 +63,7 @@ impl Driver {
         for observation in self.input.take(now) {
             self.analyzer.observe(observation);
         }
-        let source = self.input.source();
+        let source = Source { refusal: self.refusal.clone(), ..self.input.source() };
         // Old data is judged as of when it was current: its Lease would otherwise seem to lapse.
         let stopped_at = match source.link {
             Link::Stale { since: at, .. } | Link::Frozen { at } => Some(at),

@@ -122,7 +122,7 @@ impl Session {
             }
             Err(error) => {
                 tracing::error!("not switched: {error}");
-                Wake::News
+                Wake::Refused(format!("Not switched: {}", error.brief()))
             }
         }
     }
@@ -135,6 +135,7 @@ impl Session {
             contexts: contexts.clone(),
             mode: Mode::Observe,
             link: self.link.clone(),
+            refusal: None,
         }
     }
 }
