@@ -89,7 +89,8 @@ impl Analyzer {
             work.detect_controllers |= self.controller_reads.objects.binary_search(&object).is_ok();
             match object.kind {
                 Kind::Ingress => _ = work.reseat.insert(object.key),
-                Kind::IngressClass | Kind::IngressClassParams | Kind::Namespace => work.reseat_all = true,
+                Kind::IngressClass => (work.detect_controllers, work.reseat_all) = (true, true),
+                Kind::IngressClassParams | Kind::Namespace => work.reseat_all = true,
                 Kind::Deployment | Kind::Lease | Kind::ValidatingWebhookConfiguration => work.detect_controllers = true,
                 _ => {}
             }

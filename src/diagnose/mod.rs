@@ -1,11 +1,13 @@
 //! From the world to findings and states. Nothing here does I/O.
 
 mod analyzer;
+mod backoff;
 mod checks;
 mod code;
 mod dependencies;
 mod evaluate;
 mod finding;
+mod history;
 mod roster;
 mod snapshot;
 #[cfg(test)]

@@ -4,6 +4,9 @@ mod auth;
 mod backends;
 pub(super) mod class;
 mod conflicts;
+pub(super) mod controller;
+pub(super) mod deletion;
+pub(super) mod events;
 mod inspection;
 mod listeners;
 mod quotas;
@@ -31,6 +34,9 @@ pub(super) const FAMILIES: &[&[Code]] = &[
     quotas::CODES,
     shadows::CODES,
     spelling::CODES,
+    deletion::CODES,
+    controller::CODES,
+    events::CODES,
 ];
 
 /// The checks on what the members ask for.

@@ -44,6 +44,9 @@ pub struct InvolvedObject {
     pub namespace: String,
     pub name: String,
     pub uid: Option<String>,
+    /// As of the first report: an update of the Event leaves it alone.
+    #[serde(rename = "resourceVersion")]
+    pub resource_version: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display)]

@@ -45,7 +45,8 @@ pub struct Container {
 #[serde(default, rename_all = "camelCase")]
 pub struct DeploymentStatus {
     pub observed_generation: Option<i64>,
-    pub ready_replicas: u32,
+    pub replicas: Option<u32>,
+    pub ready_replicas: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -83,9 +83,11 @@ impl Demo {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
     use strum::VariantArray;
 
     use super::*;
+    use crate::diagnose::{Certainty, GroupReport, Snapshot};
     use crate::model::Kind;
 
     fn opening() -> Timestamp {
@@ -99,5 +101,56 @@ mod tests {
             other => panic!("not a list with objects: {other:?}"),
         });
         assert_eq!(Vec::from_iter(listed), Kind::VARIANTS);
+    }
+
+    /// Plays the demo for so many seconds, one wake-up at a time.
+    fn play(seconds: i64) -> (Snapshot, Timestamp) {
+        let (mut demo, mut analyzer, mut now) = (Demo::new(opening()), Analyzer::default(), opening());
+        loop {
+            demo.advance(now).into_iter().for_each(|observation| analyzer.observe(observation));
+            match demo.next_due().filter(|due| due.duration_since(opening()).as_secs() < seconds) {
+                Some(due) => now = due,
+                None => return (analyzer.snapshot(now), now),
+            }
+        }
+    }
+
+    fn troubles(snapshot: &Snapshot) -> Vec<String> {
+        let troubled =
+            snapshot.groups.iter().filter(|report| report.state != State::Ready || !report.findings.is_empty());
+        let codes = |report: &GroupReport| report.findings.iter().map(|finding| format!(" {}", finding.code)).join("");
+        troubled.map(|report| format!("{} {}{}", report.group.id, report.state, codes(report))).collect()
+    }
+
+    #[test]
+    fn it_shows_its_faults_and_no_others() {
+        let (snapshot, _) = play(0);
+        assert_eq!(
+            troubles(&snapshot),
+            [
+                "analytics blocked aws-access-denied",
+                "blog/legacy blocked deletion-class-missing",
+                "checkout blocked setting-conflict",
+                "intranet blocked oidc-secret-missing deletion-behind-sibling",
+                "media degraded no-ready-endpoints",
+                "observability degraded auth-on-http annotation-misspelt",
+                "partners pending",
+                "public-api degraded rule-shadowed",
+            ]
+        );
+        assert!(snapshot.groups.len() == 16 && snapshot.cluster_findings.is_empty());
+    }
+
+    #[test]
+    fn the_fixed_group_recovers_and_the_others_keep_counting_down() {
+        assert!(troubles(&play(120).0).contains(&"partners pending".to_owned()));
+        for seconds in [180, 1800, 3 * 3600] {
+            let (snapshot, now) = play(seconds);
+            let counting = snapshot.groups.iter().filter(|report| {
+                report.retry.is_some_and(|retry| retry.certainty == Certainty::Estimated && retry.at >= now)
+            });
+            assert_eq!(counting.map(|report| &report.group.id).join(" "), "analytics checkout intranet", "{seconds}");
+            assert_eq!(troubles(&snapshot).len(), 7);
+        }
     }
 }

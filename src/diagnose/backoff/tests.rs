@@ -1,0 +1,171 @@
+//! The estimate against the real controller's recorded attempts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::*;
+use crate::model::ObjectKey;
+use crate::model::objects::Event;
+
+const RECORDING: &str = include_str!("../../../tests/data/recordings/backoff.jsonl");
+
+#[derive(Deserialize)]
+struct Line {
+    at: Timestamp,
+    group: String,
+    did: Option<String>,
+    attempt: Option<String>,
+    watch: Option<String>,
+    event: Option<Arc<Event>>,
+}
+
+fn secs(count: i64) -> SignedDuration {
+    SignedDuration::from_secs(count)
+}
+
+fn estimate<'w>(events: impl IntoIterator<Item = &'w Arc<Event>>, now: Timestamp) -> Option<Retry> {
+    let by_member = events.into_iter().into_group_map_by(|event| event.involved_object.name.clone());
+    let history = History { trails: by_member.into_values().map(Trail::new).collect() };
+    next_attempt(&history, &|moment| moment <= now)
+}
+
+#[derive(Debug, Default)]
+struct Score {
+    moments: u32,
+    estimated: u32,
+    /// Estimates and bounds within two seconds of the attempt.
+    close: u32,
+    silent: u32,
+}
+
+/// Asks at every second between a failed attempt and the next one that the timer started.
+fn replay(lines: &[&Line]) -> Score {
+    let mut score = Score::default();
+    let mut events = BTreeMap::<ObjectKey, Arc<Event>>::new();
+    let mut watched = lines.iter().filter(|line| line.event.is_some()).peekable();
+    let was_triggered =
+        |at: Timestamp| lines.iter().any(|line| line.did.is_some() && line.at.duration_since(at).abs() < secs(1));
+    for (attempt, next) in lines.iter().filter(|line| line.attempt.is_some()).tuple_windows() {
+        if attempt.attempt.as_deref() != Some("failed") {
+            continue;
+        }
+        for now in (2..next.at.duration_since(attempt.at).as_secs()).map(|second| attempt.at + secs(second)) {
+            while let Some(Line { watch, event: Some(event), .. }) = watched.next_if(|line| line.at <= now) {
+                events.insert(event.metadata.key.clone(), Arc::clone(event));
+                events.retain(|key, _| watch.as_deref() != Some("DELETED") || *key != event.metadata.key);
+            }
+            let retry = estimate(events.values(), now);
+            let error = retry.map(|retry| retry.at.duration_since(next.at).as_secs());
+            let context = format!("{} at {now}: {retry:?}, really {}", attempt.group, next.at);
+            assert!(error.is_none_or(|error| error >= -2), "too early: {context}");
+            if was_triggered(next.at) {
+                continue;
+            }
+            score.moments += 1;
+            score.close += u32::from(error.is_some_and(|error| error <= 2));
+            match retry.map(|retry| retry.certainty) {
+                Some(Certainty::Estimated) => {
+                    assert!(error <= Some(2), "wrong: {context}");
+                    score.estimated += 1;
+                }
+                Some(Certainty::UpperBound) => assert!(error >= Some(0), "no bound: {context}"),
+                None => score.silent += 1,
+            }
+        }
+    }
+    score
+}
+
+#[test]
+fn it_agrees_with_the_recorded_controller() {
+    let lines: Vec<Line> = RECORDING.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let groups = lines.iter().into_group_map_by(|line| line.group.as_str());
+    let scores: BTreeMap<_, _> = groups.iter().map(|(group, lines)| (*group, replay(lines))).collect();
+    for (group, score) in &scores {
+        println!("{group:18} {score:?}");
+    }
+    for (group, score) in &scores {
+        match *group {
+            "bad-order" => assert_eq!(score.silent, score.moments, "it has no Events to go by"),
+            "relapse" => assert!(score.silent == 0 && score.close * 100 >= score.moments * 85, "{score:?}"),
+            _ => assert_eq!(score.estimated, score.moments, "{group}"),
+        }
+    }
+    let total = |part: fn(&Score) -> u32| scores.values().map(part).sum::<u32>();
+    assert!(total(|score| score.estimated) * 100 >= total(|score| score.moments) * 65);
+}
+
+fn start() -> Timestamp {
+    "2026-01-05T10:00:00Z".parse().unwrap()
+}
+
+/// An Event of one member; the times are seconds after the start.
+fn event(message: &str, count: u32, first: i64, last: i64) -> Arc<Event> {
+    let (r#type, reason) =
+        if message == "ok" { ("Normal", "SuccessfullyReconciled") } else { ("Warning", "FailedBuildModel") };
+    let event = serde_json::json!({
+        "metadata": {"name": "web"}, "type": r#type, "reason": reason, "message": message, "count": count,
+        "firstTimestamp": start() + secs(first), "lastTimestamp": start() + secs(last),
+    });
+    serde_json::from_value(event).unwrap()
+}
+
+fn at(now: i64, events: &[Arc<Event>]) -> Option<(i64, Certainty)> {
+    estimate(events, start() + secs(now)).map(|retry| (retry.at.duration_since(start()).as_secs(), retry.certainty))
+}
+
+#[test]
+fn an_estimate_that_passes_unanswered_becomes_a_bound_and_then_nothing() {
+    let events = [event("a", 15, 0, 82)];
+    assert_eq!(at(100, &events), Some((164, Certainty::Estimated)));
+    assert_eq!(at(170, &events), Some((1083, Certainty::UpperBound)));
+    assert_eq!(at(1090, &events), None);
+}
+
+#[test]
+fn a_changed_message_continues_the_streak() {
+    assert_eq!(at(170, &[event("a", 15, 0, 82), event("b", 1, 164, 164)]), Some((328, Certainty::Estimated)));
+}
+
+#[test]
+fn a_restarted_controller_starts_over() {
+    assert_eq!(at(950, &[event("a", 18, 0, 655), event("a", 14, 900, 941)]), Some((982, Certainty::Estimated)));
+}
+
+#[test]
+fn the_last_gap_tells_once_early_events_have_expired() {
+    let events = [event("id 1", 1, 0, 0), event("id 2", 1, 1000, 1000), event("id 3", 1, 2001, 2001)];
+    assert_eq!(at(2700, &events), Some((3001, Certainty::Estimated)));
+}
+
+#[test]
+fn a_late_joiner_alone_tells_by_its_gap() {
+    assert_eq!(at(700, &[event("a", 2, 0, 655)]), Some((1655, Certainty::Estimated)));
+}
+
+#[test]
+fn a_count_that_may_span_an_expired_success_is_only_a_bound() {
+    let events = [event("a", 30, 0, 9000)];
+    assert_eq!(at(9010, &events), Some((10_001, Certainty::UpperBound)));
+}
+
+#[test]
+fn throttled_edits_may_have_put_the_attempt_off() {
+    let events = [event("a", 25, 0, 105)];
+    assert_eq!(at(150, &events), Some((1151, Certainty::UpperBound)));
+    assert_eq!(at(900, &events), Some((1405, Certainty::UpperBound)));
+}
+
+#[test]
+fn a_success_in_the_same_second_ends_the_streak() {
+    assert_eq!(at(83, &[event("ok", 1, 82, 82), event("a", 15, 0, 82)]), None);
+}
+
+#[test]
+fn absurd_counts_and_times_do_not_panic() {
+    let span = 250_000_000_000 - start().as_second();
+    let retry = at(span, &[event("a", u32::MAX, -span, span), event("b", u32::MAX, 0, span), event("ok", 2, -span, 0)]);
+    assert_eq!(retry.map(|(_, certainty)| certainty), Some(Certainty::UpperBound));
+}

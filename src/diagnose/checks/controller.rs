@@ -1,0 +1,83 @@
+//! Faults of LBC itself, which touch every group.
+
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity};
+use crate::model::{Admission, Field, IngressWebhook, Kind, Lbc, ObjectKey, Origin, Outage, WebhookFault};
+use crate::text::shell_word;
+
+codes! {
+    CONTROLLER_DOWN = "controller-down" {
+        title: "The AWS Load Balancer Controller is not running",
+        meaning: "Its Deployment has no ready pod, or nobody holds its Lease. Load balancers keep serving what they \
+                  have, but no change is deployed, no new pod becomes a target and no deletion finishes.",
+        remedy: "Find out why its pods are not running, from their status and logs.",
+    }
+    WEBHOOK_DOWN = "webhook-down" {
+        title: "LBC's Ingress webhook cannot be reached",
+        meaning: "The webhook is registered, but nothing answers behind its Service. With failurePolicy Fail, the API \
+                  server then refuses every write to an Ingress, whichever controller it belongs to.",
+        remedy: "Bring LBC's pods back. If LBC was uninstalled, delete its leftover webhook configuration.",
+    }
+    WEBHOOK_CA_EXPIRED = "webhook-ca-expired" {
+        title: "The certificate authority of LBC's webhook has expired",
+        meaning: "The API server no longer trusts the webhook. With failurePolicy Fail, it then refuses every write \
+                  to an Ingress, whichever controller it belongs to.",
+        remedy: "Issue the webhook a new certificate and caBundle, through LBC's chart or cert-manager, and restart \
+                 LBC.",
+    }
+}
+
+pub fn check(lbc: &Lbc) -> Vec<Finding> {
+    let webhook = match &lbc.admission {
+        Admission::Registered(webhook) => webhook_finding(webhook),
+        Admission::Unknown | Admission::Absent => None,
+    };
+    lbc.outage.iter().map(outage_finding).chain(webhook).collect()
+}
+
+pub(super) fn outage_finding(outage: &Outage) -> Finding {
+    let kubectl = |key: &ObjectKey| format!("kubectl -n {}", shell_word(key.namespace()));
+    let (cause, origin, fix) = match outage {
+        Outage::ScaledToZero { deployment } => (
+            format!("Deployment {deployment} is scaled to zero"),
+            Origin::new(Kind::Deployment, deployment, Field::At("spec.replicas")),
+            format!(
+                "Scale it up: {} scale deployment {} --replicas=2",
+                kubectl(deployment),
+                shell_word(deployment.name())
+            ),
+        ),
+        Outage::NoReadyPod { deployment } => (
+            format!("Deployment {deployment} has no ready pod"),
+            Origin::new(Kind::Deployment, deployment, Field::At("status")),
+            format!("See why its pods fail: {} logs deployment/{}", kubectl(deployment), shell_word(deployment.name())),
+        ),
+        Outage::LeaseExpired { lease, renewed } => (
+            format!("Lease {lease} was last renewed at {renewed:.0}"),
+            Origin::new(Kind::Lease, lease, Field::At("spec.renewTime")),
+            "Read LBC's log for leader-election errors, and restart it. If this is an old dump, judge it as of its \
+             own time with --at."
+                .to_owned(),
+        ),
+    };
+    let finding = Finding::blocking(CONTROLLER_DOWN, format!("LBC is not reconciling: {cause}"));
+    Finding { origin: Some(origin), ..finding.fix(fix) }
+}
+
+pub(super) fn webhook_finding(webhook: &IngressWebhook) -> Option<Finding> {
+    let (code, cause) = match webhook.fault.as_ref()? {
+        WebhookFault::ServiceMissing(service) => (WEBHOOK_DOWN, format!("its Service {service} does not exist")),
+        WebhookFault::NoReadyEndpoint(service) => {
+            (WEBHOOK_DOWN, format!("its Service {service} has no ready endpoint"))
+        }
+        WebhookFault::CaExpired(expired) => (WEBHOOK_CA_EXPIRED, format!("its CA expired at {expired:.0}")),
+    };
+    let finding = if webhook.fails_closed {
+        Finding::blocking(code, format!("LBC's webhook fails every write to an Ingress: {cause}"))
+    } else {
+        Finding::new(code, Effect::Risk, format!("Writes to Ingresses skip LBC's webhook: {cause}"))
+            .severity(Severity::Warning)
+    };
+    let origin = Origin::new(Kind::ValidatingWebhookConfiguration, &webhook.configuration, Field::At("webhooks"));
+    Some(Finding { origin: Some(origin), ..finding })
+}

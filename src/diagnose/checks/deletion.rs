@@ -1,0 +1,233 @@
+//! Ingresses that were deleted and cannot go, whichever controller they belong to.
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+
+use super::controller;
+use crate::diagnose::code::codes;
+use crate::diagnose::history::{Trail, events_of};
+use crate::diagnose::{Code, Effect, Finding, Severity, Subject};
+use crate::model::objects::{Ingress, IngressClass};
+use crate::model::settings::{read_conditions, syntax};
+use crate::model::{ALB_PREFIX, Admission, CLASS_ANNOTATION, Field, Lookup, Member, ObjectKey, Owner, Standing};
+use crate::text::{quoted, shell_word, some_of};
+
+codes! {
+    CLASS_GONE = "deletion-class-missing" {
+        title: "A deletion is stuck because the Ingress's class cannot be resolved",
+        meaning: "Removing a finalizer is an update, and LBC's webhook denies every update to an Ingress whose class \
+                  does not exist, or that names none while several are the default. That holds for any controller's \
+                  Ingress, and for people as well as controllers.",
+        remedy: "Give the terminating Ingress the kubernetes.io/ingress.class annotation, or remove its \
+                 spec.ingressClassName. Do neither to a live Ingress, which could lose its rules.",
+        fragments: ["invalid ingress class", "multiple default IngressClasses found"],
+    }
+    REFUSED = "deletion-refused-by-webhook" {
+        title: "A deletion is stuck because LBC's webhook finds the Ingress invalid",
+        meaning: "Removing a finalizer is an update, and on every update the webhook checks the Ingress's conditions \
+                  annotations and backends again.",
+        remedy: "Remove the invalid annotation or backend from the terminating Ingress.",
+        fragments: ["since invalid", "denied the request: failed to parse json", "invalid memory address"],
+    }
+    PROTECTED = "deletion-protected" {
+        title: "A deletion is stuck on deletion protection",
+        meaning: "LBC fails the whole group while a terminating member's load-balancer-attributes turn deletion \
+                  protection on, or cannot be parsed. It sends that member no Event.",
+        remedy: "Edit the terminating Ingress's load-balancer-attributes to say deletion_protection.enabled=false.",
+        fragments: ["deletion_protection is enabled", "failed to parse stringMap", "strconv.ParseBool"],
+    }
+    BEHIND_SIBLING = "deletion-behind-sibling" {
+        title: "A deletion waits for its blocked group",
+        meaning: "LBC lets go of a deleted member only after a pass over the whole group succeeds. Until then the \
+                  member's rules keep serving.",
+        remedy: "Fix what blocks the group. Do not strip the finalizer: that can leave AWS resources behind.",
+    }
+    CONTROLLER_DOWN = "deletion-controller-down" {
+        title: "A deletion is stuck because LBC is not running",
+        meaning: "Only LBC removes its finalizer, once it has cleaned up in AWS.",
+        remedy: "Bring LBC back. Do not strip the finalizer: that leaves the load balancer behind.",
+    }
+    WEBHOOK_DOWN = "deletion-webhook-down" {
+        title: "A deletion is stuck because LBC's webhook cannot be called",
+        meaning: "Removing a finalizer is an update, and the API server refuses updates to Ingresses while the \
+                  webhook is unreachable or its certificate authority has expired.",
+        remedy: "Repair the webhook. If LBC was uninstalled, delete its leftover webhook configuration.",
+        fragments: ["failed calling webhook"],
+    }
+    SLOW = "deletion-slow" {
+        title: "A deletion has lasted minutes, for no visible reason",
+        meaning: "The Ingress still holds a finalizer. Its owner may be failing to clean up, and a terminating \
+                  Ingress gets no Events from LBC.",
+        remedy: "Read the log of the controller that owns the finalizer.",
+    }
+}
+
+/// Tearing down a load balancer and its security groups takes a few minutes.
+const USUAL_DELETION: SignedDuration = SignedDuration::from_mins(5);
+/// The first version whose webhook denies updates over a missing class.
+const STRICT_WEBHOOK: (u32, u32) = (2, 6);
+
+/// What stands in the way of each deletion, apart from the rest of the group.
+pub fn own_obstacles(subject: &Subject<'_>) -> Vec<Finding> {
+    let obstacles = |member: &Member| {
+        let held_by_lbc = subject.group.id.owner == Owner::Lbc && member.claimed;
+        let of_lbc = held_by_lbc.then(|| [protection(subject, &member.ingress), outage(subject, member.key())]);
+        of_lbc.into_iter().flatten().chain([at_webhook(subject, &member.ingress)]).flatten().collect_vec()
+    };
+    terminating(subject).flat_map(obstacles).collect()
+}
+
+/// Deletions that wait behind `findings`, and those that take long with nothing to explain it.
+pub fn waiting(subject: &Subject<'_>, findings: &[Finding]) -> Vec<Finding> {
+    let fails_pass = |finding: &&Finding| finding.effect.blocks() || finding.code == PROTECTED;
+    let blockers = findings.iter().filter(fails_pass).unique_by(|finding| &finding.ingress).take(10).collect_vec();
+    let stuck = findings.iter().filter(|finding| finding.effect == Effect::BlocksDeletion);
+    let stuck: std::collections::BTreeSet<_> = stuck.filter_map(|finding| finding.ingress.as_ref()).collect();
+    let wait = |member: &Member| {
+        let others = blockers.iter().filter(|finding| finding.ingress.as_ref() != Some(member.key())).collect_vec();
+        if subject.group.id.owner == Owner::Lbc && member.claimed && !others.is_empty() {
+            Some(behind(member.key(), others.iter().filter_map(|finding| finding.ingress.clone()).collect()))
+        } else if stuck.contains(member.key()) {
+            None
+        } else {
+            slow(subject, &member.ingress)
+        }
+    };
+    terminating(subject).filter_map(wait).collect()
+}
+
+fn terminating<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a Member> + use<'a> {
+    let is_held = |member: &&Member| !member.ingress.metadata.finalizers.is_empty();
+    subject.group.members.iter().filter(|member| member.standing == Standing::Terminating).filter(is_held)
+}
+
+fn stuck(code: Code, ingress: &ObjectKey, field: Field, why: impl std::fmt::Display) -> Finding {
+    Finding::new(code, Effect::BlocksDeletion, format!("Cannot finish deleting: {why}")).blame(ingress, field)
+}
+
+const FINALIZERS: Field = Field::At("metadata.finalizers");
+
+fn annotate(ingress: &ObjectKey, change: &str) -> String {
+    let (namespace, name) = (shell_word(ingress.namespace()), shell_word(ingress.name()));
+    format!("kubectl -n {namespace} annotate ingress {name} {}", shell_word(change))
+}
+
+fn protection(subject: &Subject<'_>, ingress: &Ingress) -> Option<Finding> {
+    const NAME: &str = "load-balancer-attributes";
+    let key = format!("{ALB_PREFIX}{NAME}");
+    let enabled = syntax::map(ingress.metadata.annotation(&key)?).and_then(|attributes| {
+        attributes.get("deletion_protection.enabled").map_or(Ok(false), |value| syntax::boolean(value))
+    });
+    let why = match enabled {
+        Ok(false) => return None,
+        Ok(true) => "deletion protection is on".to_owned(),
+        Err(problem) => format!("LBC looks for deletion protection in {NAME}, where {}", problem.what),
+    };
+    let siblings = if subject.group.active().next().is_some() { ", which blocks the whole group" } else { "" };
+    let command = annotate(ingress.key(), &format!("{key}=deletion_protection.enabled=false"));
+    let fix = format!("If it is meant to go, switch protection off: {command} --overwrite");
+    Some(stuck(PROTECTED, ingress.key(), Field::alb(NAME), format_args!("{why}{siblings}")).fix(fix))
+}
+
+fn outage(subject: &Subject<'_>, ingress: &ObjectKey) -> Option<Finding> {
+    let cause = controller::outage_finding(subject.controllers.lbc.outage.as_ref()?);
+    Some(stuck(CONTROLLER_DOWN, ingress, FINALIZERS, cause.message).fix(cause.fix))
+}
+
+fn at_webhook(subject: &Subject<'_>, ingress: &Ingress) -> Option<Finding> {
+    let is_certain = match &subject.controllers.lbc.admission {
+        Admission::Absent => return None,
+        Admission::Unknown => false,
+        Admission::Registered(webhook) => {
+            let selects = webhook.selects(ingress, subject.world);
+            if selects == Some(false) || (webhook.fault.is_some() && !webhook.fails_closed) {
+                return None;
+            }
+            if let Some(cause) = controller::webhook_finding(webhook) {
+                return Some(stuck(WEBHOOK_DOWN, ingress.key(), FINALIZERS, cause.message).fix(cause.fix));
+            }
+            selects.is_some()
+        }
+    };
+    let denies = if is_certain { "LBC's webhook denies" } else { "LBC's webhook likely denies" };
+    denial(subject, ingress, &format!("{denies} the removal of its finalizer"))
+}
+
+/// The webhook's own steps, in its order.
+fn denial(subject: &Subject<'_>, ingress: &Ingress, denies: &str) -> Option<Finding> {
+    let lbc = &subject.controllers.lbc;
+    let is_strict = lbc.version.is_none_or(|version| version >= STRICT_WEBHOOK);
+    let flag = lbc.flags.ingress_class.as_str();
+    let unresolved = |why: String, stand_in: &str| {
+        let command = annotate(ingress.key(), &format!("{CLASS_ANNOTATION}={stand_in}"));
+        let finding =
+            stuck(CLASS_GONE, ingress.key(), Field::At("spec.ingressClassName"), format_args!("{why}, so {denies}"));
+        is_strict.then(|| {
+            finding.fix(format!("Name a class in the annotation, which the webhook does not look up: {command}"))
+        })
+    };
+    let named = ingress.spec.ingress_class_name.as_deref().map(ObjectKey::global);
+    let is_lbcs = match (ingress.metadata.annotation(CLASS_ANNOTATION), named.as_ref().or(lbc.default_classes.first()))
+    {
+        (Some(class), _) => class == flag || (flag.is_empty() && class == "alb"),
+        (None, _) if named.is_none() && lbc.default_classes.len() > 1 => {
+            let classes = some_of(&lbc.default_classes);
+            return unresolved(format!("it names no class and several are the default ({classes})"), "none");
+        }
+        (None, None) => flag.is_empty(),
+        (None, Some(class)) => match subject.world.get::<IngressClass>(class) {
+            Lookup::Found(class) => class.spec.controller == "ingress.k8s.aws/alb",
+            Lookup::Unknown(_) if !was_told_missing(subject, ingress, class) => subject.group.id.owner == Owner::Lbc,
+            Lookup::Missing | Lookup::Unknown(_) => {
+                // LBC's own value would be checked further, and may be forbidden by a flag.
+                let stand_in = if class.name() == flag { "none" } else { class.name() };
+                return unresolved(format!("IngressClass {} no longer exists", quoted(class.name())), stand_in);
+            }
+        },
+    };
+    invalid_path(ingress, denies).filter(|_| is_lbcs)
+}
+
+/// For those who cannot read classes, LBC's Event may tell.
+fn was_told_missing(subject: &Subject<'_>, ingress: &Ingress, class: &ObjectKey) -> bool {
+    let trail = Trail::new(events_of(ingress, subject.world));
+    trail.unplaced().is_some_and(|report| report.error().contains(&format!("k8s.io \"{class}\" not found")))
+}
+
+fn invalid_path(ingress: &Ingress, denies: &str) -> Option<Finding> {
+    let rules = ingress.spec.rules.iter().enumerate().filter_map(|(index, rule)| Some((index, rule.http.as_ref()?)));
+    let mut paths =
+        rules.flat_map(|(rule, http)| http.paths.iter().enumerate().map(move |(path, entry)| (rule, path, entry)));
+    paths.find_map(|(rule, path, entry)| {
+        let Some(service) = &entry.backend.service else {
+            let why = format_args!("a path has no Service as its backend, so {denies}");
+            let finding = stuck(REFUSED, ingress.key(), Field::Backend { rule, path }, why);
+            return Some(finding.fix("Remove that path from the terminating Ingress."));
+        };
+        let name = format!("conditions.{}", service.name);
+        let problem = read_conditions(ingress.metadata.annotation(&format!("{ALB_PREFIX}{name}"))?).err()?;
+        let fix = format!("Remove the annotation: {}", annotate(ingress.key(), &format!("{ALB_PREFIX}{name}-")));
+        let why = format!("{name} is invalid ({}), so {denies}", problem.what);
+        Some(stuck(REFUSED, ingress.key(), Field::alb(name), why).fix(fix))
+    })
+}
+
+fn behind(ingress: &ObjectKey, culprits: Vec<ObjectKey>) -> Finding {
+    if culprits.is_empty() {
+        return stuck(BEHIND_SIBLING, ingress, FINALIZERS, "its group is blocked, and its rules keep serving");
+    }
+    let names = some_of(&culprits);
+    let why = format_args!("its group is blocked by {names}, and its rules keep serving");
+    let fix = format!(
+        "Fix {names}; LBC then finishes this deletion. Stripping the finalizer can leave AWS resources behind."
+    );
+    stuck(BEHIND_SIBLING, ingress, FINALIZERS, why).fix(fix).related(culprits)
+}
+
+fn slow(subject: &Subject<'_>, ingress: &Ingress) -> Option<Finding> {
+    let deleted = ingress.metadata.deleted?;
+    subject.world.has_passed(deleted.checked_add(USUAL_DELETION).ok()?).then(|| {
+        let message = format!("Deleted at {deleted:.0} and still held by {}", some_of(&ingress.metadata.finalizers));
+        Finding::new(SLOW, Effect::BlocksDeletion, message).blame(ingress.key(), FINALIZERS).severity(Severity::Warning)
+    })
+}

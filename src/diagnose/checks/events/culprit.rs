@@ -1,0 +1,132 @@
+//! Tracing an error back to a member. Every member gets the same Event, so only its text can tell.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use crate::diagnose::Subject;
+use crate::diagnose::history::{History, Report, Trail};
+use crate::model::{ALB_PREFIX, Field, Kind, Member, ObjectKey, Origin};
+
+/// A member, and the field of it that is in question.
+#[derive(Clone)]
+pub struct Suspect<'a> {
+    pub member: &'a Member,
+    pub origin: Origin,
+}
+
+pub enum Blame {
+    Certain(ObjectKey, Option<Origin>),
+    /// The only one of several with the setting that was written since the last success.
+    Likely(ObjectKey, Origin),
+    /// One of these, if any.
+    Among(Vec<ObjectKey>),
+}
+
+pub struct Inquiry<'a> {
+    subject: &'a Subject<'a>,
+    report: &'a Report<'a>,
+    /// The members whose settings the error repeats.
+    pub quoted: Vec<Suspect<'a>>,
+    /// The members that have one of the annotations which can cause it.
+    pub holders: Vec<Suspect<'a>>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(subject: &'a Subject<'a>, report: &'a Report<'a>, annotations: &[&str]) -> Self {
+        let said: HashSet<_> = words(report.error()).collect();
+        let named = report.named_ingress();
+        let mut inquiry = Self { subject, report, quoted: Vec::new(), holders: Vec::new() };
+        for member in subject.group.active().filter(|member| named.as_ref().is_none_or(|named| named == member.key())) {
+            let (mut quoted, mut held) = (None, None);
+            for (name, value, origin) in settings(member) {
+                let is_cause =
+                    annotations.iter().any(|cause| name == *cause || (cause.ends_with('.') && name.starts_with(cause)));
+                if words(value).any(|word| said.contains(word) && (is_cause || is_aws_id(word))) {
+                    quoted.get_or_insert_with(|| origin.clone());
+                }
+                if is_cause || said.contains(format!("{ALB_PREFIX}{name}").as_str()) {
+                    held.get_or_insert(origin);
+                }
+            }
+            let mut rules = member.ingress.spec.rules.iter();
+            let host = rules.position(|rule| failing_host(report) == Some(&rule.host));
+            let quoted = host.map(|rule| Origin::ingress(member.key(), Field::Host { rule })).or(quoted);
+            inquiry.quoted.extend(quoted.map(|origin| Suspect { member, origin }));
+            inquiry.holders.extend(held.map(|origin| Suspect { member, origin }));
+        }
+        inquiry
+    }
+
+    pub fn blame(&self, history: &History<'_>) -> Blame {
+        let suspects = if self.quoted.is_empty() { &self.holders } else { &self.quoted };
+        if let Some(named) = self.report.named_ingress() {
+            return Blame::Certain(named, suspects.first().map(|suspect| suspect.origin.clone()));
+        }
+        let successes = history.trails.iter().filter_map(Trail::last_success);
+        let deployed = successes.filter_map(revision_seen).max();
+        let edited = suspects.iter().filter(|suspect| is_newer(suspect.member, deployed));
+        match (&suspects[..], edited.exactly_one(), self.subject.group.active().exactly_one()) {
+            ([only], ..) => Blame::Certain(only.member.key().clone(), Some(only.origin.clone())),
+            (_, Ok(edited), _) => Blame::Likely(edited.member.key().clone(), edited.origin.clone()),
+            (_, _, Ok(sole)) => Blame::Certain(sole.key().clone(), None),
+            _ => Blame::Among(suspects.iter().map(|suspect| suspect.member.key().clone()).collect()),
+        }
+    }
+
+    /// Whether the Ingress that got the Event has been written since.
+    pub fn follows_an_edit(&self) -> bool {
+        let told = self.report.event.subject().and_then(|told| self.subject.group.member(&told.key));
+        told.is_some_and(|member| is_newer(member, revision_seen(self.report)))
+    }
+}
+
+/// The host for which certificate discovery failed.
+pub fn failing_host<'w>(report: &Report<'w>) -> Option<&'w str> {
+    words(report.error().split_once("found for host: ")?.1).next()
+}
+
+/// The revision of the Ingress when it was first sent this Event.
+fn revision_seen(report: &Report<'_>) -> Option<u64> {
+    report.event.involved_object.resource_version.as_ref()?.parse().ok()
+}
+
+fn is_newer(member: &Member, than: Option<u64>) -> bool {
+    let revision = member.ingress.metadata.resource_version.as_ref().and_then(|text| text.parse::<u64>().ok());
+    revision.zip(than).is_some_and(|(revision, than)| revision > than)
+}
+
+/// A member's values by annotation name, those from its Params first.
+fn settings(member: &Member) -> impl Iterator<Item = (&str, &str, Origin)> {
+    let from_params = member.params.iter().flat_map(|params| {
+        let spec = &params.spec;
+        let lists = [
+            ("certificate-arn", "spec.certificateArn", &spec.certificate_arn[..]),
+            ("subnets", "spec.subnets", spec.subnets.as_ref().map_or(&[], |subnets| &subnets.ids)),
+            ("security-group-prefix-lists", "spec.prefixListsIDs", &spec.prefix_lists),
+            ("wafv2-acl-arn", "spec.wafv2AclArn", std::slice::from_ref(&spec.wafv2_acl_arn)),
+            ("wafv2-acl-name", "spec.wafv2AclName", std::slice::from_ref(&spec.wafv2_acl_name)),
+            ("ssl-policy", "spec.sslPolicy", std::slice::from_ref(&spec.ssl_policy)),
+            ("load-balancer-name", "spec.loadBalancerName", std::slice::from_ref(&spec.load_balancer_name)),
+        ];
+        lists.into_iter().flat_map(move |(name, path, values)| {
+            let origin = Origin::new(Kind::IngressClassParams, &params.metadata.key, Field::At(path));
+            values.iter().filter(|value| !value.is_empty()).map(move |value| (name, value.as_str(), origin.clone()))
+        })
+    });
+    let annotations = member.ingress.metadata.annotations.iter().filter_map(|(key, value)| {
+        let name = key.strip_prefix(ALB_PREFIX)?;
+        Some((name, value.as_str(), Origin::ingress(member.key(), Field::alb(name.to_owned()))))
+    });
+    from_params.chain(annotations)
+}
+
+/// Splits text so that names, hosts and ARNs stay whole.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let pieces = text.split(|c: char| !c.is_alphanumeric() && !":/_.*-".contains(c));
+    pieces.map(|word| word.trim_matches([':', '.'])).filter(|word| !word.is_empty())
+}
+
+fn is_aws_id(word: &str) -> bool {
+    ["arn:", "subnet-", "sg-", "pl-", "eipalloc-", "ipam-pool-"].iter().any(|prefix| word.starts_with(prefix))
+}

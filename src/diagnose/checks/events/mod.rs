@@ -1,0 +1,225 @@
+//! LBC's latest failure, set against what the checks found.
+
+mod causes;
+mod culprit;
+
+use std::sync::Arc;
+
+pub use self::causes::CODES;
+use self::causes::{ACCESS_DENIED, CERTIFICATE, SECRET_FORBIDDEN};
+use self::culprit::{Blame, Inquiry, failing_host, words};
+use super::{class, deletion};
+use crate::diagnose::history::{History, Outcome, Report, Stage, Trail, events_of};
+use crate::diagnose::{Code, Effect, Finding, Severity, Subject};
+use crate::model::objects::Ingress;
+use crate::model::{ALB_PREFIX, Field, Kind, Lookup, Member, ObjectKey, Origin};
+use crate::text::{clip, some_of};
+
+/// Joins LBC's standing complaints to the findings that explain them, and adds a finding for one
+/// that none does. A failure that leaves no blocking finding behind has been fixed.
+pub fn check(subject: &Subject<'_>, history: &History<'_>, findings: &mut Vec<Finding>) {
+    check_classes(subject, history, findings);
+    let Some(failure) = history.failure() else { return };
+    if let Some(finding) = explanation(failure, findings) {
+        finding.event = Some(Arc::clone(failure.event));
+    } else {
+        findings.extend(unexplained(subject, history, failure));
+    }
+}
+
+fn explanation<'f>(failure: &Report<'_>, findings: &'f mut [Finding]) -> Option<&'f mut Finding> {
+    let named = failure.named_ingress();
+    let could_cause = |finding: &Finding| match failure.outcome {
+        Outcome::Failed(Stage::RemoveFinalizer) => finding.effect == Effect::BlocksDeletion,
+        _ => finding.effect.blocks() || finding.code == deletion::PROTECTED,
+    };
+    let concerns = |finding: &Finding| {
+        named.as_ref().is_none_or(|named| finding.ingress.as_ref() == Some(named) || finding.related.contains(named))
+    };
+    let fitting = findings.iter_mut().filter(|finding| {
+        finding.severity == Severity::Error
+            && could_cause(finding)
+            && concerns(finding)
+            && finding.code.explains(failure.error())
+    });
+    // Of two faults of one kind, the error may name the field of one.
+    let names_field = |finding: &Finding| {
+        finding.origin.as_ref().is_some_and(|origin| failure.error().contains(&origin.field.short()))
+    };
+    fitting.min_by_key(|finding| (finding.ingress != named, !names_field(finding)))
+}
+
+/// `None` if the fault can be seen to be gone.
+fn unexplained(subject: &Subject<'_>, history: &History<'_>, failure: &Report<'_>) -> Option<Finding> {
+    let error = failure.error();
+    let named = failure.named_ingress();
+    let member = named.as_ref().and_then(|named| subject.group.member(named)).filter(|member| member.is_active());
+    let sees = |named: &ObjectKey| subject.world.get::<Ingress>(named);
+    let has_left = named.as_ref().is_some_and(|named| !matches!(sees(named), Lookup::Unknown(_)));
+    let nobody_to_release = failure.outcome == Outcome::Failed(Stage::RemoveFinalizer)
+        && subject.group.members.iter().all(Member::is_active)
+        && subject.world.coverage(Kind::Ingress).gap().is_none();
+    if (member.is_none() && has_left) || nobody_to_release {
+        return None;
+    }
+
+    let is_about_secret = error.to_lowercase().contains("secret") || error.contains("missing clientID");
+    let oidc: &[&str] = if is_about_secret { &["auth-idp-oidc"] } else { &[] };
+    let (code, annotations) = match (causes::outside_cause(error), checked_code(error)) {
+        (Some(cause), _) => cause,
+        (None, Some(code)) if could_be_hidden(subject, member, is_about_secret) => (code, oidc),
+        (None, Some(_)) => return None,
+        (None, None) => (causes::last_resort(error), oidc),
+    };
+    let inquiry = Inquiry::new(subject, failure, annotations);
+    if was_withdrawn(subject, failure, code, member, &inquiry) {
+        return None;
+    }
+
+    let mut finding = reported(code, failure);
+    match inquiry.blame(history) {
+        Blame::Certain(ingress, origin) => {
+            let guess = oidc.first().map(|&name| Origin::ingress(&ingress, Field::alb(name)));
+            (finding.origin, finding.ingress) = (origin.or(guess), Some(ingress));
+        }
+        Blame::Likely(ingress, origin) => {
+            finding.message +=
+                &format!(". Likely {origin} here: no other member with it was edited since the last success");
+            finding = finding.blame_origin(&ingress, &origin);
+        }
+        Blame::Among(suspects) if suspects.is_empty() => {}
+        Blame::Among(suspects) => {
+            finding.message += &format!(". It does not say whose: check {}", some_of(&suspects));
+            finding.related = suspects;
+        }
+    }
+    Some(match concrete_fix(&finding, error) {
+        Some(fix) => finding.fix(fix),
+        None => finding,
+    })
+}
+
+/// The code of the check that would find this fault: the one that recognises most of the error.
+fn checked_code(error: &str) -> Option<Code> {
+    let recognised =
+        |code: &Code| code.fragments.iter().filter(|part| error.contains(*part)).map(|part| part.len()).max();
+    let checked = Code::all().filter(|code| !CODES.contains(code) && code.explains(error));
+    checked.max_by_key(|code| (recognised(code), !deletion::CODES.contains(code)))
+}
+
+/// Whether the checks could have missed the fault, for want of something to read.
+fn could_be_hidden(subject: &Subject<'_>, named: Option<&Member>, is_about_secret: bool) -> bool {
+    subject.world.blind_spots().iter().any(|(kind, _)| match kind {
+        Kind::Secret => is_about_secret,
+        Kind::Ingress => named.is_none(),
+        // Once the Secret is seen to be in order, no class or Service can bring that error back.
+        _ => !is_about_secret || named.is_none(),
+    })
+}
+
+/// Whether the value that the error repeats has since been edited away.
+fn was_withdrawn(
+    subject: &Subject<'_>,
+    failure: &Report<'_>,
+    code: Code,
+    named: Option<&Member>,
+    inquiry: &Inquiry<'_>,
+) -> bool {
+    let error = failure.error();
+    if let Some((member, host)) = named.zip(failing_host(failure)) {
+        return has_certificates(member) || !member.ingress.hosts().any(|its| its == host);
+    }
+    if secret_name(error).is_some() {
+        let still_named = |holder: &culprit::Suspect<'_>| {
+            let provider = holder.member.ingress.metadata.annotation(&format!("{ALB_PREFIX}auth-idp-oidc"));
+            provider.is_some_and(|provider| words(provider).any(|word| Some(word) == secret_name(error)))
+        };
+        // A Service's annotation can name the Secret too, so silence on the Ingress proves nothing.
+        return !inquiry.holders.is_empty() && !inquiry.holders.iter().any(still_named) && inquiry.follows_an_edit();
+    }
+    let is_spelt_out = causes::quotes_a_setting(error)
+        || (code == CERTIFICATE && error.contains(":certificate/") && subject.group.active().all(has_certificates));
+    let sees_everyone = named.is_some() || subject.world.blind_spots().iter().all(|(kind, _)| *kind == Kind::Secret);
+    is_spelt_out
+        && sees_everyone
+        && inquiry.quoted.is_empty()
+        && (!inquiry.holders.is_empty() || inquiry.follows_an_edit())
+}
+
+fn has_certificates(member: &Member) -> bool {
+    member.params.as_ref().is_some_and(|params| !params.spec.certificate_arn.is_empty())
+        || member
+            .ingress
+            .metadata
+            .annotation(&format!("{ALB_PREFIX}certificate-arn"))
+            .is_some_and(|arns| !arns.trim().is_empty())
+}
+
+fn secret_name(error: &str) -> Option<&str> {
+    Some(error.split_once("secrets \"")?.1.split_once('"')?.0)
+}
+
+fn concrete_fix(finding: &Finding, error: &str) -> Option<String> {
+    if finding.code == ACCESS_DENIED {
+        let action = words(error.split_once("to perform: ")?.1).next()?;
+        return Some(format!(
+            "Allow {action} in the IAM policy of LBC's role, and check that no boundary or SCP denies it."
+        ));
+    }
+    let secret = finding.ingress.as_ref()?.sibling(secret_name(error)?);
+    if finding.code == SECRET_FORBIDDEN {
+        Some(format!("Give LBC's service account get, list and watch on Secret {secret}, with a Role and RoleBinding."))
+    } else {
+        error.contains("not found").then(|| format!("Create Secret {secret} with the keys clientID and clientSecret."))
+    }
+}
+
+fn reported(code: Code, report: &Report<'_>) -> Finding {
+    let message = format!("LBC reports: {}", clip(&gist(report), 600));
+    Finding { event: Some(Arc::clone(report.event)), ..Finding::blocking(code, message) }
+}
+
+/// The error without what the finding says anyway, and without the request id, which changes on
+/// every attempt and pushes the cause off the line.
+fn gist(report: &Report<'_>) -> String {
+    let prefix = report.named_ingress().map(|named| format!("ingress: {named}: "));
+    let error = prefix.and_then(|prefix| report.error().strip_prefix(&prefix)).unwrap_or(report.error());
+    let is_noise =
+        |part: &&str| ["https response error", "RequestID:", "request id:"].iter().any(|noise| part.starts_with(noise));
+    let parts: Vec<_> = error.split(", ").filter(|part| !is_noise(part)).collect();
+    parts.join(", ").replace("operation error ", "").replace("api error ", "")
+}
+
+/// LBC tells an Ingress directly when its class is invalid, which helps those who cannot read classes.
+fn check_classes(subject: &Subject<'_>, history: &History<'_>, findings: &mut Vec<Finding>) {
+    let is_class = |kind| matches!(kind, Kind::IngressClass | Kind::IngressClassParams | Kind::Namespace);
+    if subject.world.blind_spots().iter().any(|(kind, _)| is_class(*kind)) {
+        for (member, trail) in subject.group.active().zip(&history.trails) {
+            let Some(report) = trail.unplaced() else { continue };
+            let code = match report.error() {
+                error if error.contains("IngressClass.networking.k8s.io") => class::CLASS_MISSING,
+                error => checked_code(error).unwrap_or(causes::UNEXPLAINED),
+            };
+            let effect = if member.claimed { Effect::BlocksGroup } else { Effect::BlocksIngress };
+            findings.push(
+                Finding { effect, ..reported(code, report) }.blame(member.key(), Field::At("spec.ingressClassName")),
+            );
+        }
+    }
+    let is_class_fault = |finding: &&mut Finding| {
+        finding.event.is_none()
+            && finding.origin.as_ref().is_some_and(|origin| {
+                is_class(origin.object.kind) || origin.field == Field::At("spec.ingressClassName")
+            })
+    };
+    for finding in findings.iter_mut().filter(is_class_fault) {
+        let Some(ingress) = finding.ingress.as_ref().and_then(|key| subject.world.get::<Ingress>(key).found()) else {
+            continue;
+        };
+        let trail = Trail::new(events_of(ingress, subject.world));
+        finding.event = trail
+            .unplaced()
+            .filter(|report| finding.code.explains(report.error()))
+            .map(|report| Arc::clone(report.event));
+    }
+}

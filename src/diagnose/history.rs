@@ -1,0 +1,173 @@
+//! What LBC has said about a group, read from its members' Events.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::model::objects::{Event, EventType, Ingress};
+use crate::model::{Group, Kind, ObjectKey, ObjectRef, Reader};
+
+const COMBINED: &str = "(combined from similar events): ";
+
+/// What an Event of LBC's tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Succeeded,
+    /// An attempt on the whole group failed. Every active member is told the same.
+    Failed(Stage),
+    /// This Ingress's class or group could not be worked out. That is no attempt.
+    Unplaced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    AddFinalizer,
+    Build,
+    Deploy,
+    UpdateStatus,
+    RemoveFinalizer,
+}
+
+/// One of LBC's Events: a single report, or a run of like ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Report<'w> {
+    pub event: &'w Arc<Event>,
+    pub outcome: Outcome,
+    pub count: u32,
+    pub first: Timestamp,
+    pub last: Timestamp,
+}
+
+impl<'w> Report<'w> {
+    /// `None` for another component's Event, and for one without a time.
+    pub fn read(event: &'w Arc<Event>) -> Option<Self> {
+        if !matches!(event.source.component.as_str(), "ingress" | "") {
+            return None;
+        }
+        let outcome = match (event.reason.as_str(), event.r#type) {
+            ("SuccessfullyReconciled", EventType::Normal) => Outcome::Succeeded,
+            ("FailedAddFinalizer", _) => Outcome::Failed(Stage::AddFinalizer),
+            ("FailedBuildModel", _) => Outcome::Failed(Stage::Build),
+            ("FailedDeployModel", _) => Outcome::Failed(Stage::Deploy),
+            ("FailedUpdateStatus", _) => Outcome::Failed(Stage::UpdateStatus),
+            ("FailedRemoveFinalizer", _) => Outcome::Failed(Stage::RemoveFinalizer),
+            ("FailedLoadGroupID", _) => Outcome::Unplaced,
+            _ => return None,
+        };
+        let last = event.last_seen()?;
+        let first = event.first_timestamp.map_or(last, |first| first.min(last));
+        Some(Self { event, outcome, count: event.count.unwrap_or(1).max(1), first, last })
+    }
+
+    pub fn is_failure(&self) -> bool {
+        matches!(self.outcome, Outcome::Failed(_))
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.outcome == Outcome::Succeeded
+    }
+
+    /// Whether it stands for many reports whose messages differ, as those with a request id do.
+    pub fn is_combined(&self) -> bool {
+        self.event.message.starts_with(COMBINED)
+    }
+
+    /// Orders reports by their latest update.
+    ///
+    /// Times are cut to the second, so within one the server's revision decides. Failing that the
+    /// success does: a failure after it would be retried at once, and show in a later second.
+    pub fn recency(&self) -> (Timestamp, Option<u64>, bool) {
+        (self.last, revision(self.event), self.is_success())
+    }
+
+    /// LBC's error, without the words that every such Event starts with.
+    pub fn error(&self) -> &'w str {
+        let message = self.event.message.strip_prefix(COMBINED).unwrap_or(&self.event.message);
+        message.split_once(" due to ").filter(|(lead, _)| !lead.contains(':')).map_or(message, |(_, error)| error)
+    }
+
+    /// The Ingress that LBC was working on, where the error says.
+    pub fn named_ingress(&self) -> Option<ObjectKey> {
+        self.error().split("ingress: ").skip(1).find_map(|rest| {
+            let (key, _) = rest.split_once(": ")?;
+            key.parse().ok().filter(|_| !key.contains(' '))
+        })
+    }
+}
+
+fn revision(event: &Event) -> Option<u64> {
+    event.metadata.resource_version.as_ref()?.parse().ok()
+}
+
+/// The Events of `ingress`, leaving out those of an earlier object with its name.
+pub fn events_of<'w>(ingress: &Ingress, world: &Reader<'w>) -> impl Iterator<Item = &'w Arc<Event>> {
+    world.about::<Event>(ObjectRef::new(Kind::Ingress, ingress.key().clone())).filter(|event| {
+        event.involved_object.uid.as_ref().zip(ingress.metadata.uid.as_ref()).is_none_or(|(its, ours)| its == ours)
+    })
+}
+
+/// Every member's Events, whoever sent them, newest first.
+pub fn group_events(group: &Group, world: &Reader<'_>) -> Vec<Arc<Event>> {
+    let mut events: Vec<_> =
+        group.members.iter().flat_map(|member| events_of(&member.ingress, world)).cloned().collect();
+    events.sort_by_cached_key(|event| Reverse((event.last_seen(), revision(event))));
+    events
+}
+
+/// LBC's reports to one Ingress, oldest first.
+#[derive(Clone, Debug)]
+pub struct Trail<'w>(Vec<Report<'w>>);
+
+impl<'w> Trail<'w> {
+    pub fn new(events: impl IntoIterator<Item = &'w Arc<Event>>) -> Self {
+        let mut reports: Vec<_> = events.into_iter().filter_map(Report::read).collect();
+        reports.sort_by_cached_key(Report::recency);
+        Self(reports)
+    }
+
+    pub fn reports(&self) -> &[Report<'w>] {
+        &self.0
+    }
+
+    pub fn last_success(&self) -> Option<&Report<'w>> {
+        self.0.iter().rfind(|report| report.is_success())
+    }
+
+    /// The failures that no success has followed, oldest first.
+    pub fn standing_failures(&self) -> Vec<Report<'w>> {
+        let since_success = self.0.rsplit(Report::is_success).next().unwrap_or_default();
+        since_success.iter().copied().filter(Report::is_failure).collect()
+    }
+
+    /// LBC's complaint about the class, if it has said nothing since.
+    pub fn unplaced(&self) -> Option<&Report<'w>> {
+        self.0.last().filter(|report| report.outcome == Outcome::Unplaced)
+    }
+}
+
+/// The trails of a group's active members. The others' Events are old news, or another group's.
+#[derive(Default)]
+pub struct History<'w> {
+    pub trails: Vec<Trail<'w>>,
+}
+
+impl<'w> History<'w> {
+    pub fn of(group: &Group, world: &Reader<'w>) -> Self {
+        Self { trails: group.active().map(|member| Trail::new(events_of(&member.ingress, world))).collect() }
+    }
+
+    /// How the latest attempt that left a trace ended.
+    pub fn last_attempt(&self) -> Option<&Report<'w>> {
+        let attempts = self.trails.iter().flat_map(Trail::reports).filter(|report| report.outcome != Outcome::Unplaced);
+        attempts.max_by_key(|report| report.recency())
+    }
+
+    pub fn failure(&self) -> Option<&Report<'w>> {
+        self.last_attempt().filter(|report| report.is_failure())
+    }
+
+    pub fn success(&self) -> Option<&Report<'w>> {
+        self.last_attempt().filter(|report| report.is_success())
+    }
+}

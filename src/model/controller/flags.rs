@@ -1,0 +1,178 @@
+//! LBC's command line.
+
+use std::collections::BTreeSet;
+
+use crate::model::settings::syntax::boolean;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LbcFlags {
+    pub cluster_name: Option<String>,
+    pub region: Option<String>,
+    pub ingress_class: String,
+    pub watch_namespace: Option<String>,
+    pub default_scheme: String,
+    pub default_target_type: String,
+    pub tolerate_missing_service: bool,
+    pub tolerate_missing_action: bool,
+    pub backend_security_group: bool,
+    pub manage_backend_security_group_rules: bool,
+    pub external_managed_tags: BTreeSet<String>,
+    /// `--required-secrets-label`, as key and value.
+    pub required_secret_label: Option<(String, String)>,
+    pub disable_class_annotation: bool,
+    pub disable_group_name_annotation: bool,
+    /// Feature gate `EnableIPTargetType`.
+    pub ip_targets: bool,
+    /// Feature gate `WeightedTargetGroups`.
+    pub weighted_target_groups: bool,
+    /// Feature gate `EnableCertificateManagement`.
+    pub certificate_management: bool,
+    /// Feature gate `ALBSingleSubnet`.
+    pub single_subnet: bool,
+}
+
+impl Default for LbcFlags {
+    fn default() -> Self {
+        Self {
+            cluster_name: None,
+            region: None,
+            ingress_class: "alb".into(),
+            watch_namespace: None,
+            default_scheme: "internal".into(),
+            default_target_type: "instance".into(),
+            tolerate_missing_service: true,
+            tolerate_missing_action: true,
+            backend_security_group: true,
+            manage_backend_security_group_rules: false,
+            external_managed_tags: BTreeSet::new(),
+            required_secret_label: None,
+            disable_class_annotation: false,
+            disable_group_name_annotation: false,
+            ip_targets: true,
+            weighted_target_groups: true,
+            certificate_management: false,
+            single_subnet: false,
+        }
+    }
+}
+
+impl LbcFlags {
+    pub(super) fn read(args: &Args<'_>) -> Self {
+        let usual = Self::default();
+        let given = |name| args.text(name).filter(|value| !value.is_empty()).map(str::to_owned);
+        let label = args.text("required-secrets-label").and_then(|label| label.split_once('='));
+        Self {
+            cluster_name: given("cluster-name"),
+            region: given("aws-region"),
+            ingress_class: args.text("ingress-class").map_or(usual.ingress_class, str::to_owned),
+            watch_namespace: given("watch-namespace"),
+            default_scheme: given("default-load-balancer-scheme").unwrap_or(usual.default_scheme),
+            default_target_type: given("default-target-type").unwrap_or(usual.default_target_type),
+            tolerate_missing_service: args
+                .switch("tolerate-non-existent-backend-service", usual.tolerate_missing_service),
+            tolerate_missing_action: args.switch("tolerate-non-existent-backend-action", usual.tolerate_missing_action),
+            backend_security_group: args.switch("enable-backend-security-group", usual.backend_security_group),
+            manage_backend_security_group_rules: args
+                .switch("enable-manage-backend-security-group-rules", usual.manage_backend_security_group_rules),
+            external_managed_tags: args.list("external-managed-tags").map(str::to_owned).collect(),
+            required_secret_label: label.map(|(key, value)| (key.to_owned(), value.to_owned())),
+            disable_class_annotation: args.switch("disable-ingress-class-annotation", usual.disable_class_annotation),
+            disable_group_name_annotation: args
+                .switch("disable-ingress-group-name-annotation", usual.disable_group_name_annotation),
+            ip_targets: args.gate("EnableIPTargetType", usual.ip_targets),
+            weighted_target_groups: args.gate("WeightedTargetGroups", usual.weighted_target_groups),
+            certificate_management: args.gate("EnableCertificateManagement", usual.certificate_management),
+            single_subnet: args.gate("ALBSingleSubnet", usual.single_subnet),
+        }
+    }
+}
+
+/// A container's flags, in order.
+#[derive(Default)]
+pub(super) struct Args<'a>(Vec<Arg<'a>>);
+
+struct Arg<'a> {
+    name: &'a str,
+    /// What follows `=`.
+    joined: Option<&'a str>,
+    /// The next word, which is the value unless the flag is a switch.
+    next: Option<&'a str>,
+}
+
+impl<'a> Args<'a> {
+    pub fn new(words: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut words = words.into_iter().peekable();
+        let mut args = Vec::new();
+        while let Some(word) = words.next() {
+            let Some(flag) = word.strip_prefix("--") else { continue };
+            let (name, joined) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+            args.push(Arg { name, joined, next: words.next_if(|next| !next.starts_with("--")) });
+        }
+        Self(args)
+    }
+
+    /// A `$(VARIABLE)` is filled in when the pod starts, so its value is not known here.
+    fn values(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        let named = self.0.iter().filter(move |arg| arg.name == name);
+        named.filter_map(|arg| arg.joined.or(arg.next)).filter(|value| !value.contains("$("))
+    }
+
+    pub fn text(&self, name: &str) -> Option<&'a str> {
+        self.values(name).last()
+    }
+
+    fn list(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.values(name).flat_map(|value| value.split(',')).filter(|item| !item.is_empty())
+    }
+
+    /// A switch takes its value only after `=`: to LBC, `--switch false` means true.
+    pub fn switch(&self, name: &str, default: bool) -> bool {
+        let last = self.0.iter().rfind(|arg| arg.name == name);
+        last.and_then(|arg| arg.joined.map_or(Some(true), |value| boolean(value).ok())).unwrap_or(default)
+    }
+
+    fn gate(&self, gate: &str, default: bool) -> bool {
+        let settings = self.list("feature-gates").filter_map(|setting| setting.split_once('='));
+        let last = settings.filter(|(name, _)| name.trim() == gate).last();
+        last.and_then(|(_, value)| boolean(value.trim()).ok()).unwrap_or(default)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> LbcFlags {
+        LbcFlags::read(&Args::new(line.split(' ')))
+    }
+
+    #[test]
+    fn values_come_joined_or_apart_and_the_last_wins() {
+        let flags =
+            read("/controller --cluster-name prod --aws-region=us-east-1 --aws-region eu-west-1 --ingress-class=");
+        assert_eq!(flags.cluster_name.as_deref(), Some("prod"));
+        assert_eq!(flags.region.as_deref(), Some("eu-west-1"));
+        assert_eq!(flags.ingress_class, "");
+    }
+
+    #[test]
+    fn a_switch_never_takes_the_next_word() {
+        assert!(read("--disable-ingress-class-annotation false").disable_class_annotation);
+        assert!(!read("--tolerate-non-existent-backend-service=false").tolerate_missing_service);
+    }
+
+    #[test]
+    fn lists_and_gates_add_up() {
+        let flags = read(
+            "--external-managed-tags=a,b --external-managed-tags c \
+             --feature-gates=ALBSingleSubnet=true,EnableIPTargetType=false --feature-gates WeightedTargetGroups=false",
+        );
+        assert_eq!(Vec::from_iter(&flags.external_managed_tags), ["a", "b", "c"]);
+        assert!(flags.single_subnet && !flags.ip_targets && !flags.weighted_target_groups);
+    }
+
+    #[test]
+    fn a_variable_is_not_mistaken_for_its_value() {
+        assert_eq!(read("--aws-region=$(AWS_REGION) --ingress-class $(CLASS)"), LbcFlags::default());
+    }
+}

@@ -1,0 +1,138 @@
+//! The controllers that run in the cluster: how they are configured, and whether they are up.
+
+mod flags;
+mod webhook;
+
+use jiff::{SignedDuration, Timestamp};
+
+use self::flags::Args;
+pub use self::flags::LbcFlags;
+pub use self::webhook::*;
+use super::objects::{Container, Deployment, DeploymentStatus, IngressClass, Lease};
+use super::{ObjectKey, Reader, World};
+
+const NAME: &str = "aws-load-balancer-controller";
+const USUAL_LEASE: &str = "aws-load-balancer-controller-leader";
+/// Leaves time for a standby to take over, and for this machine's clock to be a little ahead.
+const LEASE_GRACE: SignedDuration = SignedDuration::from_secs(45);
+
+/// Derived from Deployments, Leases and webhook configurations.
+///
+/// A change here re-evaluates every group, so it holds nothing that ticks, such as a Lease's
+/// renewal time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Controllers {
+    pub lbc: Lbc,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lbc {
+    /// Whether its Deployment was seen. If not, `flags` are the defaults.
+    pub visible: bool,
+    pub flags: LbcFlags,
+    /// Major and minor.
+    pub version: Option<(u32, u32)>,
+    /// Set only on evidence: a controller that cannot be seen is not down.
+    pub outage: Option<Outage>,
+    pub admission: Admission,
+    /// The classes that claim to be the default. LBC accepts no more than one.
+    pub default_classes: Vec<ObjectKey>,
+}
+
+/// Why a controller is not reconciling.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outage {
+    ScaledToZero { deployment: ObjectKey },
+    NoReadyPod { deployment: ObjectKey },
+    LeaseExpired { lease: ObjectKey, renewed: Timestamp },
+}
+
+impl Controllers {
+    /// Runs again when a Deployment, Lease, class or webhook configuration changes, when something
+    /// looked up through `reader` does, or when a moment that `reader` was asked about comes.
+    pub fn detect(world: &World, reader: &Reader<'_>) -> Self {
+        // Of several installations, one that runs says more than one left behind.
+        let installations = world.all::<Deployment>().filter(|deployment| is_lbc(deployment));
+        let deployment = installations.min_by_key(|deployment| pod_outage(deployment).is_some()).map(|found| &**found);
+        let container = deployment.and_then(controller_container);
+        let words = container.into_iter().flat_map(|container| container.command.iter().chain(&container.args));
+        let args = Args::new(words.map(String::as_str));
+
+        let pods = deployment.and_then(pod_outage);
+        let has_pods = pods.is_none() && deployment.and_then(reported_status).is_some();
+        let admission = Admission::detect(world, reader, pods.as_ref(), has_pods);
+        let outage = pods.or_else(|| lease_outage(world, reader, deployment, &args));
+        let image_tag = container.and_then(|container| image_parts(&container.image).1);
+        let label = deployment.and_then(|deployment| deployment.metadata.label("app.kubernetes.io/version"));
+        let version = image_tag.into_iter().chain(label).find_map(parse_version);
+        let defaults = world.all::<IngressClass>().filter(|class| class.is_default());
+        let default_classes = defaults.map(|class| class.metadata.key.clone()).collect();
+        let flags = LbcFlags::read(&args);
+        Self { lbc: Lbc { visible: deployment.is_some(), flags, version, outage, admission, default_classes } }
+    }
+}
+
+fn is_lbc(deployment: &Deployment) -> bool {
+    deployment.metadata.label("app.kubernetes.io/name") == Some(NAME)
+        || deployment.spec.template.spec.containers.iter().any(runs_lbc_image)
+}
+
+fn runs_lbc_image(container: &Container) -> bool {
+    image_parts(&container.image).0 == NAME
+}
+
+/// Under a renamed image, the one flag that LBC cannot do without tells it from a sidecar.
+fn controller_container(deployment: &Deployment) -> Option<&Container> {
+    let containers = || deployment.spec.template.spec.containers.iter();
+    let names_cluster = |container: &&Container| container.args.iter().any(|arg| arg.starts_with("--cluster-name"));
+    let by_image = containers().find(|container| runs_lbc_image(container));
+    by_image.or_else(|| containers().find(names_cluster)).or_else(|| containers().next())
+}
+
+/// The last part of an image's repository, and its tag.
+fn image_parts(image: &str) -> (&str, Option<&str>) {
+    let undigested = image.split_once('@').map_or(image, |(name, _)| name);
+    let last = undigested.rsplit_once('/').map_or(undigested, |(_, last)| last);
+    last.split_once(':').map_or((last, None), |(name, tag)| (name, Some(tag)))
+}
+
+fn parse_version(text: &str) -> Option<(u32, u32)> {
+    let mut numbers = text.strip_prefix('v')?.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+/// A manifest has no status, or an empty one.
+fn reported_status(deployment: &Deployment) -> Option<&DeploymentStatus> {
+    deployment.status.as_ref().filter(|&status| *status != DeploymentStatus::default())
+}
+
+fn pod_outage(found: &Deployment) -> Option<Outage> {
+    let ready = reported_status(found)?.ready_replicas.unwrap_or(0);
+    let deployment = found.metadata.key.clone();
+    match (ready, found.spec.replicas) {
+        (0, Some(0)) => Some(Outage::ScaledToZero { deployment }),
+        (0, _) => Some(Outage::NoReadyPod { deployment }),
+        _ => None,
+    }
+}
+
+fn lease_outage(
+    world: &World,
+    reader: &Reader<'_>,
+    deployment: Option<&Deployment>,
+    args: &Args<'_>,
+) -> Option<Outage> {
+    if !args.switch("enable-leader-election", true) {
+        return None;
+    }
+    let name = args.text("leader-election-id").unwrap_or(USUAL_LEASE);
+    let namespace = args.text("leader-election-namespace").filter(|namespace| !namespace.is_empty());
+    let namespace = namespace.or(deployment.map(|deployment| deployment.metadata.key.namespace()));
+    let is_its = |key: &ObjectKey| key.name() == name && namespace.is_none_or(|namespace| key.namespace() == namespace);
+    let lease =
+        world.all::<Lease>().filter(|lease| is_its(&lease.metadata.key)).max_by_key(|lease| lease.spec.renew_time)?;
+    let renewed = lease.spec.renew_time?;
+    let term = SignedDuration::from_secs(lease.spec.lease_duration_seconds.unwrap_or(15).into());
+    let expired = reader.has_passed(renewed.checked_add(term + LEASE_GRACE).ok()?);
+    expired.then(|| Outage::LeaseExpired { lease: lease.metadata.key.clone(), renewed })
+}
