@@ -36,7 +36,7 @@ impl Reading {
         snapshot.unchecked.push(Unchecked {
             what: "aws",
             why: Gap::NotRead,
-            detail: "certificates, subnets, security groups and what the ALBs serve now are not verified".into(),
+            detail: "Whether certificates, subnets and security groups exist, and what the ALBs serve now.".into(),
         });
         Ok(Self { snapshot, now, manifests })
     }

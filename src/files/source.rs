@@ -45,7 +45,15 @@ impl Source {
         }
         // Joining files leaves their byte-order marks in the middle.
         if text.contains('\u{feff}') {
-            text = text.replace('\u{feff}', "");
+            text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+        }
+        if text.trim_start().starts_with(['{', '[']) && text.contains(only_json_allows) {
+            let escaped = |c| format!("\\u{:04x}", u32::from(c));
+            let parts = text.split_inclusive(only_json_allows).map(|part| match part.chars().next_back() {
+                Some(last) if only_json_allows(last) => part.replace(last, &escaped(last)),
+                _ => part.to_owned(),
+            });
+            text = parts.collect();
         }
         Self { name, text, incidental: false, line_starts: OnceLock::new() }
     }
@@ -57,6 +65,11 @@ impl Source {
         let end = starts.get(number).map_or(self.text.len(), |next| next - 1);
         Line { number, span: starts[number - 1]..end }
     }
+}
+
+/// One parser reads both formats, and it takes these characters only as escapes.
+fn only_json_allows(c: char) -> bool {
+    matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}')
 }
 
 #[cfg(test)]

@@ -125,6 +125,8 @@ fn what_the_server_would_refuse_is_explained() {
         (format!("{a}  annotations:\n    x/on: yes"), "found a boolean; put the value in quotes"),
         (format!("{a}spec:\n  defaultBackend: {{serviceName: s}}"), "in:6: Ingress default/a: spec.defaultBackend"),
         (ingress("{{ .Release.Name }}"), "helm template"),
+        (format!("```yaml\n{a}```"), "code fence"),
+        (a.replace("kind: ", "kind:\u{a0}"), "no-break space"),
     ];
     for (text, expected) in cases {
         let problem = only_problem(&text);
@@ -139,6 +141,14 @@ fn merges_yield_to_written_keys_and_nulls_vanish() {
     let found = only_ingress(&format!("{shared}{}{own}", ingress("a")));
     assert_eq!(json!(found.metadata.annotations), json!({"a": "own", "c": "x", "d": "y2"}));
     assert_eq!(found.spec, Default::default());
+}
+
+#[test]
+fn json_strings_arrive_unchanged() {
+    let value = "a\u{7f}\u{85}\u{9b}\u{feff}\u{ffff}\u{2028} \t\n\\/😀";
+    let mut object = ingress_json("a");
+    object["metadata"]["annotations"] = json!({"k": value});
+    assert_eq!(only_ingress(&object.to_string()).metadata.annotation("k"), Some(value));
 }
 
 #[test]

@@ -17,6 +17,15 @@ const COPY_BYTES: Range<usize> = 1 << 20..256 << 20;
 /// What a value counts for in those bytes, apart from its text.
 const VALUE_BYTES: usize = 16;
 
+/// Signs of the usual reasons for a syntax error, and what to say about each.
+const HINTS: [(&[&str], &str); 5] = [
+    (&["{{ ", "{{-", "{{."], "if this is a Helm template, pipe in the output of `helm template`"),
+    (&["\u{1b}["], "the document has terminal colour codes; save it without them"),
+    (&["\u{a0}"], "the document has a no-break space; replace it with a plain one"),
+    (&["```"], "remove any Markdown code fence"),
+    (&["// ", "/* "], "only # starts a comment"),
+];
+
 /// What to make of an alias whose anchor is not in the text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StrayAlias {
@@ -215,8 +224,8 @@ impl<'a> Builder<'a> {
 
     fn malformed(&self, at: usize, cause: &str) -> Fault {
         let format = if self.text.trim_start().starts_with('{') { "JSON or YAML" } else { "YAML" };
-        let is_template = ["{{ ", "{{-", "{{."].iter().any(|opening| self.text.contains(opening));
-        let hint = if is_template { "; if this is a Helm template, pipe in the output of `helm template`" } else { "" };
+        let hint = HINTS.iter().find(|(signs, _)| signs.iter().any(|sign| self.text.contains(sign)));
+        let hint = hint.map(|(_, hint)| format!("; {hint}")).unwrap_or_default();
         Fault::new(at, format!("invalid {format}: {cause}{hint}"))
     }
 }

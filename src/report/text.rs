@@ -8,7 +8,10 @@ use itertools::Itertools;
 use super::{Audit, Palette, phrases};
 use crate::diagnose::{Finding, GroupReport, Severity, Unchecked};
 use crate::files::{Excerpt, Location};
-use crate::text::{printable, some_of};
+use crate::text::{clip, printable, some_of};
+
+/// A longer line would wrap, and its underline with it.
+const SNIPPET_WIDTH: usize = 100;
 
 pub fn write(out: &mut impl Write, audit: &Audit<'_>, palette: Palette) -> io::Result<()> {
     for finding in &audit.snapshot.cluster_findings {
@@ -80,7 +83,8 @@ fn source(location: &Location) -> Element<'_> {
     };
     // Blanks stand for whatever precedes the field on its line.
     let indent = column - 1;
-    let shown = " ".repeat(indent) + &text.lines().map(printable).join("\n");
+    let shown =
+        " ".repeat(indent) + &text.lines().map(|line| printable(&clip(line, SNIPPET_WIDTH)).into_owned()).join("\n");
     let first_line = indent..shown.find('\n').unwrap_or(shown.len());
     let mark =
         AnnotationKind::Primary.span(first_line).label(stand_in.then_some("the field is not set on this object"));
