@@ -1,5 +1,8 @@
 //! The analyzer as a whole, on small clusters.
 
+mod changes;
+mod checks;
+pub mod fixtures;
 mod recordings;
 
 use jiff::Timestamp;

@@ -26,7 +26,7 @@ pub(super) fn check(route: &Route, protocol: Protocol, demand: &Demand, refusals
             annotation.annotation_key().is_some_and(|key| demand.member.ingress.metadata.annotation(&key).is_some());
         Origin::ingress(&route.ingress, if written { annotation } else { route.field.clone() })
     };
-    if let problem @ Some(_) = conditions(&route.conditions) {
+    if let problem @ Some(_) = conditions(&route.conditions, demand.member.ingress.address().is_some()) {
         refusals.add(RULE_REFUSED, &origin("conditions"), problem);
     }
     let action = match &route.action {
@@ -43,7 +43,8 @@ pub(super) fn check(route: &Route, protocol: Protocol, demand: &Demand, refusals
     }
 }
 
-fn conditions(all: &Conditions) -> Option<Problem> {
+/// Two documented limits are reported to be laxer in practice, so an Ingress that is `served` is believed.
+fn conditions(all: &Conditions, served: bool) -> Option<Problem> {
     let mut lists = vec![all.hosts.iter().collect_vec(), all.paths.iter().collect()];
     lists.extend(all.others.iter().map(|condition| match condition {
         Condition::Header { patterns, .. } => patterns.iter().collect_vec(),
@@ -65,10 +66,10 @@ fn conditions(all: &Conditions) -> Option<Problem> {
         Some(Problem::advising(format!("{} is too long", quoted(long)), format!("keep to {LONGEST_VALUE} characters")))
     } else if total > VALUES_PER_RULE {
         split(format!("the rule has {total} match values, host and path included, and AWS takes {VALUES_PER_RULE}"))
-    } else if most > VALUES_PER_CONDITION {
-        split(format!("one condition has {most} values, and AWS takes {VALUES_PER_CONDITION}"))
-    } else if wildcards > WILDCARDS_PER_RULE {
-        split(format!("the rule has {wildcards} wildcards, and AWS takes {WILDCARDS_PER_RULE}"))
+    } else if most > VALUES_PER_CONDITION && !served {
+        split(format!("one condition has {most} values, and AWS documents a limit of {VALUES_PER_CONDITION}"))
+    } else if wildcards > WILDCARDS_PER_RULE && !served {
+        split(format!("the rule has {wildcards} wildcards, and AWS documents a limit of {WILDCARDS_PER_RULE}"))
     } else {
         other_conditions(&all.others)
     }

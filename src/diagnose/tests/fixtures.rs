@@ -1,0 +1,60 @@
+//! Small manifests, in JSON.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::model::ALB_PREFIX;
+
+pub const CERTIFICATE: &str = "arn:aws:acm:eu-west-1:111122223333:certificate/1";
+
+/// `shop/<name>` in group `edge`, serving `<name>.example.com` from the Service `web`.
+pub fn ingress(name: &str, annotations: &[(&str, &str)]) -> Value {
+    let all = [("group.name", "edge"), ("target-type", "ip")].iter().chain(annotations);
+    let annotations: Value = all.map(|(name, value)| (format!("{ALB_PREFIX}{name}"), *value)).collect();
+    let path =
+        json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": "web", "port": {"number": 80}}}});
+    json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
+        "metadata": {"namespace": "shop", "name": name, "annotations": annotations},
+        "spec": {"ingressClassName": "alb", "rules": [{"host": format!("{name}.example.com"), "http": {"paths": [path]}}]},
+    })
+}
+
+pub fn service(name: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "shop", "name": name},
+        "spec": {"ports": [{"name": "http", "port": 80, "targetPort": 8080}]},
+    })
+}
+
+pub fn class(name: &str) -> Value {
+    json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": name},
+        "spec": {"controller": "ingress.k8s.aws/alb"},
+    })
+}
+
+/// The class `alb` with these Params.
+pub fn with_params(spec: Value) -> [Value; 2] {
+    let reference = json!({"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": "alb"});
+    let params = json!({"apiVersion": "elbv2.k8s.aws/v1beta1", "kind": "IngressClassParams", "metadata": {"name": "alb"}, "spec": spec});
+    [class("alb").with("/spec/parameters", reference), params]
+}
+
+/// The class `alb`, the Service `web`, and `objects`, which may replace them.
+pub fn cluster(objects: impl IntoIterator<Item = Value>) -> String {
+    [class("alb"), service("web")].into_iter().chain(objects).join("\n---\n")
+}
+
+pub trait With {
+    /// Sets the field at a JSON pointer, whose parent exists.
+    fn with(self, pointer: &str, value: impl Into<Value>) -> Self;
+}
+
+impl With for Value {
+    fn with(mut self, pointer: &str, value: impl Into<Value>) -> Self {
+        let (parent, field) = pointer.rsplit_once('/').unwrap();
+        self.pointer_mut(parent).unwrap()[field] = value.into();
+        self
+    }
+}
