@@ -131,7 +131,7 @@ impl Lab {
     pub fn wait_for_log(&self, text: &str) {
         let started = Instant::now();
         while !self.console_log().contains(text) {
-            assert!(started.elapsed() < Duration::from_secs(90), "never logged: {text}\n{}", self.console_log());
+            assert!(started.elapsed() < Duration::from_secs(60), "never logged: {text}\n{}", self.console_log());
             thread::sleep(Duration::from_millis(100));
         }
     }

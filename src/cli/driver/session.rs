@@ -1,11 +1,9 @@
 //! A live cluster as the driver's input: the state of the link, and switches to other clusters.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use futures::future::{BoxFuture, OptionFuture};
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep_until};
 
 use super::input::Wake;
 use crate::cluster::{Access, Cluster, ClusterError, Prompt, Target, Watch};
@@ -13,14 +11,10 @@ use crate::files::Manifests;
 use crate::model::{ObjectKey, Observation};
 use crate::ui::{Link, Mode, Request, Source};
 
-/// Each list that arrives has every group evaluated again, so the first ones wait this long for the rest.
-const LOADING_PATIENCE: Duration = Duration::from_secs(3);
-
 pub struct Session {
     target: Target,
     watch: Watch,
     link: Link,
-    opened: Instant,
     /// Files laid over the cluster, and the moment at which they count as applied.
     overlay: Option<(Manifests, Timestamp)>,
     /// The cluster in use is kept until the next one has proved readable.
@@ -37,27 +31,16 @@ impl Session {
             target,
             watch: Watch::follow(cluster),
             link: Link::Connecting,
-            opened: Instant::now(),
             overlay: overlay.map(|manifests| (manifests, Timestamp::now())),
             switch: None,
         })
     }
 
     pub(super) async fn changed(&mut self) -> Wake {
-        loop {
-            let holding = self.is_holding_back();
-            tokio::select! {
-                () = self.watch.changed() => if !self.is_holding_back() {
-                    return Wake::News;
-                },
-                () = sleep_until(self.opened + LOADING_PATIENCE), if holding => return Wake::News,
-                Some(outcome) = OptionFuture::from(self.switch.as_mut()) => return self.finish_switch(outcome),
-            }
+        tokio::select! {
+            () = self.watch.changed() => Wake::News,
+            Some(outcome) = OptionFuture::from(self.switch.as_mut()) => self.finish_switch(outcome),
         }
-    }
-
-    fn is_holding_back(&self) -> bool {
-        self.opened.elapsed() < LOADING_PATIENCE && !self.watch.has_lists() && self.watch.trouble().is_none()
     }
 
     pub(super) fn take(&mut self, now: Timestamp) -> Vec<Observation> {
@@ -117,7 +100,6 @@ impl Session {
                 self.target = target;
                 self.watch = Watch::follow(cluster);
                 self.link = Link::Connecting;
-                self.opened = Instant::now();
                 Wake::Replaced
             }
             Err(error) => {
