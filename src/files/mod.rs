@@ -60,6 +60,7 @@ pub fn load(paths: &[PathBuf], namespace: Option<&str>) -> Manifests {
 }
 
 /// Reads `text` as if it were the file `name`.
+#[cfg(test)]
 pub fn parse(name: &str, text: &str) -> Manifests {
     let mut manifests = Manifests::default();
     manifests.add(Source::new(name.to_owned(), text.to_owned()), None);
