@@ -6,3 +6,8 @@ mod recorder;
 mod store;
 
 pub use self::demo::Demo;
+#[cfg(test)]
+pub use self::{
+    recorder::{Recorder, expire},
+    store::Store,
+};

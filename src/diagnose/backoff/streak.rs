@@ -30,22 +30,32 @@ impl Streak {
         let (run, restarted) = since_restart(&standing);
         let tally = Tally::of(run)?;
 
+        let warnings = if restarted { tally } else { Tally::of(&warnings(trail))? };
+        let is_old = |moment: Timestamp| moment.checked_add(EVENT_LIFETIME).is_ok_and(has_passed);
+        let count_after = |is_later: &dyn Fn(Timestamp) -> bool| {
+            let later: Vec<_> = run.iter().copied().filter(|report| is_later(report.first)).collect();
+            Tally::of(&later).map_or(1, |later| later.count)
+        };
+
         let (fewest, most) = match trail.last_success().filter(|success| tally.spans(success)) {
             Some(success) => {
-                let since: Vec<_> = run.iter().copied().filter(|report| report.first > success.last).collect();
-                (Tally::of(&since).map_or(1, |since| since.count), most_since(success, trail, tally))
+                // What was throttled is counted by the next update of its Event, if one ever comes.
+                let has_several = trail.reports().iter().filter(|report| report.is_failure()).count() > 1;
+                let may_undercount = has_several && f64::from(warnings.count) >= BURST;
+                let most = if may_undercount { u32::MAX } else { most_since(success, trail, tally, &is_old) };
+                (count_after(&|first| first > success.last), most)
             }
-            None if may_span_expired_success(run, has_passed) && !schedule::fits(tally.count, tally.span()) => {
-                (1, u32::MAX)
+            // The count runs on over a success, and after an hour nothing shows that there was one.
+            None if is_old(tally.first) && (run.len() > 1 || !schedule::fits(tally.count, tally.span())) => {
+                (count_after(&|first| !is_old(first)).max(fewest_by_last_gap(run)), u32::MAX)
             }
             None => {
                 let fresh = since_possible_restart(run);
-                let fewest = Tally::of(fresh)?.count.max(fewest_by_gaps(fresh));
+                let fewest = Tally::of(fresh)?.count.max(fewest_by_last_gap(fresh)).max(fewest_by_pace(fresh));
                 let whole = (from_start || restarted) && schedule::can_fill(tally.count, tally.span());
                 (fewest, if whole { tally.count.max(fewest) } else { u32::MAX })
             }
         };
-        let warnings = if restarted { tally } else { Tally::of(&warnings(trail))? };
         Some(Self { fewest, most, throttled: allowance_left(warnings, tally, fewest == most) < 1.0 })
     }
 
@@ -124,33 +134,40 @@ fn since_possible_restart<'a, 'w>(reports: &'a [Report<'w>]) -> &'a [Report<'w>]
 }
 
 /// A long wait shows how far the backoff has come, even once the early Events have expired.
-fn fewest_by_gaps(reports: &[Report<'_>]) -> u32 {
-    let within = reports.iter().filter(|report| report.count > 1).filter(|_| reports.len() == 1);
-    let within = within.map(|report| seconds(report.first, report.last) / f64::from(report.count - 1));
-    let latest = reports.iter().sorted_by_key(|report| report.last).tuple_windows().last();
-    let between = latest.filter(|(_, last)| last.count == 1).map(|(previous, last)| seconds(previous.last, last.last));
-    within
-        .chain(between)
-        .filter_map(schedule::before_gap)
-        .max()
-        .filter(|&before| before > 1)
-        .map_or(1, |before| before + 1)
+fn fewest_by_last_gap(reports: &[Report<'_>]) -> u32 {
+    match reports.iter().sorted_by_key(|report| report.last).tuple_windows().last() {
+        Some((previous, last)) if last.count == 1 => fewest_after(seconds(previous.last, last.last)),
+        _ => 1,
+    }
 }
 
-/// The count runs on over a success, and after an hour nothing shows that there was one.
-fn may_span_expired_success(reports: &[Report<'_>], has_passed: Clock<'_>) -> bool {
-    let is_old = |report: &Report<'_>| report.first.checked_add(EVENT_LIFETIME).is_ok_and(has_passed);
-    reports.iter().max_by_key(|report| report.last).is_some_and(|latest| latest.count > 1 && is_old(latest))
+/// Within one Event, some wait was at least as long as the average.
+fn fewest_by_pace(reports: &[Report<'_>]) -> u32 {
+    match reports {
+        [only] if only.count > 1 => fewest_after(seconds(only.first, only.last) / f64::from(only.count - 1)),
+        _ => 1,
+    }
+}
+
+fn fewest_after(gap: f64) -> u32 {
+    schedule::before_gap(gap).filter(|&before| before > 1).map_or(1, |before| before + 1)
 }
 
 /// Takes from a carried-over count what the earlier streak must have used.
-fn most_since(success: &Report<'_>, trail: &Trail<'_>, standing: Tally) -> u32 {
+fn most_since(success: &Report<'_>, trail: &Trail<'_>, standing: Tally, is_old: Clock<'_>) -> u32 {
     let failures: Vec<_> = trail.reports().iter().copied().filter(Report::is_failure).collect();
     let all = Tally::of(&failures).unwrap_or(standing);
-    // Only with one success since the first failure is the time before it known to be one streak.
-    let is_only_success = trail.reports().iter().filter(|report| report.is_success()).count() == 1
-        && (success.count == 1 || (success.count == 2 && success.first < all.first));
-    let earlier = if is_only_success { schedule::fewest_in(seconds(all.first, success.last)) } else { 0 };
+    // The time before the success is known to be one whole streak only if no other success fell
+    // in it, and no Event from its start can have expired.
+    let longest_wait = SignedDuration::from_secs_f64(schedule::LONGEST_DELAY);
+    let quiet_until = match success.count {
+        1 => all.first.checked_sub(longest_wait).ok(),
+        2 => Some(success.first).filter(|&earlier| earlier < all.first),
+        _ => None,
+    };
+    let is_whole = quiet_until.is_some_and(|moment| !is_old(moment))
+        && trail.reports().iter().filter(|report| report.is_success()).count() == 1;
+    let earlier = if is_whole { schedule::fewest_in(seconds(all.first, success.last)) } else { 0 };
     all.count.saturating_sub(earlier).clamp(1, standing.count)
 }
 

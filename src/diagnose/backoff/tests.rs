@@ -1,4 +1,4 @@
-//! The estimate against the real controller's recorded attempts.
+//! The estimate against the real controller's recorded attempts, and against simulated outages.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::*;
-use crate::model::ObjectKey;
-use crate::model::objects::Event;
+use crate::model::objects::{Event, EventType, Resource};
+use crate::model::{Kind, ObjectKey};
+use crate::sim::{Recorder, Store, expire};
 
 const RECORDING: &str = include_str!("../../../tests/data/recordings/backoff.jsonl");
 
@@ -168,4 +169,53 @@ fn absurd_counts_and_times_do_not_panic() {
     let span = 250_000_000_000 - start().as_second();
     let retry = at(span, &[event("a", u32::MAX, -span, span), event("b", u32::MAX, 0, span), event("ok", 2, -span, 0)]);
     assert_eq!(retry.map(|(_, certainty)| certainty), Some(Certainty::UpperBound));
+}
+
+/// Plays a random outage of edits, successes and changing errors, asking between attempts.
+/// Gives the number of answers, and how many were estimates.
+fn simulate(seed: u64) -> (u32, u32) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let (mut store, mut recorder) = (Store::default(), Recorder::default());
+    let member = ObjectKey::new("shop", "web");
+    let has_request_ids = random.bool();
+    let (mut now, mut failures, mut error) = (start(), 0, 0);
+    let (mut answers, mut estimates) = (0, 0);
+    // Whether an edit has put the timer off without leaving an Event, which nothing can tell.
+    let (mut was_triggered, mut is_untraceable) = (false, false);
+    for attempt in 0..45 {
+        if failures > 10 && random.u8(..20) == 0 {
+            recorder.record(&mut store, &member, EventType::Normal, "SuccessfullyReconciled", "ok", now);
+            now += secs(random.i64(1..7200));
+            (failures, was_triggered) = (0, true);
+        }
+        error += u32::from(failures > 10 && random.u8(..15) == 0);
+        let message = if has_request_ids { format!("request {attempt}") } else { format!("error {error}") };
+        store.take_news();
+        recorder.record(&mut store, &member, EventType::Warning, "FailedBuildModel", &message, now);
+        is_untraceable = store.take_news().is_empty() && (is_untraceable || was_triggered);
+        failures += 1;
+
+        let wait = SignedDuration::from_secs_f64(delay(failures) + random.f64() / 10.0);
+        let asked = now + wait.mul_f64(random.f64());
+        expire(&mut store, asked);
+        if wait > secs(5) && !is_untraceable {
+            let retry = estimate(store.all(Kind::Event).filter_map(Event::of), asked);
+            let context = format!("seed {seed}, failure {failures} at {now}, asked at {asked}: {retry:?}");
+            let retry = retry.expect(&context);
+            let error = retry.at.duration_since(now + wait).as_secs_f64();
+            let is_estimate = retry.certainty == Certainty::Estimated;
+            assert!(if is_estimate { error.abs() <= 2.0 } else { error >= -1.0 }, "{context} is off by {error}");
+            (answers, estimates) = (answers + 1, estimates + u32::from(is_estimate));
+        }
+        was_triggered = wait > secs(5) && random.u8(..8) == 0;
+        now = if was_triggered { asked } else { now + wait };
+    }
+    (answers, estimates)
+}
+
+#[test]
+fn estimates_are_right_and_bounds_hold_in_random_outages() {
+    let (answers, estimates) = (0..300).map(simulate).fold((0, 0), |sum, run| (sum.0 + run.0, sum.1 + run.1));
+    println!("{estimates} estimates in {answers} answers");
+    assert!(estimates * 2 > answers);
 }

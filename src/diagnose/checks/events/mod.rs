@@ -12,7 +12,7 @@ use super::{class, deletion};
 use crate::diagnose::history::{History, Outcome, Report, Stage, Trail, events_of};
 use crate::diagnose::{Code, Effect, Finding, Severity, Subject};
 use crate::model::objects::Ingress;
-use crate::model::{ALB_PREFIX, Field, Kind, Lookup, Member, ObjectKey, Origin};
+use crate::model::{ALB_PREFIX, AuthMethod, Field, Kind, Lookup, Member, ObjectKey, Origin};
 use crate::text::{clip, some_of};
 
 /// Joins LBC's standing complaints to the findings that explain them, and adds a finding for one
@@ -80,7 +80,8 @@ fn unexplained(subject: &Subject<'_>, history: &History<'_>, failure: &Report<'_
     match inquiry.blame(history) {
         Blame::Certain(ingress, origin) => {
             let guess = oidc.first().map(|&name| Origin::ingress(&ingress, Field::alb(name)));
-            (finding.origin, finding.ingress) = (origin.or(guess), Some(ingress));
+            finding.origin = secret_origin(subject, failure).cloned().or(origin).or(guess);
+            finding.ingress = Some(ingress);
         }
         Blame::Likely(ingress, origin) => {
             finding.message +=
@@ -129,13 +130,10 @@ fn was_withdrawn(
     if let Some((member, host)) = named.zip(failing_host(failure)) {
         return has_certificates(member) || !member.ingress.hosts().any(|its| its == host);
     }
-    if secret_name(error).is_some() {
-        let still_named = |holder: &culprit::Suspect<'_>| {
-            let provider = holder.member.ingress.metadata.annotation(&format!("{ALB_PREFIX}auth-idp-oidc"));
-            provider.is_some_and(|provider| words(provider).any(|word| Some(word) == secret_name(error)))
-        };
-        // A Service's annotation can name the Secret too, so silence on the Ingress proves nothing.
-        return !inquiry.holders.is_empty() && !inquiry.holders.iter().any(still_named) && inquiry.follows_an_edit();
+    if named.is_some() && secret_name(error).is_some() {
+        // An unread Service's annotation could be what names the Secret.
+        let sees_services = subject.world.blind_spots().iter().all(|(kind, _)| *kind != Kind::Service);
+        return sees_services && secret_origin(subject, failure).is_none();
     }
     let is_spelt_out = causes::quotes_a_setting(error)
         || (code == CERTIFICATE && error.contains(":certificate/") && subject.group.active().all(has_certificates));
@@ -157,6 +155,16 @@ fn has_certificates(member: &Member) -> bool {
 
 fn secret_name(error: &str) -> Option<&str> {
     Some(error.split_once("secrets \"")?.1.split_once('"')?.0)
+}
+
+/// The annotation by which the Ingress in the error asks for the Secret in the error.
+fn secret_origin<'a>(subject: &Subject<'a>, failure: &Report<'_>) -> Option<&'a Origin> {
+    let (ingress, secret) = failure.named_ingress().zip(secret_name(failure.error()))?;
+    let routes = subject.listeners.iter().flat_map(|listener| listener.rules.iter().chain(listener.default.route()));
+    routes.filter(|route| route.ingress == ingress).find_map(|route| match &route.auth.as_ref()?.method {
+        AuthMethod::Oidc(provider, _) if provider.value.secret_name == secret => Some(&provider.origin),
+        _ => None,
+    })
 }
 
 fn concrete_fix(finding: &Finding, error: &str) -> Option<String> {

@@ -61,6 +61,8 @@ fn the_event_names_the_culprit_to_those_who_cannot_read_secrets() {
         (cluster.outcome().as_str(), field(&cluster).as_str()),
         ("blocked, oidc-secret-missing admin", "auth-idp-oidc")
     );
+    let renamed = with_oidc().forbidding(Kind::Secret).failed("web", &NO_SECRET.replace("sso", "old-name"));
+    assert_eq!(renamed.outcome(), "unknown");
     // Unread Secrets cannot hide a conflict.
     assert_eq!(with_oidc().forbidding(Kind::Secret).failed("web", "conflicting tag team").outcome(), "unknown");
 }
