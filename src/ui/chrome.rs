@@ -96,6 +96,7 @@ fn draw_source(row: Rect, buffer: &mut Buffer, cx: &Context) {
     let age = match &source.link {
         Link::Connecting => Phrase::new(Role::Pending, "◔ connecting"),
         Link::Live if cx.feed.snapshot.loading => Phrase::new(Role::Pending, "◔ loading"),
+        Link::Live if row.width < 80 => Phrase::new(Role::Ok, "● live"),
         Link::Live => Phrase::new(Role::Ok, "● live").and(Role::Muted, format_args!(" {}", words::clock(cx.now))),
         Link::Stale { since, .. } => {
             Phrase::new(Role::Warning, format_args!("▲ {} old", span(cx.now.duration_since(*since))))
@@ -108,6 +109,8 @@ fn draw_source(row: Rect, buffer: &mut Buffer, cx: &Context) {
     let badge = Phrase::new(Role::Badge, " albscope ").and(Role::Text, ' ');
     let scope = source.namespace.as_ref().map_or("all namespaces".into(), |name| format!("namespace {name}"));
     let scope = Phrase::muted(format_args!(" · {scope}")).cut(usize::from(room.width) / 2);
+    let crowded = badge.width() + source.name.len() + scope.width() > room.width.into();
+    let scope = if crowded && source.namespace.is_none() { Phrase::default() } else { scope };
     // Contexts are often ARNs and files have paths: it is their ends that tell them apart.
     let name_room = usize::from(room.width).saturating_sub(badge.width() + scope.width());
     let name = match source.name.char_indices().nth_back(name_room.saturating_sub(2)) {

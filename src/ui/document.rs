@@ -18,6 +18,8 @@ pub struct Document {
 enum Block {
     /// The text wraps under itself, clear of its margin.
     Hanging { margin: Phrase, text: Phrase },
+    /// Indentation has meaning here, so the text wraps further in.
+    Code { margin: Phrase, text: Phrase },
     /// Side by side as far as they fit, then in further rows.
     Columns { margin: Phrase, columns: Vec<Vec<Phrase>> },
 }
@@ -33,6 +35,10 @@ impl Document {
 
     pub fn hanging(&mut self, margin: Phrase, text: Phrase) {
         self.blocks.push(Block::Hanging { margin, text });
+    }
+
+    pub fn code(&mut self, margin: Phrase, text: Phrase) {
+        self.blocks.push(Block::Code { margin, text });
     }
 
     /// A labelled value. An empty one is left out.
@@ -61,14 +67,15 @@ impl Document {
     pub fn lay_out(&self, width: usize, tallest: usize) -> Vec<Phrase> {
         let mut lines = Vec::new();
         for block in &self.blocks {
-            let (Block::Hanging { margin, .. } | Block::Columns { margin, .. }) = block;
+            let (Block::Hanging { margin, .. } | Block::Code { margin, .. } | Block::Columns { margin, .. }) = block;
             let margin = margin.clone().cut(width / 2);
-            let room = width - margin.width();
+            let overhang = if matches!(block, Block::Code { .. }) { 2 } else { 0 };
+            let room = width.saturating_sub(margin.width() + overhang);
             let body = match block {
-                Block::Hanging { text, .. } => wrap(text, room, tallest),
+                Block::Hanging { text, .. } | Block::Code { text, .. } => wrap(text, room, tallest),
                 Block::Columns { columns, .. } => side_by_side(columns, room, tallest),
             };
-            let indent = Phrase::default().padded(margin.width());
+            let indent = Phrase::default().padded(margin.width() + overhang);
             let margins = std::iter::once(margin).chain(std::iter::repeat(indent));
             lines.extend(margins.zip(body).map(|(margin, text)| margin.then(text)));
         }
@@ -78,7 +85,7 @@ impl Document {
     /// Unwrapped, for the clipboard.
     pub fn plain_text(&self) -> String {
         let block = |block: &Block| match block {
-            Block::Hanging { margin, text } => format!("{margin}{text}"),
+            Block::Hanging { margin, text } | Block::Code { margin, text } => format!("{margin}{text}"),
             Block::Columns { margin, columns } => {
                 columns.iter().map(|column| format!("{margin}{}", column.iter().format("  "))).join("\n")
             }

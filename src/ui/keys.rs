@@ -84,7 +84,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Move(Motion::Top), "top", &[Char('g'), Named(KeyCode::Home)]),
         bind(Move(Motion::Bottom), "bottom", &[Char('G'), Named(KeyCode::End)]),
         bind(Open, "drill in", &[Named(KeyCode::Enter)]).hint("open"),
-        bind(Back, "clear filter, or back", &[Named(KeyCode::Esc)]).hint("back"),
+        bind(Back, "unfilter, or back", &[Named(KeyCode::Esc)]).hint("back"),
         bind(NextTab, "next tab", &[Named(KeyCode::Tab), Named(KeyCode::Right)]).hint("next"),
         bind(PreviousTab, "previous tab", &[Named(KeyCode::BackTab), Named(KeyCode::Left)]),
         bind(Tab(0), "tab by number", &[Char('1'), Char('2'), Char('3'), Char('4'), Char('5')]),
@@ -109,7 +109,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Later, "forward in history", &[Char(']')]),
         bind(Last, "the last view", &[Char('-')]),
         bind(Command, "command", &[Char(':')]).hint("command"),
-        bind(Refresh, "read everything again", &[Ctrl('r')]).commands(&["refresh"]),
+        bind(Refresh, "read it all again", &[Ctrl('r')]).commands(&["refresh"]),
         bind(Help, "help", &[Char('?')]).commands(&["help", "h"]),
         bind(Quit, "quit", &[Char('q'), Key::INTERRUPT]).commands(&["quit", "q", "q!", "exit"]).hint("quit"),
     ]

@@ -88,14 +88,15 @@ impl Phrase {
         let mut line: Vec<(Role, char)> = Vec::new();
         let mut used = 0;
         for (role, c) in self.chars() {
-            if used + cells(c) > width && !line.is_empty() {
+            let overflows = used + cells(c) > width;
+            while used + cells(c) > width && !line.is_empty() {
                 let space = line.iter().rposition(|(_, c)| *c == ' ').filter(|at| c != ' ' && *at >= line.len() / 3);
                 let rest = line.split_off(space.map_or(line.len(), |at| at + 1));
                 lines.push(std::mem::replace(&mut line, rest).into_iter().collect());
                 used = line.iter().map(|(_, c)| cells(*c)).sum();
-                if c == ' ' {
-                    continue;
-                }
+            }
+            if overflows && c == ' ' {
+                continue;
             }
             line.push((role, c));
             used += cells(c);

@@ -3,7 +3,9 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::phrase::Phrase;
+use super::port::Link;
 use super::theme::Role;
+use super::view::Context;
 use crate::diagnose::{Certainty, Effect, Retry, Severity, State};
 use crate::text::{count, span};
 
@@ -49,32 +51,50 @@ pub fn effect(effect: Effect) -> &'static str {
     }
 }
 
+/// What can be said of the next attempt just now.
+enum Outlook {
+    Ahead(SignedDuration),
+    Due,
+    Overdue,
+    /// Its time has passed, but an attempt would not have shown in stale data.
+    Unseen,
+}
+
+impl Outlook {
+    fn of(retry: &Retry, cx: &Context) -> Self {
+        // In the clock's whole seconds, so that every countdown steps at the same moment.
+        let left = SignedDuration::from_secs(retry.at.as_second() - cx.now.as_second());
+        match cx.feed.source.link {
+            _ if left.is_positive() => Self::Ahead(left),
+            Link::Stale { .. } => Self::Unseen,
+            _ if left < -GRACE => Self::Overdue,
+            _ => Self::Due,
+        }
+    }
+}
+
 /// "~3m12s" for an estimate, "≤16m40s" for an upper bound.
-pub fn countdown(retry: &Retry, now: Timestamp) -> Phrase {
-    let left = time_left(retry, now);
-    match retry.certainty {
-        _ if left < -GRACE => Phrase::new(Role::Warning, "overdue"),
-        _ if !left.is_positive() => Phrase::new(Role::Pending, "~now"),
-        Certainty::Estimated => Phrase::new(Role::Pending, format_args!("~{}", span(left))),
-        Certainty::UpperBound => Phrase::new(Role::Pending, format_args!("≤{}", span(left))),
+pub fn countdown(retry: &Retry, cx: &Context) -> Phrase {
+    match (Outlook::of(retry, cx), retry.certainty) {
+        (Outlook::Ahead(left), Certainty::Estimated) => Phrase::new(Role::Pending, format_args!("~{}", span(left))),
+        (Outlook::Ahead(left), Certainty::UpperBound) => Phrase::new(Role::Pending, format_args!("≤{}", span(left))),
+        (Outlook::Due, _) => Phrase::new(Role::Pending, "~now"),
+        (Outlook::Overdue, _) => Phrase::new(Role::Warning, "overdue"),
+        (Outlook::Unseen, _) => Phrase::new(Role::Unknown, "unknown"),
     }
 }
 
 /// The countdown, and how far to trust it.
-pub fn retry(retry: &Retry, now: Timestamp) -> Phrase {
+pub fn retry(retry: &Retry, cx: &Context) -> Phrase {
     let at = clock(retry.at);
     let after = retry.failures.map(|n| format!(", after {}", count(n as usize, "failure"))).unwrap_or_default();
-    let basis = match retry.certainty {
-        _ if time_left(retry, now) < -GRACE => format!("expected by {at}, but no Event has shown an attempt"),
-        Certainty::Estimated => format!("estimated for {at}{after}"),
-        Certainty::UpperBound => format!("by {at} at the latest; the Events cannot tell when"),
+    let basis = match (Outlook::of(retry, cx), retry.certainty) {
+        (Outlook::Unseen, _) => format!("expected by {at}, but the data is stale"),
+        (Outlook::Overdue, _) => format!("expected by {at}, but no Event has shown an attempt"),
+        (_, Certainty::Estimated) => format!("estimated for {at}{after}"),
+        (_, Certainty::UpperBound) => format!("by {at} at the latest; the Events cannot tell when"),
     };
-    countdown(retry, now).and(Role::Muted, format_args!(" · {basis}"))
-}
-
-/// In the clock's whole seconds, so that every countdown steps at the same moment.
-fn time_left(retry: &Retry, now: Timestamp) -> SignedDuration {
-    SignedDuration::from_secs(retry.at.as_second() - now.as_second())
+    countdown(retry, cx).and(Role::Muted, format_args!(" · {basis}"))
 }
 
 pub fn clock(at: Timestamp) -> String {
@@ -87,21 +107,4 @@ pub fn date(at: Timestamp) -> String {
 
 pub fn age(since: Option<Timestamp>, now: Timestamp) -> Phrase {
     since.map(|since| Phrase::muted(span(now.duration_since(since)))).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_countdown_says_how_sure_it_is() {
-        let shown = |left: i64, certainty| {
-            let retry = Retry { at: Timestamp::from_second(left).unwrap(), failures: None, certainty };
-            countdown(&retry, Timestamp::UNIX_EPOCH).to_string()
-        };
-        assert_eq!(shown(192, Certainty::Estimated), "~3m12s");
-        assert_eq!(shown(1000, Certainty::UpperBound), "≤16m40s");
-        assert_eq!(shown(-2, Certainty::Estimated), "~now");
-        assert_eq!(shown(-60, Certainty::UpperBound), "overdue");
-    }
 }

@@ -16,7 +16,7 @@ use crate::ui::theme::Role;
 use crate::ui::view::{Context, View};
 use crate::ui::words;
 
-const TERM_WIDTH: usize = 13;
+const TERM_WIDTH: usize = 16;
 
 pub struct Help(Page);
 

@@ -75,7 +75,7 @@ impl<R> Column<R> {
 
 /// Shares `total` among columns, given each one's size and widest cell. The widest name gives way first.
 pub(super) fn share(total: usize, columns: &[(Size, usize)]) -> Vec<usize> {
-    const NARROWEST: usize = 6;
+    const NARROWEST: usize = 10;
     let total = total.saturating_sub(GAP * columns.len().saturating_sub(1));
     let capped = |cap: usize| {
         columns.iter().map(move |(size, widest)| match size {

@@ -1,1 +1,129 @@
-//! The console, driven by keys.
+//! The console, driven by keys and read off its screen. The data comes from the real analyzer.
+
+mod behaviour;
+mod screens;
+
+use std::sync::Arc;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
+
+use super::app::{App, Effect};
+use super::{Feed, Link, LogBuffer, Mode, Source, Theme};
+use crate::diagnose::Analyzer;
+use crate::model::Observation;
+
+/// 2026-01-05 10:00:00 UTC.
+const START: Timestamp = Timestamp::constant(1_767_607_200, 0);
+
+fn feed(observations: Vec<Observation>) -> Feed {
+    let mut analyzer = Analyzer::default();
+    observations.into_iter().for_each(|observation| analyzer.observe(observation));
+    let contexts = vec!["demo".into(), "production".into(), "staging".into()];
+    let source =
+        Source { name: "demo".into(), namespace: None, contexts, mode: Mode::Observe, link: Link::Live, refusal: None };
+    Feed { snapshot: Arc::new(analyzer.snapshot(START)), source }
+}
+
+fn demo() -> Feed {
+    feed(crate::sim::demo::observations(START))
+}
+
+fn manifests(text: &str) -> Feed {
+    let manifests = crate::files::parse("test", text);
+    assert_eq!(manifests.problems().iter().join("\n"), "");
+    feed(manifests.observations(false))
+}
+
+struct Operator {
+    app: App,
+    size: (u16, u16),
+    now: Timestamp,
+    log: LogBuffer,
+    effects: Vec<Effect>,
+}
+
+impl Operator {
+    /// At 80x24.
+    fn new(feed: Feed) -> Self {
+        Self::with(feed, false, None)
+    }
+
+    fn with(feed: Feed, ascii: bool, focus: Option<&str>) -> Self {
+        let (log, theme) = (LogBuffer::default(), Theme::find("dark", None).unwrap());
+        let app = App::new(feed, log.clone(), theme, ascii, focus.map(|key| key.parse().unwrap()));
+        Self { app, size: (80, 24), now: START, log, effects: Vec::new() }
+    }
+
+    fn resize(&mut self, width: u16, height: u16) -> &mut Self {
+        self.size = (width, height);
+        self
+    }
+
+    fn wait(&mut self, seconds: i64) -> &mut Self {
+        self.now += SignedDuration::from_secs(seconds);
+        self
+    }
+
+    /// Types as a terminal would send it: `\r` is Enter, `\x1b` Esc and `\x1a` Ctrl-z.
+    fn press(&mut self, keys: &str) -> &mut Self {
+        for c in keys.chars() {
+            let key = match c {
+                '\r' => KeyCode::Enter.into(),
+                '\t' => KeyCode::Tab.into(),
+                '\x1b' => KeyCode::Esc.into(),
+                '\x01'..='\x1a' => KeyEvent::new(KeyCode::Char(char::from(c as u8 | 0x60)), KeyModifiers::CONTROL),
+                'A'..='Z' => KeyEvent::new(KeyCode::Char(c), KeyModifiers::SHIFT),
+                _ => KeyCode::Char(c).into(),
+            };
+            self.send(&Event::Key(key));
+        }
+        self
+    }
+
+    fn send(&mut self, event: &Event) -> &mut Self {
+        self.frame();
+        self.effects.extend(self.app.handle(event));
+        self
+    }
+
+    fn frame(&mut self) -> Buffer {
+        self.app.advance(self.now);
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        terminal.draw(|frame| self.app.draw(frame)).unwrap().buffer.clone()
+    }
+
+    fn screen(&mut self) -> String {
+        let frame = self.frame();
+        let line = |y| (0..frame.area.width).map(|x| frame[(x, y)].symbol()).collect::<String>().trim_end().to_owned();
+        (0..frame.area.height).map(line).join("\n")
+    }
+
+    fn selected(&mut self) -> String {
+        self.screen().lines().find(|line| line.starts_with("│▌")).unwrap_or_default().to_owned()
+    }
+
+    #[track_caller]
+    fn sees(&mut self, text: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(screen.contains(text), "{text:?} is not on the screen:\n{screen}");
+        self
+    }
+
+    #[track_caller]
+    fn misses(&mut self, text: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(!screen.contains(text), "{text:?} is on the screen:\n{screen}");
+        self
+    }
+
+    #[track_caller]
+    fn is_on(&mut self, text: &str) -> &mut Self {
+        assert!(self.selected().contains(text), "{text:?} is not selected:\n{}", self.screen());
+        self
+    }
+}

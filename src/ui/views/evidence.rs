@@ -1,24 +1,44 @@
 //! How a finding is set out, wherever it appears.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::manifest;
-use crate::diagnose::{Finding, GroupReport, Severity, State};
+use crate::diagnose::{Finding, GroupReport, Severity, Side};
 use crate::model::{Kind, Member, ObjectKey};
-use crate::text::{count, some_of};
+use crate::text::count;
 use crate::ui::document::Document;
 use crate::ui::phrase::Phrase;
 use crate::ui::theme::Role;
+use crate::ui::view::Context;
 use crate::ui::words;
 
+const MOST_NAMES: usize = 6;
 const MOST_SIDES: usize = 12;
 const MOST_HOLDERS: usize = 3;
 const MOST_FURTHER_FINDINGS: usize = 20;
 
-/// The finding that matters most, unless it is mere information.
+/// The finding that the summary quotes; else the worst, unless it is mere information.
 pub fn worst(report: &GroupReport) -> Option<&Finding> {
-    let blocking = report.findings.iter().find(|finding| finding.effect.blocks());
-    blocking.or(report.findings.first()).filter(|finding| finding.severity < Severity::Info)
+    let is_quoted = |finding: &&Finding| without_culprit(&report.summary, finding).starts_with(&finding.message);
+    report
+        .findings
+        .iter()
+        .find(is_quoted)
+        .or(report.findings.first())
+        .filter(|finding| finding.severity < Severity::Info)
+}
+
+/// `summary` without the culprit's name, where it starts with it.
+pub fn without_culprit<'a>(summary: &'a str, finding: &Finding) -> &'a str {
+    let rest = finding.ingress.as_ref().and_then(|key| summary.strip_prefix(key.as_str())?.strip_prefix(": "));
+    rest.unwrap_or(summary)
+}
+
+/// Whether nothing in the group is deployed until a fault is fixed. A stuck deletion alone stops no sibling.
+pub fn is_frozen(report: &GroupReport) -> bool {
+    report.findings.iter().any(|finding| finding.effect.blocks())
 }
 
 pub fn culprit(report: &GroupReport) -> Option<&ObjectKey> {
@@ -32,9 +52,22 @@ pub fn blockers(report: &GroupReport) -> impl Iterator<Item = &ObjectKey> {
 
 /// The members that a blocked group holds up through no fault of their own.
 pub fn waiting(report: &GroupReport) -> Vec<&Member> {
-    let blockers: std::collections::HashSet<_> = blockers(report).collect();
-    let waits = |member: &&Member| report.state == State::Blocked && !blockers.contains(member.key());
+    let (frozen, blockers) = (is_frozen(report), blockers(report).collect::<HashSet<_>>());
+    let waits = |member: &&Member| frozen && !blockers.contains(member.key());
     report.group.members.iter().filter(waits).collect()
+}
+
+/// When the next attempt comes; or, where one is awaited, that there is no telling.
+pub fn retry(report: &GroupReport, cx: &Context) -> Phrase {
+    match (&report.retry, worst(report)) {
+        (Some(retry), _) => words::retry(retry, cx),
+        (None, Some(finding)) if is_frozen(report) => {
+            // The summary may go on to say why.
+            let why = without_culprit(&report.summary, finding).strip_prefix(&finding.message);
+            Phrase::muted(format_args!("no estimate{}", why.unwrap_or_default()))
+        }
+        (None, _) => Phrase::default(),
+    }
 }
 
 /// Who, where, what, and how to fix it.
@@ -84,7 +117,12 @@ pub fn others<'a>(document: &mut Document, findings: impl Iterator<Item = &'a Fi
 }
 
 pub fn names<'a>(keys: impl IntoIterator<Item = &'a ObjectKey>) -> Phrase {
-    Phrase::plain(some_of(keys))
+    let mut keys = keys.into_iter();
+    let shown = Phrase::plain(keys.by_ref().take(MOST_NAMES).join(", "));
+    match keys.count() {
+        0 => shown,
+        rest => shown.and(Role::Muted, format_args!(" and {rest} more")),
+    }
 }
 
 /// Each value of a conflict above those who hold it, the culprit first among them.
@@ -93,7 +131,7 @@ fn sides(document: &mut Document, finding: &Finding) {
         return document.field("Against", names(&finding.related));
     }
     let is_culprit = |key: &ObjectKey| finding.ingress.as_ref() == Some(key);
-    let column = |side: &crate::diagnose::Side| {
+    let column = |side: &Side| {
         let culprit = side.holders.iter().find(|key| is_culprit(key));
         let value = Phrase::new(if culprit.is_some() { Role::Highlight } else { Role::Strong }, &side.value);
         let marked = culprit.map(|key| Phrase::new(Role::Error, format_args!("✗ {key}")));

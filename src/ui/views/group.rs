@@ -71,7 +71,7 @@ impl GroupView {
         });
         let tabs = Phrase::joined(tabs, "");
         let status = cx.group(&self.id).map(|report| {
-            let retry = report.retry.map(|retry| words::countdown(&retry, cx.now)).unwrap_or_default();
+            let retry = report.retry.map(|retry| words::countdown(&retry, cx)).unwrap_or_default();
             Phrase::joined([words::state(report.state), retry], " · ")
         });
         let room = Phrase::plain(' ').then(status.unwrap_or_default()).draw_right(area, buffer, &cx.theme);

@@ -76,8 +76,7 @@ impl Row {
     /// The summary, less the culprit's name where it starts with it.
     fn problem(&self) -> Phrase {
         let summary = self.report.summary.as_str();
-        let rest =
-            evidence::culprit(&self.report).and_then(|key| summary.strip_prefix(key.as_str())?.strip_prefix(": "));
+        let rest = evidence::worst(&self.report).map(|finding| evidence::without_culprit(summary, finding));
         Phrase::new(if self.report.state == State::Ready { Role::Muted } else { Role::Text }, rest.unwrap_or(summary))
     }
 
@@ -86,7 +85,7 @@ impl Row {
     fn culprit_and_problem(&self) -> Phrase {
         let named =
             matches!(self.report.state, State::Blocked | State::Degraded) && !self.report.group.id.is_implicit();
-        Phrase::joined([if named { self.culprit() } else { Phrase::default() }, self.problem()], " ")
+        Phrase::joined([if named { self.culprit() } else { Phrase::default() }, self.problem()], ": ")
     }
 }
 
@@ -108,18 +107,16 @@ impl Listing for Groups {
             C::new("ING", |row, _| Phrase::plain(row.members().len())).right_aligned().below(ROOMY),
             C::new("MEMBERS", |row, _| Phrase::plain(row.members().len())).right_aligned().needs(ROOMY),
             C::new("CULPRIT", |row, _| row.culprit()).shrinks().needs(ROOMY),
-            C::new("PROBLEM", |row, _| row.problem()).takes_the_rest(21).needs(ROOMY),
-            C::new("PROBLEM", |row, _| row.culprit_and_problem()).takes_the_rest(30).below(ROOMY),
+            C::new("SUMMARY", |row, _| row.problem()).takes_the_rest(21).needs(ROOMY),
+            C::new("SUMMARY", |row, _| row.culprit_and_problem()).takes_the_rest(30).below(ROOMY),
             C::new("ADDRESS", |row, _| Phrase::muted(row.address().unwrap_or_default())).shrinks().wide_only(),
             C::new("AGE", |row, cx| words::age(row.created, cx.now))
                 .sorts(Sort::Age, |a, b| b.created.cmp(&a.created))
                 .right_aligned()
                 .needs(140),
-            C::new("RETRY", |row, cx| {
-                row.report.retry.map(|retry| words::countdown(&retry, cx.now)).unwrap_or_default()
-            })
-            .sorts(Sort::Retry, |a, b| a.next_attempt().cmp(&b.next_attempt()))
-            .right_aligned(),
+            C::new("RETRY", |row, cx| row.report.retry.map(|retry| words::countdown(&retry, cx)).unwrap_or_default())
+                .sorts(Sort::Retry, |a, b| a.next_attempt().cmp(&b.next_attempt()))
+                .right_aligned(),
         ]
     }
 
@@ -154,9 +151,12 @@ impl Listing for Groups {
     }
 
     fn title(row: &Row) -> Phrase {
-        let effect = evidence::worst(&row.report).map(|finding| Phrase::muted(finding.code));
+        let code = evidence::worst(&row.report).map(|finding| match row.report.findings.len() {
+            ..=1 => Phrase::muted(finding.code),
+            all => Phrase::muted(format_args!("{} and {} more", finding.code, all - 1)),
+        });
         let name = Phrase::new(Role::Strong, &row.report.group.id);
-        Phrase::joined([name, words::state(row.report.state)].into_iter().chain(effect), " · ")
+        Phrase::joined([name, words::state(row.report.state)].into_iter().chain(code), " · ")
     }
 
     fn detail(row: &Row, cx: &Context) -> Document {
@@ -169,7 +169,7 @@ impl Listing for Groups {
         if let Some(finding) = worst {
             evidence::verdict(&mut document, finding);
         }
-        document.field("Retry", report.retry.map(|retry| words::retry(&retry, cx.now)).unwrap_or_default());
+        document.field("Retry", evidence::retry(report, cx));
         match &evidence::waiting(report)[..] {
             [] => document.field("Members", evidence::names(row.members().iter().map(Member::key))),
             waiting => document.field("Waiting", evidence::names(waiting.iter().map(|member| member.key()))),

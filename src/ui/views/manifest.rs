@@ -12,8 +12,6 @@ use crate::ui::theme::Role;
 use crate::ui::view::View;
 use crate::ui::{words, yaml};
 
-/// Lines shown on each side of an excerpt.
-const SURROUNDINGS: usize = 1;
 const LONGEST_EXCERPT: usize = 12;
 
 pub fn manifest(group: GroupId, key: ObjectKey) -> Box<dyn View> {
@@ -34,7 +32,9 @@ fn content(report: &GroupReport, ingress: &Ingress) -> Content {
 
     let mut document = Document::default();
     for (index, line) in lines.iter().enumerate() {
-        write(&mut document, Phrase::default(), line, blamed.iter().any(|(place, _)| place.contains(&index)));
+        let is_blamed = blamed.iter().any(|(place, _)| place.contains(&index));
+        let gutter = Phrase::new(Role::Error, if is_blamed { "▌ " } else { "  " });
+        document.code(gutter.and(Role::Muted, &line.lead), styled(line, is_blamed));
         for (_, finding) in blamed.iter().filter(|(place, _)| *place.end() == index) {
             let (role, glyph) = words::severity_mark(finding.severity);
             let margin = Phrase::default().padded(line.lead.len() + 2).and(role, format_args!("{glyph} "));
@@ -44,21 +44,19 @@ fn content(report: &GroupReport, ingress: &Ingress) -> Content {
     Content { title: Phrase::new(Role::Strong, ingress.key()), document, source: Some(yaml::text(&lines)) }
 }
 
-/// The lines of one field among their neighbours. Nothing, if the fault is that it is not set.
+/// The lines of one field. Nothing, if the fault is that it is not set.
 pub fn excerpt(document: &mut Document, ingress: &Ingress, field: &Field) {
     let lines = yaml::lines(ingress);
-    let Some(place) = yaml::find(&lines, field) else { return };
-    let first = place.start().saturating_sub(SURROUNDINGS);
-    let length = (place.end() + SURROUNDINGS + 1 - first).min(LONGEST_EXCERPT);
+    let Some(lines @ [first, ..]) = yaml::find(&lines, field).and_then(|place| lines.get(place)) else { return };
     document.blank();
-    for (index, line) in lines.iter().enumerate().skip(first).take(length) {
-        write(document, Document::label(if index == first { "YAML" } else { "" }), line, place.contains(&index));
+    for (index, line) in lines.iter().enumerate().take(LONGEST_EXCERPT) {
+        let indent = line.lead.len().saturating_sub(first.lead.len());
+        let label = Document::label(if index == 0 { "YAML" } else { "" });
+        document.code(label.and(Role::Text, " ".repeat(indent)), styled(line, true));
     }
 }
 
-fn write(document: &mut Document, margin: Phrase, line: &yaml::Line, blamed: bool) {
-    let (gutter, key, value) =
-        if blamed { ("▌ ", Role::Highlight, Role::Highlight) } else { ("  ", Role::Accent, Role::Text) };
-    let margin = margin.and(Role::Error, gutter).and(Role::Muted, &line.lead);
-    document.hanging(margin, Phrase::new(key, &line.key).and(value, &line.value));
+fn styled(line: &yaml::Line, blamed: bool) -> Phrase {
+    let (key, value) = if blamed { (Role::Highlight, Role::Highlight) } else { (Role::Accent, Role::Text) };
+    Phrase::new(key, &line.key).and(value, &line.value)
 }

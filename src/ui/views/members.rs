@@ -29,6 +29,7 @@ pub struct Row {
     position: usize,
     /// Its worst finding, by index.
     finding: Option<usize>,
+    frozen: bool,
 }
 
 /// Worst first.
@@ -37,6 +38,8 @@ enum Part {
     Culprit,
     AtFault(Severity),
     Waiting,
+    /// The group's trouble is another member's, and does not hold this one up.
+    Bystander,
     Blameless(State),
 }
 
@@ -53,9 +56,8 @@ impl Row {
         match (self.finding(), self.report.state) {
             (Some(finding), _) if finding.effect.blocks() => Part::Culprit,
             (Some(finding), _) => Part::AtFault(finding.severity),
-            (None, State::Blocked) => Part::Waiting,
-            // What degrades the group is another member's.
-            (None, State::Degraded) => Part::Blameless(State::Ready),
+            (None, _) if self.frozen => Part::Waiting,
+            (None, State::Blocked | State::Degraded) => Part::Bystander,
             (None, state) => Part::Blameless(state),
         }
     }
@@ -65,6 +67,7 @@ impl Row {
             Part::Culprit => Phrase::new(Role::Error, "✗ culprit"),
             Part::AtFault(severity) => words::severity(severity),
             Part::Waiting => Phrase::new(Role::Pending, "◔ waiting"),
+            Part::Bystander => Phrase::muted("○ no fault"),
             Part::Blameless(state) => words::state(state),
         }
     }
@@ -121,6 +124,7 @@ impl Listing for Members {
 
     fn rows(&self, cx: &Context) -> Vec<Row> {
         let Some(report) = cx.group(&self.group) else { return Vec::new() };
+        let frozen = evidence::is_frozen(report);
         let mut worst = HashMap::new();
         let faults = report.findings.iter().enumerate().filter(|(_, finding)| finding.severity < Severity::Info);
         for (index, finding) in faults.sorted_by_key(|(_, finding)| !finding.effect.blocks()) {
@@ -129,6 +133,7 @@ impl Listing for Members {
         let row = |(position, member): (usize, &Member)| Row {
             report: report.clone(),
             position,
+            frozen,
             finding: worst.get(&Some(member.key())).copied(),
         };
         report.group.members.iter().enumerate().map(row).collect()
@@ -178,7 +183,7 @@ impl Listing for Members {
         }
         let metadata = &ingress.metadata;
         let class = ingress.spec.ingress_class_name.as_deref().or(metadata.annotation("kubernetes.io/ingress.class"));
-        document.field("Retry", report.retry.map(|retry| words::retry(&retry, cx.now)).unwrap_or_default());
+        document.field("Retry", evidence::retry(report, cx));
         document.field("Hosts", row.hosts());
         document.field("Class", Phrase::plain(class.unwrap_or_default()));
         document.field("Address", Phrase::plain(ingress.address().unwrap_or("none published")));
