@@ -1,5 +1,6 @@
 //! The rules that LBC leaves out: redirects to themselves, and whatever follows a wider redirect.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Action, Conditions, Protocol, Redirect, Route};
@@ -19,20 +20,41 @@ pub(super) fn optimise<'a>(
     omitted: &mut Vec<Omitted>,
 ) -> Vec<Arc<Route>> {
     let mut rules = Vec::new();
-    let mut redirects: Vec<&Arc<Route>> = Vec::new();
+    let mut redirects = Redirects::default();
     for route in routes {
         let redirect = if let Action::Redirect(redirect) = &route.action { Some(redirect) } else { None };
         if redirect.is_some_and(|redirect| loops(redirect, &route.conditions, port, protocol)) {
             continue;
         }
-        if let Some(earlier) = redirects.iter().find(|earlier| is_superset(&earlier.conditions, &route.conditions)) {
+        if let Some(earlier) = redirects.covering(&route.conditions) {
             omitted.push(Omitted { protocol, route: Arc::clone(route), behind: Arc::clone(earlier) });
             continue;
         }
-        redirects.extend(redirect.map(|_| route));
+        if redirect.is_some() && route.conditions.others.is_empty() {
+            redirects.add(rules.len(), route);
+        }
         rules.push(Arc::clone(route));
     }
     rules
+}
+
+/// The redirects that match on host and path alone, by host, each with its position.
+#[derive(Default)]
+struct Redirects<'a>(HashMap<Option<&'a String>, Vec<(usize, &'a Arc<Route>)>>);
+
+impl<'a> Redirects<'a> {
+    fn add(&mut self, position: usize, route: &'a Arc<Route>) {
+        let hosts = &route.conditions.hosts.values;
+        for host in hosts.iter().map(Some).chain(hosts.is_empty().then_some(None)) {
+            self.0.entry(host).or_default().push((position, route));
+        }
+    }
+
+    fn covering(&self, narrow: &'a Conditions) -> Option<&'a Arc<Route>> {
+        let candidates = [None, narrow.hosts.values.first()].into_iter().filter_map(|host| self.0.get(&host));
+        let firsts = candidates.filter_map(|list| list.iter().find(|(_, wide)| is_superset(&wide.conditions, narrow)));
+        firsts.min_by_key(|(position, _)| *position).map(|(_, wide)| *wide)
+    }
 }
 
 fn loops(redirect: &Redirect, conditions: &Conditions, port: u16, protocol: Protocol) -> bool {
@@ -57,5 +79,5 @@ fn is_superset(wide: &Conditions, narrow: &Conditions) -> bool {
             || has_path("/*")
             || (!narrow.paths.is_empty() && narrow.paths.iter().all(|it| has_path(it)))
     };
-    wide.others.is_empty() && hosts && paths()
+    hosts && paths()
 }

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::Inspection;
 use super::values::{AUTH_INVALID, refused};
+use super::{Inspection, reach};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding, Severity};
 use crate::model::objects::Secret;
@@ -42,8 +42,9 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     }
 
     let plain = group.blueprint.listeners.iter().filter(|listener| listener.protocol == Protocol::Http);
-    let served = plain.flat_map(|it| it.rules.iter().chain(it.default.route()).map(|route| (it.port, route)));
-    let exposed = served.filter_map(|(port, route)| unprotected(port, route));
+    let routes = plain.flat_map(|listener| reach::with_covers(listener).map(|found| (listener.port, found)));
+    let served = routes.filter(|(_, (_, cover))| cover.is_none());
+    let exposed = served.filter_map(|(port, (route, _))| unprotected(port, route));
     findings.extend(exposed.unique_by(|finding| finding.origin.clone()));
 }
 

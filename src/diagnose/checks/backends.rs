@@ -82,9 +82,13 @@ impl Use<'_> {
             "" => known.port.to_string(),
             name => format!("{} ({name})", known.port),
         });
-        let fix = match known.collect_vec() {
-            known if known.is_empty() => format!("Add port {port} to Service {}, which lists none.", self.name()),
-            known => format!("Name one of its ports: {}. Or add port {port} to the Service.", some_of(known)),
+        let meant = self.service.spec.ports.iter().find(|known| known.target_port.as_ref() == Some(port));
+        let fix = match (meant, known.collect_vec()) {
+            (Some(meant), _) => format!("Name the Service's port, {}; {port} is its targetPort.", meant.port),
+            (None, known) if known.is_empty() => {
+                format!("Add port {port} to Service {}, which lists none.", self.name())
+            }
+            (None, known) => format!("Name one of its ports: {}. Or add port {port} to the Service.", some_of(known)),
         };
         let message = format!("Service {} has no port {port}", self.name());
         Finding::blocking(SERVICE_PORT_MISSING, message).blame_origin(self.ingress, origin).fix(fix)

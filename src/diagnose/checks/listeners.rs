@@ -6,7 +6,7 @@ use super::{Inspection, MOST_RELATED};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding, Severity};
 use crate::model::settings::{Certificates, SslRedirect};
-use crate::model::{Demand, Field, Protocol};
+use crate::model::{Coverage, Demand, Field, Kind, Protocol};
 use crate::text::some_of;
 
 codes! {
@@ -57,9 +57,11 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     security_groups(group, findings);
 }
 
+fn is_secure(group: &Inspection<'_>, port: i32) -> bool {
+    group.blueprint.listeners.iter().any(|it| i32::from(it.port) == port && it.protocol == Protocol::Https)
+}
+
 fn redirects(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
-    let is_secure =
-        |port| group.blueprint.listeners.iter().any(|it| i32::from(it.port) == port && it.protocol == Protocol::Https);
     for demand in &group.blueprint.demands {
         let Some(redirect) = &demand.listeners.ssl_redirect else { continue };
         let finding = match redirect.value {
@@ -68,7 +70,7 @@ fn redirects(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
                 Effect::SilentMisroute,
                 format!("{} is not a number, so HTTP is not redirected", redirect.origin),
             ),
-            SslRedirect::ToPort(port) if is_secure(port) || group.blueprint.ssl_redirect.is_none() => continue,
+            SslRedirect::ToPort(port) if is_secure(group, port) || group.blueprint.ssl_redirect.is_none() => continue,
             SslRedirect::ToPort(port) => Finding::blocking(
                 SSL_REDIRECT_NO_LISTENER,
                 format!("{} is {port}, but no member listens for HTTPS there", redirect.origin),
@@ -84,8 +86,10 @@ fn dropped_routes(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     let demands = &group.blueprint.demands;
     let redirecting = demands.iter().filter(|it| it.listeners.ssl_redirect.is_some()).map(Demand::key).collect_vec();
     let named = some_of(&redirecting);
-    for demand in demands.iter().filter(|it| it.listeners.ports.is_some() && !it.listeners.listens_on(Protocol::Https))
-    {
+    let plain = demands.iter().filter(|it| it.listeners.ports.is_some() && !it.listeners.listens_on(Protocol::Https));
+    // A member whose own redirect leads nowhere has been told so, with the same fix.
+    let leads_nowhere = group.sees_every_member() && !is_secure(group, port);
+    for demand in plain.filter(|it| !leads_nowhere || it.listeners.ssl_redirect.is_none()) {
         let spec = &demand.member.ingress.spec;
         if spec.default_backend.is_some() || spec.rules.iter().any(|rule| rule.http.is_some()) {
             let message = format!("It listens on HTTP alone, which ssl-redirect on {named} leaves without rules");
@@ -107,7 +111,15 @@ fn uncertified(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     for port in group.blueprint.listeners.iter().filter(|it| it.protocol == Protocol::Https).map(|it| it.port) {
         if !group.blueprint.demands_on(port).any(brings_one) {
             let message = format!("HTTPS port {port} has no certificate, and no host to discover one by");
-            let finding = Finding::blocking(HTTPS_WITHOUT_CERTIFICATE, message);
+            // A chart's manifests show neither the class, whose Params may name one, nor the siblings.
+            let excerpt =
+                !group.group.id.is_implicit() && *group.world.coverage(Kind::IngressClass) != Coverage::Complete;
+            let finding = if excerpt {
+                let message = format!("{message}, unless a sibling or the class's Params bring one");
+                Finding::new(HTTPS_WITHOUT_CERTIFICATE, Effect::Risk, message).severity(Severity::Info)
+            } else {
+                Finding::blocking(HTTPS_WITHOUT_CERTIFICATE, message)
+            };
             let blame = |demand: &Demand| finding.clone().blame(demand.key(), Field::alb("listen-ports"));
             findings.extend(group.blueprint.demands_on(port).map(blame));
         }

@@ -10,6 +10,7 @@ pub(super) mod events;
 mod inspection;
 mod listeners;
 mod quotas;
+mod reach;
 mod refusals;
 mod routes;
 mod shadows;

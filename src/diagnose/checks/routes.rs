@@ -57,7 +57,7 @@ fn describe(fault: &RouteFault, flags: &LbcFlags) -> Finding {
         RouteFault::ServiceMissing { service, alone } => absent(
             SERVICE_MISSING,
             *alone && flags.tolerate_missing_service,
-            format!("Service {service} does not exist"),
+            format!("Service {service}{} does not exist", if *alone { "" } else { ", one of several targets," }),
         )
         .fix(format!("Create Service {service}, or correct the name.")),
         RouteFault::ActionMissing { name } => absent(

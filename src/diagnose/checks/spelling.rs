@@ -1,6 +1,6 @@
 //! Annotations that nothing reads.
 
-use std::collections::BTreeSet;
+use itertools::Itertools;
 
 use super::Inspection;
 use crate::diagnose::code::codes;
@@ -80,14 +80,38 @@ fn unreferenced(demand: &Demand, findings: &mut Vec<Finding>) {
     let ingress = &demand.member.ingress;
     let paths = ingress.spec.rules.iter().flat_map(|rule| &rule.http).flat_map(|http| &http.paths);
     let backends = paths.map(|path| &path.backend).chain(&ingress.spec.default_backend);
-    let named: BTreeSet<_> = backends.filter_map(|backend| Some(backend.service.as_ref()?.name.as_str())).collect();
+    let services = backends.filter_map(|backend| backend.service.as_ref());
+    let ports = services.map(|service| (service.name.as_str(), service.port.name.as_deref())).into_group_map();
     for name in ingress.metadata.annotations.keys().filter_map(|key| key.strip_prefix(ALB_PREFIX)) {
-        let Some((family, backend)) = name.split_once('.') else { continue };
-        if names::PER_BACKEND.contains(&family) && !named.contains(backend) {
-            let finding =
-                unused(format!("No backend is called {}, so its {family} are never read", clip(backend, 120)));
-            findings.push(finding.blame(demand.key(), Field::alb(name.to_owned())));
+        let Some((family, subject)) = name.split_once('.') else { continue };
+        let shown = clip(subject, 120);
+        let finding = match (family, ports.get(subject)) {
+            ("listener-attributes", _) => unheard(demand, subject),
+            ("actions", Some(ports)) if !ports.contains(&Some("use-annotation")) => Some(
+                unused(format!("Backend {shown} names a real port, so its action is never read"))
+                    .fix("Name the port use-annotation, or remove the action."),
+            ),
+            (_, None) if names::PER_BACKEND.contains(&family) => {
+                Some(unused(format!("No backend is called {shown}, so its {family} are never read")))
+            }
+            _ => None,
+        };
+        findings.extend(finding.map(|finding| finding.blame(demand.key(), Field::alb(name.to_owned()))));
+    }
+}
+
+/// Listener attributes are read only under the exact name of one of the member's own listeners.
+fn unheard(demand: &Demand, listener: &str) -> Option<Finding> {
+    let mut own = demand.listeners.ports.as_ref()?.value.iter().map(|(port, protocol)| format!("{protocol}-{port}"));
+    let is_meant = |name: &String| name.eq_ignore_ascii_case(&listener.replace(['.', '_'], "-"));
+    match own.find(is_meant) {
+        Some(name) if name == listener => None,
+        Some(name) => {
+            let message = format!("listener-attributes.{listener} is ignored; the listener is called {name}");
+            let finding = Finding::new(ANNOTATION_MISSPELT, Effect::SilentMisroute, message);
+            Some(finding.fix(format!("Rename it to {ALB_PREFIX}listener-attributes.{name}.")))
         }
+        None => Some(unused(format!("It has no listener {}, so these attributes are never read", clip(listener, 120)))),
     }
 }
 

@@ -4,9 +4,9 @@ use itertools::Itertools;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::diagnose;
 use super::fixtures::*;
-use crate::diagnose::Severity;
+use super::{NOW, diagnose};
+use crate::diagnose::{Analyzer, Severity};
 use crate::model::settings::names;
 
 /// Each error and warning, as "code culprit effect".
@@ -58,6 +58,11 @@ fn one_annotation_makes_one_fault() {
         ("customer-owned-ipv4-pool", "", Some("value-invalid a blocks-group")),
         ("ssl-redirect", "443", Some("ssl-redirect-no-listener a blocks-group")),
         ("healthcheck-pth", "/healthz", Some("annotation-misspelt a silent-misroute")),
+        ("order", "10", Some("annotation-misspelt a silent-misroute")),
+        ("listener-attributes.http-80", "k=v", Some("annotation-misspelt a silent-misroute")),
+        ("listener-attributes.HTTP-80", "k=v", None),
+        ("target-group-attributes", "slow_start.duration_seconds=10", Some("setting-refused a blocks-group")),
+        ("target-group-attributes", "slow_start.duration_seconds=0", None),
         ("frontend-nlb-scheme", "never read", None),
     ];
     for (name, value, expected) in cases {
@@ -186,6 +191,87 @@ fn a_rule_is_shadowed_only_when_nothing_can_reach_it() {
             shadowed,
             "{host}{path} before {later_host}{later_path}"
         );
+    }
+}
+
+const BOTH: (&str, &str) = ("listen-ports", r#"[{"HTTP":80},{"HTTPS":443}]"#);
+const CERTIFIED: (&str, &str) = ("certificate-arn", CERTIFICATE);
+const JWT: (&str, &str) = ("jwt-validation", r#"{"jwksEndpoint":"https://id/keys","issuer":"https://id"}"#);
+
+/// `a`, which sends HTTP to HTTPS with an action, as was usual before `ssl-redirect`.
+fn upgrading(host: &str) -> Value {
+    let action = r#"{"Type":"redirect","RedirectConfig":{"Protocol":"HTTPS","Port":"443","StatusCode":"HTTP_301"}}"#;
+    routed(ingress("a", &[BOTH, CERTIFIED, ("actions.up", action)]), host, "/", "up")
+        .with("/spec/rules/0/http/paths/0/backend/service/port", json!({"name": "use-annotation"}))
+}
+
+#[test]
+fn a_login_behind_a_redirect_rule_is_not_exposed() {
+    let private = ingress("b", &[BOTH, JWT]);
+    let fallback =
+        private.clone().with("/spec/defaultBackend", json!({"service": {"name": "web", "port": {"number": 80}}}));
+    assert_eq!(faults([upgrading("*.example.com"), private.clone()]), [""; 0]);
+    assert_eq!(faults([upgrading(""), fallback.clone()]), [""; 0]);
+    assert_eq!(faults([upgrading("a.example.com"), private]), ["auth-on-http b silent-misroute"]);
+    assert_eq!(faults([upgrading("*.example.com"), fallback]), ["auth-on-http b silent-misroute"]);
+}
+
+#[test]
+fn a_redirect_rule_hides_a_sibling_that_is_not_on_https() {
+    assert_eq!(faults([upgrading(""), ingress("b", &[BOTH])]), [""; 0]);
+    assert_eq!(faults([upgrading(""), ingress("b", &[])]), ["rule-shadowed a silent-misroute"]);
+}
+
+#[test]
+fn a_shadow_that_bypasses_a_login_is_an_error() {
+    let private = routed(ingress("b", &[CERTIFIED, JWT]), "a.example.com", "/admin", "web");
+    let snapshot = diagnose(&cluster([ingress("a", &[CERTIFIED]), private]));
+    let finding = snapshot.findings().next().unwrap();
+    assert!(finding.severity == Severity::Error && finding.message.ends_with("without JWT"), "{}", finding.message);
+}
+
+#[test]
+fn a_regex_shadows_what_it_surely_matches() {
+    let regex = |name, path, service| {
+        routed(ingress(name, &[("use-regex-path-match", "true")]), "example.com", path, service)
+            .with("/spec/rules/0/http/paths/0/pathType", "ImplementationSpecific")
+    };
+    for (first, shadows) in [("/.*", 1), ("/^/(.*)$", 1), ("/^/v1/", 1), ("/^/v2/.*", 0), ("/^/*$", 0)] {
+        let found = faults([regex("a", first, "web"), regex("b", "/^/v1/", "api"), service("api")]);
+        assert_eq!(found.len(), shadows, "{first}");
+    }
+}
+
+#[test]
+fn a_literal_root_is_suspect_unless_something_takes_the_rest() {
+    let root = ingress("a", &[]).with("/spec/rules/0/http/paths/0/pathType", "ImplementationSpecific");
+    assert_eq!(faults([root.clone()]), ["root-path-only a silent-misroute"]);
+    assert_eq!(faults([root, routed(ingress("b", &[]), "*.example.com", "/", "web")]), [""; 0]);
+}
+
+#[test]
+fn a_chart_s_member_may_rely_on_a_certificate_from_elsewhere() {
+    let member = ingress("a", &[BOTH]).with("/spec/rules/0/host", "");
+    let mut analyzer = Analyzer::default();
+    let chart = crate::files::parse("chart.yaml", &member.to_string());
+    chart.observations(false).into_iter().for_each(|observation| analyzer.observe(observation));
+    assert_eq!(analyzer.snapshot(NOW).findings().map(|it| it.severity).collect_vec(), [Severity::Info]);
+    assert_eq!(faults([member]), ["https-without-certificate a blocks-ingress"]);
+}
+
+#[test]
+fn a_fix_says_what_was_meant() {
+    let advice = |ingress| diagnose(&cluster([ingress])).findings().map(|it| it.fix.clone()).collect_vec();
+    let container_port = ingress("a", &[]).with("/spec/rules/0/http/paths/0/backend/service/port/number", 8080);
+    assert_eq!(advice(container_port), ["Name the Service's port, 80; 8080 is its targetPort."]);
+    let cases = [
+        ("ssl-redirect", "true", r#"Set ssl-redirect to the HTTPS port, such as "443"."#),
+        ("ssl-redirect", "443", r#"Add {"HTTPS":443} to listen-ports, or correct ssl-redirect."#),
+        ("actions.web", "{}", "Name the port use-annotation, or remove the action."),
+        ("minimum-load-balancer-capacity", "100", "Set minimum-load-balancer-capacity to CapacityUnits=<number>."),
+    ];
+    for (name, value, fix) in cases {
+        assert_eq!(advice(ingress("a", &[(name, value)])), [fix]);
     }
 }
 

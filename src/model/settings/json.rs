@@ -16,7 +16,20 @@ use crate::text::clip;
 pub fn parse<T: DeserializeOwned>(text: &str, example: &str) -> Result<T, Problem> {
     let problem = |what: String| Problem::new(clip(&what, 200), format!("JSON such as {example}"));
     let node: Node = serde_json::from_str(text).map_err(|error| problem(format!("not JSON: {error}")))?;
-    serde_path_to_error::deserialize(node).map_err(|error| problem(error.to_string()))
+    serde_path_to_error::deserialize(node).map_err(|error| problem(in_json_terms(&error.to_string())))
+}
+
+/// serde speaks of Rust's types.
+fn in_json_terms(error: &str) -> String {
+    let terms = [
+        ("invalid type: map", "found an object"),
+        ("invalid type: sequence", "found a list"),
+        ("invalid type:", "found"),
+        ("expected a map", "expected an object"),
+        ("expected a sequence", "expected a list"),
+        ("expected i32", "expected a whole number"),
+    ];
+    terms.iter().fold(error.to_owned(), |text, (rust, json)| text.replace(rust, json))
 }
 
 /// Unlike [`Value`], keeps an object's entries in order and with their duplicates.
@@ -150,7 +163,7 @@ mod tests {
     #[test]
     fn a_wrong_type_names_its_field() {
         let problem = parse::<Sample>(r#"{"statusCode": 503}"#, "").unwrap_err();
-        assert_eq!(problem.what, "statusCode: invalid type: integer `503`, expected a string");
+        assert_eq!(problem.what, "statusCode: found integer `503`, expected a string");
         assert!(parse::<Sample>(r#"["503"]"#, "").is_err());
     }
 }

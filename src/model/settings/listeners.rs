@@ -67,7 +67,7 @@ impl ListenerSettings {
             "" => None,
             port => Some(port.parse().map_or(SslRedirect::Garbled, SslRedirect::ToPort)),
         });
-        let from_annotation = || a.parsed("ssl-redirect", |port| syntax::integer(port).map(SslRedirect::ToPort));
+        let from_annotation = || a.parsed("ssl-redirect", read_redirect);
         let cidrs = a.overridable_list("inbound-cidrs", "spec.inboundCIDRs", |p| &p.inbound_cidrs);
         let ssl_policy = a.overridable("ssl-policy", "spec.sslPolicy", |p| Some(&p.ssl_policy));
         Self {
@@ -110,6 +110,11 @@ fn read_certificates(annotations: Annotations<'_>, flags: &LbcFlags) -> Certific
     }
     let explicit = annotations.overridable_list("certificate-arn", "spec.certificateArn", |p| &p.certificate_arn);
     explicit.map(Certificates::Explicit).or(created.map(Certificates::Created)).unwrap_or(Certificates::Discovered)
+}
+
+fn read_redirect(text: &str) -> Result<SslRedirect, Problem> {
+    let problem = |_| Problem::new(format!("{} is not a port", quoted(text)), r#"the HTTPS port, such as "443""#);
+    text.parse().map(SslRedirect::ToPort).map_err(problem)
 }
 
 fn read_ports(text: &str) -> Result<BTreeMap<u16, Protocol>, Problem> {

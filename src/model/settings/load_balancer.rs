@@ -124,10 +124,11 @@ fn read_name(name: &str) -> Result<String, Problem> {
 }
 
 fn read_capacity(text: &str) -> Result<Option<i32>, Problem> {
+    const FORM: &str = "CapacityUnits=<number>";
     let mut units = None;
-    for (key, value) in syntax::map(text)? {
+    for (key, value) in syntax::map(text).map_err(|problem| Problem::new(problem.what, FORM))? {
         if key != "CapacityUnits" {
-            return Err(Problem::new(format!("{} is not a capacity key", quoted(&key)), "CapacityUnits=<number>"));
+            return Err(Problem::new(format!("{} is not a capacity key", quoted(&key)), FORM));
         }
         units = Some(syntax::integer(&value)?);
     }

@@ -15,8 +15,8 @@ mod target;
 
 pub(super) use self::action::read_action;
 pub use self::annotations::{Annotations, Invalid, Problem, Remedy};
+pub use self::conditions::read_conditions;
 pub(super) use self::conditions::read_transforms;
-pub use self::conditions::{ConditionList, read_conditions};
 pub use self::listeners::*;
 pub use self::load_balancer::*;
 pub(super) use self::login::read_auth;

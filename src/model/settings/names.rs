@@ -90,7 +90,23 @@ pub fn nearest(typo: &str) -> Option<String> {
         .flat_map(|(_, rest)| PER_BACKEND.iter().chain(PER_PORT).map(move |family| format!("{family}.{rest}")));
     let similarity = |name: &String| strsim::normalized_damerau_levenshtein(&lowercase, &name.to_lowercase());
     let scored = EXACT.iter().map(|name| (*name).to_owned()).chain(in_families).map(|name| (similarity(&name), name));
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score >= 0.65).map(|(_, name)| name)
+    scored
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .filter(|(score, _)| *score >= 0.65)
+        .map(|(_, name)| name)
+        .or_else(|| abbreviated(&lowercase).map(Into::into))
+}
+
+/// The name that `short` leaves words out of, or cuts words of: the shortest that begins so, else the only one.
+fn abbreviated(short: &str) -> Option<&'static str> {
+    const GAPS: [char; 3] = ['-', '.', '_'];
+    let fits = |name: &&str| {
+        let mut words = name.split(GAPS);
+        short.split(GAPS).all(|part| part.len() >= 3 && words.any(|word| word.starts_with(part)))
+    };
+    let names: Vec<_> = EXACT.iter().copied().filter(fits).collect();
+    let begun = names.iter().filter(|name| name.starts_with(short)).min_by_key(|name| name.len());
+    begun.or(names.first().filter(|_| names.len() == 1)).copied()
 }
 
 #[cfg(test)]
@@ -108,6 +124,9 @@ mod tests {
         assert_eq!(nearest("group-name").as_deref(), Some("group.name"));
         assert_eq!(nearest("schema").as_deref(), Some("scheme"));
         assert_eq!(nearest("action.login").as_deref(), Some("actions.login"));
-        assert_eq!(nearest("owner"), None);
+        assert_eq!(nearest("group").as_deref(), Some("group.name"));
+        assert_eq!(nearest("order").as_deref(), Some("group.order"));
+        assert_eq!(nearest("cert-arn").as_deref(), Some("certificate-arn"));
+        assert_eq!([nearest("owner"), nearest("name")], [None, None]);
     }
 }

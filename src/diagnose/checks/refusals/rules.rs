@@ -102,7 +102,11 @@ fn forward(Forward { targets, stickiness }: &Forward) -> Option<Problem> {
         Some(Problem::advising(format!("AWS refuses the weight {weight}"), "use weights from 0 to 999"))
     } else {
         let seconds = stickiness.filter(|seconds| !(1..=604_800).contains(seconds))?;
-        Some(Problem::advising(format!("AWS refuses {seconds}s of stickiness"), "set durationSeconds from 1 to 604800"))
+        let what = match seconds {
+            0 => "stickiness is enabled without a duration".into(),
+            _ => format!("AWS refuses {seconds}s of stickiness"),
+        };
+        Some(Problem::advising(what, "set durationSeconds from 1 to 604800"))
     }
 }
 

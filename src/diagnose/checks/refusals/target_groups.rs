@@ -21,7 +21,10 @@ pub(super) fn check(settings: &TargetSettings, refusals: &mut Refusals<'_>) {
         (timeout >= interval && interval >= 5 && timeout <= 120).then(|| {
             Problem::advising(
                 format!("the timeout ({timeout}s) is not below the interval ({interval}s)"),
-                "keep healthcheck-timeout-seconds below healthcheck-interval-seconds (by default 5 and 15)",
+                match health.timeout {
+                    Some(_) => format!("go below {interval}, or raise healthcheck-interval-seconds"),
+                    None => format!("go above {timeout}, or lower healthcheck-timeout-seconds"),
+                },
             )
         })
     });
@@ -40,11 +43,13 @@ pub(super) fn check(settings: &TargetSettings, refusals: &mut Refusals<'_>) {
         (!accepted).then(|| Problem::new(format!("AWS refuses {}", quoted(codes)), wanted))
     });
 
-    for (key, range) in [
-        ("deregistration_delay.timeout_seconds", 0..=3600),
-        ("slow_start.duration_seconds", 0..=900),
-        ("stickiness.lb_cookie.duration_seconds", 1..=604_800),
-    ] {
+    for (key, range) in
+        [("deregistration_delay.timeout_seconds", 0..=3600), ("stickiness.lb_cookie.duration_seconds", 1..=604_800)]
+    {
         refusals.judge(SETTING_REFUSED, settings.attributes.get(key), |value| attribute_outside(key, range, value));
     }
+    // Zero switches slow start off.
+    let key = "slow_start.duration_seconds";
+    let slow_start = settings.attributes.get(key).filter(|seconds| seconds.value != "0");
+    refusals.judge(SETTING_REFUSED, slow_start, |value| attribute_outside(key, 30..=900, value));
 }
