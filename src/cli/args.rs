@@ -159,7 +159,7 @@ pub struct ConsoleArgs {
     #[arg(long)]
     pub ascii: bool,
 
-    /// Also write the log to this file
+    /// Write the log here [default: $XDG_STATE_HOME/albscope/albscope.log]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub log_file: Option<PathBuf>,
 

@@ -1,6 +1,7 @@
 //! GET requests that cannot hang, made with credentials that stay fresh.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
@@ -27,6 +28,8 @@ pub(super) struct Client {
     server: Arc<str>,
     login: Arc<Mutex<Login>>,
     request_timeout: Option<Duration>,
+    /// Whether any part of a list has arrived since the last [ping](Self::ping) began.
+    heard: Arc<AtomicBool>,
 }
 
 impl Client {
@@ -45,12 +48,24 @@ impl Client {
         let login = Login::new(Recipe { config, plugin, access }, prompt).await;
         login.client.as_ref().map_err(|error| ClusterError::Credentials(error.clone()))?;
         let request_timeout = request_timeout.filter(|limit| !limit.is_zero());
-        Ok(Self { server, login: Arc::new(Mutex::new(login)), request_timeout })
+        Ok(Self { server, login: Arc::new(Mutex::new(login)), request_timeout, heard: Arc::default() })
     }
 
     /// Host and port, for messages.
     pub fn server(&self) -> &str {
         &self.server
+    }
+
+    /// Fails only if the server cannot be reached, is silent, or rejects the credentials.
+    pub async fn ping(&self) -> Result<(), RequestError> {
+        self.heard.store(false, Ordering::Relaxed);
+        match self.probe("/version").await {
+            // Behind long lists on a slow link, it merely waited its turn.
+            Err(RequestError::Timeout(_)) if self.heard.load(Ordering::Relaxed) => Ok(()),
+            Err(error) if error.is_general() || matches!(error, RequestError::Timeout(_)) => Err(error),
+            // Even a refusal shows that the server is there.
+            Ok(()) | Err(_) => Ok(()),
+        }
     }
 
     /// Makes a cheap request, to learn whether it succeeds.
@@ -75,6 +90,7 @@ impl Client {
         while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| RequestError::Timeout(patience))? {
             if let Some(data) = frame?.data_ref() {
                 bytes.extend_from_slice(data);
+                self.heard.store(true, Ordering::Relaxed);
             }
         }
         Ok(bytes)

@@ -21,7 +21,7 @@ pub enum ClusterError {
     Context { problem: String, known: Vec<String> },
     #[error("{0} is not a valid namespace name\nSee `kubectl get namespaces`.")]
     Namespace(String),
-    #[error("{0}\nSign in to the cluster again, and check that `kubectl get ingresses` works.")]
+    #[error("{0}\nSign in again, or mend the kubeconfig's user, until `kubectl get ingresses` works.")]
     Credentials(String),
     #[error(
         "context {context} is forbidden to list Ingresses {scope}\n\
@@ -110,11 +110,13 @@ impl RequestError {
 
     fn remedy(&self) -> &'static str {
         match self {
-            Self::Unreachable(_) => "Check the network or VPN, and that `kubectl get ingresses` works.",
+            Self::Unreachable(_) => "Check the network or VPN, and the server's address and CA in the kubeconfig.",
             Self::Timeout(_) => "Check the network or VPN. For a slow server, raise --request-timeout.",
             Self::Credentials(_) | Self::Unauthorized => "Sign in to the cluster again, or pick another --context.",
             Self::Forbidden => "Ask for get, list and watch on what albscope reads.",
-            Self::NotFound | Self::Malformed => "Check the server's address in the kubeconfig.",
+            Self::NotFound | Self::Malformed | Self::Status(StatusCode::BAD_REQUEST) => {
+                "Check the server's address in the kubeconfig."
+            }
             Self::Expired | Self::Status(_) => "The API server is in trouble or overloaded; try again shortly.",
         }
     }

@@ -205,9 +205,7 @@ impl Watch {
 
 async fn heartbeat(shared: Arc<Shared>, outage: watch::Sender<Option<RequestError>>) {
     loop {
-        // Even a refusal shows that the server is there.
-        let error = shared.client.probe("/version").await.err();
-        let error = error.filter(|error| error.is_general() || matches!(error, RequestError::Timeout(_)));
+        let error = shared.client.ping().await.err();
         let pause = if error.is_some() { HEARTBEAT_WHEN_DOWN } else { HEARTBEAT };
         if *outage.borrow() != error {
             if error.is_none() {
