@@ -260,6 +260,29 @@ fn a_chart_s_member_may_rely_on_a_certificate_from_elsewhere() {
 }
 
 #[test]
+fn the_controller_s_gates_and_region_count() {
+    let controller = |flag: &str| {
+        let name = "aws-load-balancer-controller";
+        json!({
+            "apiVersion": "apps/v1", "kind": "Deployment",
+            "metadata": {"namespace": "kube-system", "name": name, "labels": {"app.kubernetes.io/name": name}},
+            "spec": {"template": {"spec": {"containers": [{"name": name, "image": name, "args": [flag]}]}}},
+        })
+    };
+    let target = |name| json!({"serviceName": name, "servicePort": 80, "weight": 1});
+    let split = json!({"type": "forward", "forwardConfig": {"targetGroups": [target("web"), target("api")]}});
+    let canary = ingress("a", &[CERTIFIED, ("actions.web", &split.to_string())])
+        .with("/spec/rules/0/http/paths/0/backend/service/port", json!({"name": "use-annotation"}));
+    let messages = |flag| {
+        let snapshot = diagnose(&cluster([canary.clone(), service("api"), controller(flag)]));
+        snapshot.findings().map(|it| it.message.clone()).join("\n")
+    };
+    assert_eq!(messages("--aws-region=eu-west-1"), "");
+    assert!(messages("--aws-region=us-east-1").ends_with("but the load balancer is in us-east-1"));
+    assert!(messages("--feature-gates=WeightedTargetGroups=false").ends_with("WeightedTargetGroups is off"));
+}
+
+#[test]
 fn a_fix_says_what_was_meant() {
     let advice = |ingress| diagnose(&cluster([ingress])).findings().map(|it| it.fix.clone()).collect_vec();
     let container_port = ingress("a", &[]).with("/spec/rules/0/http/paths/0/backend/service/port/number", 8080);

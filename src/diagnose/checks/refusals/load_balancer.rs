@@ -7,18 +7,26 @@ use crate::model::settings::{Certificates, Problem, Subnets};
 use crate::model::{Arn, Demand, LbcFlags, Protocol};
 use crate::text::quoted;
 
+#[derive(Clone, Copy)]
+pub(super) struct Region<'a> {
+    name: &'a str,
+    /// What is known to be there.
+    basis: &'static str,
+}
+
 /// The ALB's region. Where nothing says, the certificates vote, and the oldest breaks a tie.
-pub(super) fn region<'a>(group: &'a Inspection<'_>) -> Option<&'a str> {
-    group.region().or_else(|| {
+pub(super) fn region<'a>(group: &'a Inspection<'_>) -> Option<Region<'a>> {
+    group.region().map(|name| Region { name, basis: "the load balancer is" }).or_else(|| {
         let by_age = group.blueprint.by_age().filter(|demand| demand.listeners.listens_on(Protocol::Https));
         let arns = by_age.flat_map(|demand| demand.listeners.certificates.explicit()).filter_map(|it| Arn::parse(it));
         let regions = arns.map(|arn| arn.region).filter(|region| !region.is_empty()).collect_vec();
         let votes = regions.iter().copied().counts();
-        regions.into_iter().rev().max_by_key(|region| votes.get(region))
+        let name = regions.into_iter().rev().max_by_key(|region| votes.get(region))?;
+        Some(Region { name, basis: "the group's other certificates are" })
     })
 }
 
-pub(super) fn check(demand: &Demand, region: Option<&str>, flags: &LbcFlags, refusals: &mut Refusals<'_>) {
+pub(super) fn check(demand: &Demand, region: Option<Region<'_>>, flags: &LbcFlags, refusals: &mut Refusals<'_>) {
     let settings = &demand.load_balancer;
     refusals.judge(SETTING_REFUSED, settings.name.as_ref(), |name| {
         let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -45,14 +53,14 @@ pub(super) fn check(demand: &Demand, region: Option<&str>, flags: &LbcFlags, ref
     }
 }
 
-fn unusable(text: &str, region: Option<&str>) -> Option<Problem> {
+fn unusable(text: &str, region: Option<Region<'_>>) -> Option<Problem> {
     let Some(arn) = Arn::parse(text).filter(Arn::is_certificate) else {
         let wanted = "ARNs such as arn:aws:acm:REGION:ACCOUNT:certificate/ID";
         return Some(Problem::new(format!("{} is not a certificate's ARN", quoted(text)), wanted));
     };
-    let region = region.filter(|region| !arn.region.is_empty() && arn.region != *region)?;
+    let Region { name: region, basis } = region.filter(|it| !arn.region.is_empty() && arn.region != it.name)?;
     Some(Problem::advising(
-        format!("{} is in {}, but the rest of the group is in {region}", quoted(arn.resource), quoted(arn.region)),
+        format!("{} is in {}, but {basis} in {region}", quoted(arn.resource), quoted(arn.region)),
         format!("use a certificate requested or imported in {region}"),
     ))
 }

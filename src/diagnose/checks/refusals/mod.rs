@@ -26,7 +26,7 @@ codes! {
         meaning: "A rule takes five match values, three in one condition, each 1 to 128 characters; a host with a Prefix \
             path already uses three. Actions have limits too. The deploy fails part of the way through.",
         remedy: "Split the rule into several, or correct the value.",
-        fragments: ["condition value", "A rule can only have", "wildcard characters"],
+        fragments: ["condition value", "A rule can only have", "wildcard characters", "weighted target groups feature"],
     }
     SETTING_REFUSED = "setting-refused" {
         title: "A load balancer or target group setting is outside what AWS accepts",
@@ -50,7 +50,13 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     for listener in &group.blueprint.listeners {
         for route in listener.rules.iter().chain(listener.default.route()) {
             let Some(demand) = group.blueprint.demand(&route.ingress) else { continue };
-            rules::check(route, listener.protocol, demand, &mut Refusals { ingress: &route.ingress, findings });
+            rules::check(
+                route,
+                listener.protocol,
+                demand,
+                group.flags(),
+                &mut Refusals { ingress: &route.ingress, findings },
+            );
         }
     }
 }

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::{RULE_REFUSED, Refusals};
 use crate::model::settings::{Problem, ProtocolVersion, syntax};
 use crate::model::{
-    Action, AuthMethod, Condition, Conditions, Demand, Field, FixedResponse, Forward, Origin, Protocol, Redirect,
-    Route, Target,
+    Action, AuthMethod, Condition, Conditions, Demand, Field, FixedResponse, Forward, LbcFlags, Origin, Protocol,
+    Redirect, Route, Target,
 };
 use crate::text::quoted;
 
@@ -18,7 +18,7 @@ const TARGETS_PER_ACTION: usize = 5;
 const LONGEST_BODY: usize = 1024;
 const CONTENT_TYPES: [&str; 5] = ["text/plain", "text/css", "text/html", "application/javascript", "application/json"];
 
-pub(super) fn check(route: &Route, protocol: Protocol, demand: &Demand, refusals: &mut Refusals<'_>) {
+pub(super) fn check(route: &Route, protocol: Protocol, demand: &Demand, flags: &LbcFlags, refusals: &mut Refusals<'_>) {
     // The annotation if there is one, else the path itself.
     let origin = |family: &str| {
         let annotation = Field::alb(format!("{family}.{}", route.backend));
@@ -30,7 +30,7 @@ pub(super) fn check(route: &Route, protocol: Protocol, demand: &Demand, refusals
         refusals.add(RULE_REFUSED, &origin("conditions"), problem);
     }
     let action = match &route.action {
-        Action::Forward(action) => forward(action),
+        Action::Forward(action) => forward(action, flags),
         Action::Redirect(action) => redirect(action, protocol),
         Action::FixedResponse(action) => fixed_response(action),
     };
@@ -94,10 +94,12 @@ fn other_conditions(others: &[Condition]) -> Option<Problem> {
     })
 }
 
-fn forward(Forward { targets, stickiness }: &Forward) -> Option<Problem> {
+fn forward(Forward { targets, stickiness }: &Forward, flags: &LbcFlags) -> Option<Problem> {
     if !(1..=TARGETS_PER_ACTION).contains(&targets.len()) {
         let what = format!("it forwards to {} target groups", targets.len());
         Some(Problem::advising(what, format!("name from 1 to {TARGETS_PER_ACTION}")))
+    } else if targets.len() > 1 && !flags.weighted_target_groups {
+        Some(Problem::advising("the controller's gate WeightedTargetGroups is off", "forward to one target only"))
     } else if let Some(weight) = targets.iter().filter_map(|it| it.weight).find(|weight| !(0..=999).contains(weight)) {
         Some(Problem::advising(format!("AWS refuses the weight {weight}"), "use weights from 0 to 999"))
     } else {
