@@ -2,6 +2,7 @@
 //!
 //! The product is the `albscope` command; `docs/architecture.md` explains how it is put together.
 
+mod aws;
 mod cli;
 mod cluster;
 mod diagnose;

@@ -44,6 +44,8 @@ impl Analyzer {
         self.world.apply(observation, &mut |change| self.changes.push(change));
     }
 
+    pub fn observe_aws(&mut self, _observation: crate::model::aws::AwsObservation) {}
+
     /// Re-evaluates the groups that changed or expired, and only those.
     pub fn snapshot(&mut self, now: Timestamp) -> Snapshot {
         // Half a world would show faults that are not there, and be evaluated again anyway.
@@ -60,6 +62,7 @@ impl Analyzer {
             loading: unchecked.iter().any(|it| it.why == Gap::Loading),
             groups: self.reports.values().cloned().collect(),
             cluster_findings: verdict::cluster_findings(&self.controllers),
+            aws: Arc::default(),
             unchecked,
         }
     }

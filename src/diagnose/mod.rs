@@ -1,6 +1,7 @@
 //! From the world to findings and states. Nothing here does I/O.
 
 mod analyzer;
+mod aws_report;
 mod backoff;
 mod checks;
 mod code;
@@ -16,6 +17,7 @@ mod unchecked;
 mod verdict;
 
 pub use self::analyzer::Analyzer;
+pub use self::aws_report::*;
 pub use self::code::Code;
 pub use self::finding::*;
 pub use self::snapshot::*;

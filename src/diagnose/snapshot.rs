@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Finding;
+use super::{AwsReport, Finding};
 use crate::model::objects::Event;
 use crate::model::{Gap, Group, GroupId, Listener};
 
@@ -16,6 +16,7 @@ pub struct Snapshot {
     pub groups: Vec<Arc<GroupReport>>,
     /// Findings that belong to no one group.
     pub cluster_findings: Vec<Finding>,
+    pub aws: Arc<AwsReport>,
     pub unchecked: Vec<Unchecked>,
 }
 

@@ -14,6 +14,8 @@ use super::objects::{Ingress, IngressClassParams, TypedReference};
 pub enum Owner {
     #[serde(rename = "aws-load-balancer-controller")]
     Lbc,
+    #[serde(rename = "kube-ingress-aws-controller")]
+    Kiac,
     #[serde(rename = "albscope")]
     Albscope,
     #[serde(rename = "other")]
@@ -24,6 +26,7 @@ impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Lbc => "LBC",
+            Self::Kiac => "KIAC",
             Self::Albscope => "albscope",
             Self::Other => "other",
         })

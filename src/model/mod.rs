@@ -2,6 +2,7 @@
 
 mod arn;
 mod auth;
+pub mod aws;
 mod blueprint;
 mod condition;
 mod controller;

@@ -11,8 +11,8 @@ use crate::text::count;
 const MOST_LINES: usize = 100;
 
 pub fn is_same(old: &Snapshot, new: &Snapshot) -> bool {
-    let Snapshot { loading, groups, cluster_findings, unchecked } = new;
-    (loading, cluster_findings, unchecked) == (&old.loading, &old.cluster_findings, &old.unchecked)
+    let Snapshot { loading, groups, cluster_findings, aws, unchecked } = new;
+    (loading, cluster_findings, aws, unchecked) == (&old.loading, &old.cluster_findings, &old.aws, &old.unchecked)
         && groups.len() == old.groups.len()
         && groups.iter().zip(&old.groups).all(|(new, old)| is_same_group(old, new))
 }

@@ -1,0 +1,5 @@
+//! AWS as a source.
+
+mod port;
+
+pub use self::port::*;

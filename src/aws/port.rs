@@ -1,0 +1,44 @@
+//! What can be asked of AWS. The SDK answers it, and so does the simulator.
+
+use std::collections::BTreeMap;
+
+use crate::model::Quotas;
+use crate::model::aws::{
+    AwsError, Certificate, LiveListener, LoadBalancer, Stack, StackEvent, TargetGroup, TargetHealth,
+};
+use crate::model::objects::StringMap;
+
+/// The answer to a question.
+pub trait Answer<T>: Future<Output = Result<T, AwsError>> + Send {}
+
+impl<T, F: Future<Output = Result<T, AwsError>> + Send> Answer<T> for F {}
+
+/// Each method follows every page and keeps to every batch limit, so it may take several calls.
+pub trait AwsReader: Send + Sync {
+    /// A limit that AWS does not name keeps its default.
+    fn quotas(&self) -> impl Answer<Quotas>;
+
+    /// Without their tags.
+    fn load_balancers(&self) -> impl Answer<Vec<LoadBalancer>>;
+
+    /// Of load balancers, target groups or rules. One that has vanished is left out.
+    fn tags(&self, arns: &[String]) -> impl Answer<BTreeMap<String, StringMap>>;
+
+    /// With their certificates and rules.
+    fn listeners(&self, load_balancer: &str) -> impl Answer<Vec<LiveListener>>;
+
+    /// Those that one load balancer uses, or all of the region. Without their tags.
+    fn target_groups(&self, load_balancer: Option<&str>) -> impl Answer<Vec<TargetGroup>>;
+
+    fn target_health(&self, target_group: &str) -> impl Answer<Vec<TargetHealth>>;
+
+    /// In every status and of every key type, each with all its domains.
+    fn certificates(&self) -> impl Answer<Vec<Certificate>>;
+
+    fn certificate(&self, arn: &str) -> impl Answer<Certificate>;
+
+    fn stacks(&self) -> impl Answer<Vec<Stack>>;
+
+    /// Those of its latest operation, newest first.
+    fn stack_events(&self, stack: &str) -> impl Answer<Vec<StackEvent>>;
+}

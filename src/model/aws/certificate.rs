@@ -1,0 +1,49 @@
+//! ACM certificates.
+
+use jiff::Timestamp;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Certificate {
+    pub arn: String,
+    /// All its subject alternative names, the main one first.
+    pub domains: Vec<String>,
+    pub status: CertificateStatus,
+    pub not_after: Option<Timestamp>,
+    /// Such as `RSA_2048` or `EC_prime256v1`.
+    pub key_type: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum CertificateStatus {
+    Issued,
+    PendingValidation,
+    Expired,
+    #[strum(default)]
+    Other(String),
+}
+
+impl Certificate {
+    pub fn covers(&self, host: &str) -> bool {
+        self.domains.iter().any(|domain| domain_covers(domain, host))
+    }
+}
+
+/// A wildcard stands for exactly one label, unlike that of a rule.
+fn domain_covers(domain: &str, host: &str) -> bool {
+    match (domain.strip_prefix("*."), host.split_once('.')) {
+        (Some(parent), Some((_, own_parent))) => parent.eq_ignore_ascii_case(own_parent),
+        _ => domain.eq_ignore_ascii_case(host),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wildcard_covers_one_label() {
+        let covered = ["a.example.com", "*.example.com", "a.b.example.com", "example.com"];
+        assert_eq!(covered.map(|host| domain_covers("*.example.com", host)), [true, true, false, false]);
+    }
+}

@@ -1,0 +1,75 @@
+//! What AWS holds, as it was read.
+
+mod balancer;
+mod certificate;
+mod error;
+mod stack;
+
+use jiff::Timestamp;
+
+pub use self::balancer::*;
+pub use self::certificate::*;
+pub use self::error::*;
+pub use self::stack::*;
+use super::Quotas;
+
+/// News from AWS. A list is always whole, and replaces the one before.
+#[derive(Clone, Debug, PartialEq)]
+pub enum AwsObservation {
+    /// AWS is being read from now on. Until then, all of it is unchecked.
+    Opened(AwsScope),
+    Quotas(Quotas),
+    /// Every load balancer of the region, whoever made it.
+    LoadBalancers(Vec<LoadBalancer>),
+    /// `None` if the load balancer vanished while it was being read.
+    Contents {
+        load_balancer: String,
+        contents: Option<Contents>,
+        at: Timestamp,
+    },
+    Health {
+        target_group: String,
+        targets: Vec<TargetHealth>,
+    },
+    /// What ACM lists, in every status and of every key type.
+    Certificates(Vec<Certificate>),
+    /// One that was asked for by its ARN, since lists hide some. `None` if it does not exist.
+    Certificate {
+        arn: String,
+        found: Option<Certificate>,
+    },
+    /// Every stack of the region that is not deleted.
+    Stacks(Vec<Stack>),
+    /// The events of a stack's latest operation, newest first.
+    StackEvents {
+        stack: String,
+        events: Vec<StackEvent>,
+    },
+    /// What was read before stays, but is ageing. The next news of the same part ends the failure.
+    Failed {
+        part: AwsPart,
+        error: AwsError,
+    },
+}
+
+/// Where AWS is read, and on whose behalf.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AwsScope {
+    /// `None` where none is configured or detected, in which case nothing can be read.
+    pub region: Option<String>,
+    pub profile: Option<String>,
+    /// `--cluster-name`, which overrides detection.
+    pub cluster_name: Option<String>,
+}
+
+/// The parts that can fail on their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+pub enum AwsPart {
+    LoadBalancers,
+    Contents,
+    Health,
+    Quotas,
+    Certificates,
+    Stacks,
+    StackEvents,
+}

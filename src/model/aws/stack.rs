@@ -1,0 +1,99 @@
+//! CloudFormation stacks.
+
+use jiff::Timestamp;
+
+use crate::model::objects::StringMap;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stack {
+    /// Its ARN, which unlike the name is never used again.
+    pub id: String,
+    pub name: String,
+    pub status: StackStatus,
+    pub reason: Option<String>,
+    /// When its latest operation began.
+    pub changed: Timestamp,
+    pub tags: StringMap,
+    pub outputs: StringMap,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum StackStatus {
+    CreateInProgress,
+    CreateComplete,
+    CreateFailed,
+    RollbackInProgress,
+    RollbackComplete,
+    RollbackFailed,
+    UpdateInProgress,
+    UpdateCompleteCleanupInProgress,
+    UpdateComplete,
+    UpdateFailed,
+    UpdateRollbackInProgress,
+    UpdateRollbackCompleteCleanupInProgress,
+    UpdateRollbackComplete,
+    UpdateRollbackFailed,
+    DeleteInProgress,
+    DeleteComplete,
+    DeleteFailed,
+    ReviewInProgress,
+    ImportInProgress,
+    ImportComplete,
+    ImportRollbackInProgress,
+    ImportRollbackComplete,
+    ImportRollbackFailed,
+    #[strum(default)]
+    Other(String),
+}
+
+impl StackStatus {
+    /// Whether an operation is running, so that the status changes by itself.
+    pub fn is_busy(&self) -> bool {
+        *self != Self::ReviewInProgress && self.to_string().ends_with("_IN_PROGRESS")
+    }
+
+    /// Whether its latest operation went through.
+    pub fn is_good(&self) -> bool {
+        matches!(self, Self::CreateComplete | Self::UpdateComplete | Self::ImportComplete)
+    }
+}
+
+/// Resource properties are left unread: they can hold secrets.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackEvent {
+    pub at: Timestamp,
+    pub logical_id: String,
+    pub resource_type: String,
+    /// Resources share the stack's words for it.
+    pub status: StackStatus,
+    pub reason: Option<String>,
+}
+
+impl StackEvent {
+    fn is_about_stack(&self) -> bool {
+        self.resource_type == "AWS::CloudFormation::Stack"
+    }
+
+    /// Whether it is the first of an operation.
+    pub fn opens_operation(&self) -> bool {
+        use StackStatus::{CreateInProgress, DeleteInProgress, ImportInProgress, UpdateInProgress};
+        self.is_about_stack()
+            && matches!(self.status, CreateInProgress | UpdateInProgress | DeleteInProgress | ImportInProgress)
+    }
+
+    /// Whether a resource failed on its own account, and not because another did.
+    pub fn is_own_failure(&self) -> bool {
+        use StackStatus::{CreateFailed, DeleteFailed, UpdateFailed};
+        let reason = self.reason.as_deref().unwrap_or_default();
+        let echoes = ["creation cancelled", "update cancelled", "The following resource(s) failed"];
+        !self.is_about_stack()
+            && matches!(self.status, CreateFailed | UpdateFailed | DeleteFailed)
+            && !echoes.iter().any(|echo| reason.contains(echo))
+    }
+}
+
+/// The failure that set the others off, among one operation's events, which are newest first.
+pub fn root_cause(events: &[StackEvent]) -> Option<&StackEvent> {
+    events.iter().rfind(|event| event.is_own_failure())
+}
