@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::Theme;
 use crate::diagnose::Snapshot;
-use crate::model::ObjectKey;
+use crate::model::{GroupId, ObjectKey};
 
 /// All that the console needs to run.
 pub struct Console {
@@ -38,6 +38,8 @@ pub struct Source {
     pub contexts: Vec<String>,
     pub mode: Mode,
     pub link: Link,
+    /// `None` where AWS is not read.
+    pub aws: Option<AwsLink>,
     /// The last request that could not be met.
     pub refusal: Option<Refusal>,
 }
@@ -70,6 +72,18 @@ pub enum Link {
     },
 }
 
+/// How the reading of AWS is going.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AwsLink {
+    /// Parts done and parts known, while the first reading is under way.
+    pub progress: Option<(usize, usize)>,
+    /// When the oldest of the data on the ALBs was read.
+    pub oldest: Option<Timestamp>,
+    pub throttled: bool,
+    /// Why some part cannot be read.
+    pub trouble: Option<String>,
+}
+
 /// What the operator asks of the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -77,6 +91,12 @@ pub enum Request {
     SwitchContext(String),
     /// `None` is every namespace.
     SwitchNamespace(Option<String>),
+    /// What is selected now, and so is read first and more often.
+    Attend {
+        group: Option<GroupId>,
+        /// Its ARN or its name.
+        load_balancer: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -66,7 +66,7 @@ impl Input {
     pub(super) fn serve(&mut self, request: Request) -> Wake {
         match (self, request) {
             (Self::Cluster(session), request) => session.serve(request),
-            (_, Request::Refresh) => {}
+            (_, Request::Refresh | Request::Attend { .. }) => {}
             (_, Request::SwitchContext(_) | Request::SwitchNamespace(_)) => {
                 return Wake::Refused("Switching needs a live cluster. Filter with / instead".into());
             }
@@ -81,6 +81,7 @@ impl Input {
             contexts: Vec::new(),
             mode: Mode::Observe,
             link,
+            aws: None,
             refusal: None,
         };
         match self {

@@ -24,8 +24,15 @@ fn feed(observations: Vec<Observation>) -> Feed {
     let mut analyzer = Analyzer::default();
     observations.into_iter().for_each(|observation| analyzer.observe(observation));
     let contexts = vec!["demo".into(), "production".into(), "staging".into()];
-    let source =
-        Source { name: "demo".into(), namespace: None, contexts, mode: Mode::Observe, link: Link::Live, refusal: None };
+    let source = Source {
+        name: "demo".into(),
+        namespace: None,
+        contexts,
+        mode: Mode::Observe,
+        link: Link::Live,
+        aws: None,
+        refusal: None,
+    };
     Feed { snapshot: Arc::new(analyzer.snapshot(START)), source }
 }
 
