@@ -1,6 +1,8 @@
-//! A simulated cluster, for the demo and for tests. Nothing here does I/O or reads a clock.
+//! A simulated cluster and AWS account, for the demo and for tests. Nothing here does I/O or reads a clock.
 
+mod aws;
 pub mod demo;
+mod kiac;
 mod lbc;
 mod recorder;
 mod store;

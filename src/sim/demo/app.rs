@@ -3,16 +3,22 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::json;
 
+use crate::model::aws::{Certificate, CertificateStatus};
 use crate::model::{ALB_PREFIX, GroupId, Kind, ObjectKey, ObjectRef, Owner};
-use crate::sim::store::{Store, stamp};
+use crate::sim::aws::Account;
+use crate::sim::aws::names::{certificate_arn, digest};
+use crate::sim::store::Store;
 
 pub struct App {
     pub key: ObjectKey,
-    host: &'static str,
-    path: &'static str,
+    /// Each a host and an optional path prefix.
+    urls: Vec<String>,
+    /// Whether each host has a certificate of its own, which the Ingress leaves its owner to find.
+    discovers: bool,
+    /// LBC publishes its own.
+    address: Option<String>,
     class: &'static str,
     annotations: BTreeMap<String, String>,
     ready_pods: u8,
@@ -23,17 +29,46 @@ pub struct App {
 }
 
 /// An application that serves `url`, given as a host and an optional path prefix.
-pub fn app(namespace: &str, name: &str, url: &'static str) -> App {
-    let (host, path) = url.find('/').map_or((url, "/"), |slash| url.split_at(slash));
-    let key = ObjectKey::new(namespace, name);
-    App { key, host, path, class: "alb", annotations: BTreeMap::new(), ready_pods: 3, age: None, deleted: None }
+pub fn app(namespace: &str, name: &str, url: &str) -> App {
+    App {
+        key: ObjectKey::new(namespace, name),
+        urls: vec![url.to_owned()],
+        discovers: false,
+        address: None,
+        class: "alb",
+        annotations: BTreeMap::new(),
+        ready_pods: 3,
+        age: None,
+        deleted: None,
+    }
 }
 
 impl App {
     /// Sets an ALB annotation.
-    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.annotations.insert(format!("{ALB_PREFIX}{name}"), value.into());
+    pub fn with(self, name: &str, value: impl Into<String>) -> Self {
+        self.annotated(&format!("{ALB_PREFIX}{name}"), value)
+    }
+
+    pub fn annotated(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.annotations.insert(name.to_owned(), value.into());
         self
+    }
+
+    pub fn also(mut self, urls: impl IntoIterator<Item = String>) -> Self {
+        self.urls.extend(urls);
+        self
+    }
+
+    pub fn discovering(self) -> Self {
+        Self { discovers: true, ..self }
+    }
+
+    pub fn published(self, address: &str) -> Self {
+        Self { address: Some(address.to_owned()), ..self }
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.urls.iter().map(|url| host_and_path(url).0)
     }
 
     pub fn oidc(self, secret: &str) -> Self {
@@ -63,8 +98,8 @@ impl App {
         Self { deleted: Some(ago), ..self }
     }
 
-    /// Puts it in the store as its owner left it after the last success.
-    pub fn deploy(mut self, store: &mut Store, group: &GroupId, now: Timestamp) {
+    /// Puts it in the store as it was before any deletion, and its certificates in the account.
+    pub fn deploy(mut self, store: &mut Store, account: &mut Account, group: &GroupId, now: Timestamp) {
         let days = i64::from(digest(self.key.as_str()) % 300) + 20;
         let created = now - self.age.unwrap_or(SignedDuration::from_hours(24 * days));
         let finalizer = match group.owner {
@@ -72,13 +107,19 @@ impl App {
             Owner::Lbc => Some(format!("group.ingress.k8s.aws/{group}")),
             _ => self.deleted.map(|_| "foregroundDeletion".to_owned()),
         };
+        if self.discovers {
+            for host in self.hosts() {
+                issue(account, host, now);
+            }
+        }
         if group.owner == Owner::Lbc {
-            self.add_usual_annotations(group);
-            store.put(Kind::TargetGroupBinding, self.binding(), created);
+            self.add_usual_annotations(account, group, now);
         }
         put_service(store, &self.key, 80, self.ready_pods, created);
         let backend = json!({"service": {"name": self.key.name(), "port": {"number": 80}}});
-        let paths = json!([{"path": self.path, "pathType": "Prefix", "backend": backend}]);
+        let rule = |(host, path)| json!({"host": host, "http": {"paths": [{"path": path, "pathType": "Prefix", "backend": backend}]}});
+        let rules = Vec::from_iter(self.urls.iter().map(|url| rule(host_and_path(url))));
+        let addresses = Vec::from_iter(self.address.iter().map(|address| json!({"hostname": address})));
         let ingress = json!({
             "metadata": {
                 "namespace": self.key.namespace(),
@@ -86,32 +127,44 @@ impl App {
                 "labels": {"app.kubernetes.io/name": self.key.name()},
                 "annotations": self.annotations,
                 "finalizers": Vec::from_iter(finalizer),
-                "deletionTimestamp": self.deleted.map(|ago| stamp(now - ago)),
             },
-            "spec": {"ingressClassName": self.class, "rules": [{"host": self.host, "http": {"paths": paths}}]},
-            "status": {"loadBalancer": {"ingress": [{"hostname": address(group)}]}},
+            "spec": {"ingressClassName": self.class, "rules": rules},
+            "status": {"loadBalancer": {"ingress": addresses}},
         });
         store.put(Kind::Ingress, ingress, created);
     }
 
-    fn add_usual_annotations(&mut self, group: &GroupId) {
-        let id = digest(&group.name);
-        let certificate = format!("arn:aws:acm:eu-west-1:111122223333:certificate/{id:08x}-52c1-4e0b-9a7d-{id:012x}");
-        let usual = [("listen-ports", r#"[{"HTTPS":443}]"#.to_owned()), ("certificate-arn", certificate)];
+    fn add_usual_annotations(&mut self, account: &mut Account, group: &GroupId, now: Timestamp) {
+        let domain = self.hosts().find_map(|host| host.split_once('.')).filter(|_| !self.discovers);
+        let certificate = domain.map(|(_, parent)| ("certificate-arn", issue(account, &format!("*.{parent}"), now)));
         let name = (!group.is_implicit()).then(|| ("group.name", group.to_string()));
-        for (name, value) in usual.into_iter().chain(name) {
+        let ports = ("listen-ports", r#"[{"HTTPS":443}]"#.to_owned());
+        for (name, value) in [ports].into_iter().chain(certificate).chain(name) {
             self.annotations.entry(format!("{ALB_PREFIX}{name}")).or_insert(value);
         }
     }
+}
 
-    fn binding(&self) -> Value {
-        let (namespace, name) = (self.key.namespace(), self.key.name());
-        let target_group = format!("k8s-{}-{}-{:010x}", stem(namespace, 8), stem(name, 8), digest(self.key.as_str()));
-        json!({
-            "metadata": {"namespace": namespace, "name": target_group},
-            "spec": {"serviceRef": {"name": name, "port": 80}},
-        })
-    }
+fn host_and_path(url: &str) -> (&str, &str) {
+    url.find('/').map_or((url, "/"), |slash| url.split_at(slash))
+}
+
+/// Gives the ARN of the certificate for a domain. One that is new has months to live.
+pub fn issue(account: &mut Account, domain: &str, now: Timestamp) -> String {
+    let left = SignedDuration::from_hours(24 * i64::from(digest(domain) % 300 + 70));
+    issue_until(account, domain, now + left)
+}
+
+pub fn issue_until(account: &mut Account, domain: &str, expiry: Timestamp) -> String {
+    let arn = certificate_arn(domain);
+    account.certificates.entry(arn.clone()).or_insert_with(|| Certificate {
+        arn: arn.clone(),
+        domains: vec![domain.to_owned()],
+        status: CertificateStatus::Issued,
+        not_after: Some(expiry),
+        key_type: "RSA_2048".to_owned(),
+    });
+    arn
 }
 
 /// A Service of three pods or fewer, with its Namespace and endpoints.
@@ -134,18 +187,4 @@ pub fn put_service(store: &mut Store, key: &ObjectKey, port: u16, ready_pods: u8
         "ports": [{"name": "http", "port": 8080}],
     });
     store.put(Kind::EndpointSlice, slice, created);
-}
-
-fn address(group: &GroupId) -> String {
-    let id = digest(&group.name);
-    format!("k8s-{}-{id:010x}-{}.eu-west-1.elb.amazonaws.com", stem(&group.name, 17), id % 1_000_000_000)
-}
-
-fn stem(name: &str, length: usize) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).take(length).collect()
-}
-
-/// Varied from name to name, and the same on every run.
-fn digest(name: &str) -> u32 {
-    Sha256::digest(name).iter().take(4).fold(0, |number, &byte| number << 8 | u32::from(byte))
 }

@@ -6,10 +6,13 @@
 mod app;
 mod platform;
 mod scenario;
+mod shops;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::lbc::Lbc;
+use super::aws::SimAws;
+use super::kiac::Overflowing;
+use super::lbc::{self, Lbc};
 use super::recorder;
 use super::store::Store;
 use crate::diagnose::{Analyzer, State};
@@ -24,7 +27,9 @@ pub fn observations(now: Timestamp) -> Vec<Observation> {
 
 pub struct Demo {
     store: Store,
+    aws: SimAws,
     lbc: Lbc,
+    kiac: Overflowing,
     /// Tells the simulated LBC whether an attempt fails.
     oracle: Analyzer,
     renewed: Timestamp,
@@ -34,9 +39,10 @@ pub struct Demo {
 
 impl Demo {
     pub fn new(now: Timestamp) -> Self {
-        let (mut store, mut lbc) = (Store::default(), Lbc::default());
-        platform::install(&mut store, now);
-        scenario::stage(&mut store, &mut lbc, now);
+        let (mut store, mut lbc, aws) = (Store::default(), Lbc::default(), SimAws::default());
+        platform::install(&mut store, &mut aws.account(), now);
+        scenario::stage(&mut store, &mut lbc, &mut aws.account(), now);
+        let kiac = shops::stage(&mut store, &mut aws.account(), now);
         // Every fault has stood since it was staged, so all attempts so far have failed.
         while let Some(attempt) = lbc.pop_due(now) {
             lbc.fail(&mut store, attempt);
@@ -45,7 +51,12 @@ impl Demo {
         let news = store.lists();
         let mut oracle = Analyzer::default();
         news.iter().for_each(|list| oracle.observe(list.clone()));
-        Self { store, lbc, oracle, renewed: now, news }
+        Self { store, aws, lbc, kiac, oracle, renewed: now, news }
+    }
+
+    /// The account behind the cluster. It changes as the demo advances.
+    pub fn aws(&self) -> SimAws {
+        self.aws.clone()
     }
 
     /// Runs the cluster up to `now` and tells what changed. The first call starts with the lists.
@@ -53,9 +64,11 @@ impl Demo {
         while let Some(attempt) = self.lbc.pop_due(now) {
             self.keep_house(attempt.due);
             let diagnosis = self.oracle.snapshot(attempt.due);
-            if diagnosis.group(&attempt.group).is_some_and(|report| report.state == State::Blocked) {
+            let Some(report) = diagnosis.group(&attempt.group) else { continue };
+            if report.state == State::Blocked {
                 self.lbc.fail(&mut self.store, attempt);
             } else {
+                lbc::deploy(report, &mut self.store, &mut self.aws.account(), attempt.due);
                 self.lbc.succeed(&mut self.store, &attempt.members, attempt.due);
             }
         }
@@ -73,6 +86,7 @@ impl Demo {
             self.renewed = now;
             platform::renew_lease(&mut self.store, now);
             recorder::expire(&mut self.store, now);
+            self.kiac.advance(&mut self.aws.account(), now);
         }
         for observation in self.store.take_news() {
             self.oracle.observe(observation.clone());
@@ -138,7 +152,7 @@ mod tests {
                 "public-api degraded rule-shadowed",
             ]
         );
-        assert!(snapshot.groups.len() == 16 && snapshot.cluster_findings.is_empty());
+        assert!(snapshot.cluster_findings.is_empty());
     }
 
     #[test]

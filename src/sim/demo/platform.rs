@@ -1,10 +1,15 @@
-//! What the demo's cluster runs before any team deploys: LBC, its webhook and the classes.
+//! What the demo's cluster runs before any team deploys: LBC and its webhook, KIAC, and the classes.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::app;
+use crate::model::aws::LoadBalancer;
+use crate::model::settings::Scheme;
 use crate::model::{Kind, ObjectKey, ObjectRef};
+use crate::sim::aws::names::{self, CLUSTER, REGION};
+use crate::sim::aws::{Account, Balancer};
+use crate::sim::kiac;
 use crate::sim::store::Store;
 
 const NAMESPACE: &str = "kube-system";
@@ -12,7 +17,7 @@ const NAME: &str = "aws-load-balancer-controller";
 const LEASE: &str = "aws-load-balancer-controller-leader";
 const WEBHOOK_SERVICE: &str = "aws-load-balancer-webhook-service";
 
-pub fn install(store: &mut Store, now: Timestamp) {
+pub fn install(store: &mut Store, account: &mut Account, now: Timestamp) {
     let installed = now - SignedDuration::from_hours(24 * 400);
     let mut put = |kind, document| store.put(kind, document, installed);
     let params = json!({"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": "alb"});
@@ -31,9 +36,22 @@ pub fn install(store: &mut Store, now: Timestamp) {
             "metadata": {"namespace": NAMESPACE, "name": NAME, "labels": {"app.kubernetes.io/name": NAME}},
             "spec": {"replicas": 2, "template": {"spec": {"containers": [{
                 "image": "registry.example.com/eks/aws-load-balancer-controller:v3.5.0",
-                "args": ["--cluster-name=demo", "--ingress-class=alb", "--aws-region=eu-west-1", "--default-target-type=ip"],
+                "args": [format!("--cluster-name={CLUSTER}"), "--ingress-class=alb", format!("--aws-region={REGION}"), "--default-target-type=ip"],
             }]}}},
             "status": {"observedGeneration": 7, "readyReplicas": 2},
+        }),
+    );
+    put(Kind::IngressClass, json!({"metadata": {"name": "skipper"}, "spec": {"controller": "zalando.org/skipper"}}));
+    put(
+        Kind::Deployment,
+        json!({
+            "metadata": {"namespace": NAMESPACE, "name": kiac::NAME, "labels": {"application": kiac::NAME}},
+            "spec": {"replicas": 1, "template": {"spec": {"containers": [{
+                "name": "controller",
+                "image": "registry.example.com/zalando-incubator/kube-ingress-aws-controller:v0.18.17",
+                "args": [format!("--cluster-id={CLUSTER}"), "--ingress-class-filter=skipper", "--target-access-mode=HostPort"],
+            }]}}},
+            "status": {"observedGeneration": 3, "readyReplicas": 1},
         }),
     );
     put(
@@ -61,6 +79,19 @@ pub fn install(store: &mut Store, now: Timestamp) {
         }),
     );
     app::put_service(store, &ObjectKey::new(NAMESPACE, WEBHOOK_SERVICE), 443, 2, installed);
+    let description = proxy_balancer();
+    account.load_balancers.insert(description.arn.clone(), Balancer { description, listeners: Vec::new() });
+}
+
+/// The network load balancer in front of the Ingress controllers that run their own proxies.
+pub fn proxy_balancer() -> LoadBalancer {
+    let like = names::load_balancer("edge-proxies", Scheme::InternetFacing, names::tags([]));
+    LoadBalancer {
+        arn: like.arn.replace("/app/", "/net/"),
+        dns_name: format!("{}-{}.elb.{REGION}.amazonaws.com", like.name, names::hex(&like.name, 16)),
+        is_application: false,
+        ..like
+    }
 }
 
 pub fn renew_lease(store: &mut Store, now: Timestamp) {

@@ -3,26 +3,44 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::app::{App, app};
-use crate::model::{GroupId, Kind, ObjectKey, Owner};
-use crate::sim::lbc::{Failure, Lbc, Retrying};
-use crate::sim::store::Store;
+use super::app::{App, app, issue_until};
+use super::platform;
+use crate::diagnose::Analyzer;
+use crate::model::aws::TargetState;
+use crate::model::{GroupId, Kind, ObjectKey, ObjectRef, Owner};
+use crate::sim::aws::Account;
+use crate::sim::lbc::{self, Failure, Lbc, Retrying};
+use crate::sim::store::{Store, stamp};
+
+const LAST_SUCCESS: SignedDuration = seconds(1500);
 
 const fn seconds(count: i64) -> SignedDuration {
     SignedDuration::from_secs(count)
 }
 
+fn public(app: App) -> App {
+    app.with("scheme", "internet-facing")
+        .with("listen-ports", r#"[{"HTTP":80},{"HTTPS":443}]"#)
+        .with("ssl-redirect", "443")
+}
+
 struct Stage<'a> {
     store: &'a mut Store,
     lbc: &'a mut Lbc,
+    account: &'a mut Account,
     now: Timestamp,
+    /// The Ingresses that have been deleted since the last success, and when.
+    deletions: Vec<(ObjectKey, Timestamp)>,
 }
 
-pub fn stage(store: &mut Store, lbc: &mut Lbc, now: Timestamp) {
-    let mut stage = Stage { store, lbc, now };
+pub fn stage(store: &mut Store, lbc: &mut Lbc, account: &mut Account, now: Timestamp) {
+    let mut stage = Stage { store, lbc, account, now, deletions: Vec::new() };
     stage.blocked_groups();
     stage.silent_faults();
+    stage.near_limits();
     stage.healthy_groups();
+    stage.deploy();
+    stage.since_then();
 }
 
 impl Stage<'_> {
@@ -118,12 +136,29 @@ impl Stage<'_> {
         );
     }
 
+    fn near_limits(&mut self) {
+        // A certificate for each customer's domain, and no slot left for the next.
+        let tenants = ["alder", "birch", "cedar", "larch", "maple"].map(|name| {
+            let sites = ["api", "files", "help", "login"].map(|site| format!("{site}.{name}.example"));
+            public(app("tenants", name, &format!("app.{name}.example")).also(sites).discovering())
+        });
+        self.healthy("tenants", tenants);
+
+        // A rule for each campaign, and none is ever taken down.
+        let campaigns = (1..=90).map(|number| format!("offers.example.com/campaign-{number}"));
+        let marketing = [
+            app("marketing", "careers", "careers.example.com"),
+            app("marketing", "offers", "offers.example.com/latest").also(campaigns),
+        ];
+        self.healthy("marketing", marketing.map(public));
+
+        // An imported certificate, which nothing renews.
+        let imported = issue_until(self.account, "status.example.com", self.now + seconds(6 * 86_400 + 5 * 3600));
+        let page = app("status", "page", "status.example.com").with("certificate-arn", imported);
+        self.healthy("status/page", [public(page)]);
+    }
+
     fn healthy_groups(&mut self) {
-        let public = |app: App| {
-            app.with("scheme", "internet-facing")
-                .with("listen-ports", r#"[{"HTTP":80},{"HTTPS":443}]"#)
-                .with("ssl-redirect", "443")
-        };
         let storefront = [
             app("shop", "catalog", "www.example.com/catalog"),
             app("shop", "reviews", "www.example.com/reviews"),
@@ -161,11 +196,30 @@ impl Stage<'_> {
                 app("warehouse", "shipping", "shipping.corp.example.com"),
             ],
         );
-        let marketing =
-            [app("marketing", "careers", "careers.example.com"), app("marketing", "offers", "offers.example.com")];
-        self.healthy("marketing", marketing.map(public));
-        self.healthy("status/page", [public(app("status", "page", "status.example.com"))]);
         self.foreign(app("sandbox", "previews", "previews.corp.example.com").class("traefik"));
+    }
+
+    /// LBC's last success with each group.
+    fn deploy(&mut self) {
+        let mut analyzer = Analyzer::default();
+        self.store.lists().into_iter().for_each(|list| analyzer.observe(list));
+        for report in analyzer.snapshot(self.now).groups.iter().filter(|it| it.group.id.owner == Owner::Lbc) {
+            lbc::deploy(report, self.store, self.account, self.now - LAST_SUCCESS);
+        }
+    }
+
+    fn since_then(&mut self) {
+        for (ingress, at) in self.deletions.drain(..) {
+            let ingress = ObjectRef::new(Kind::Ingress, ingress);
+            self.store.edit(&ingress, at, |ingress| ingress["metadata"]["deletionTimestamp"] = stamp(at));
+        }
+        // With its health check's path misspelt, the ALB asks for `/`.
+        let backends = self.account.target_groups.values_mut();
+        let alerts = backends.filter(|backend| backend.description.name.starts_with("k8s-monitori-alerts-"));
+        for target in alerts.flat_map(|backend| &mut backend.targets) {
+            target.state = TargetState::Unhealthy;
+            target.reason = Some("Target.ResponseCodeMismatch: Health checks failed with these codes: [404]".into());
+        }
     }
 
     fn healthy(&mut self, name: &str, apps: impl IntoIterator<Item = App>) {
@@ -183,15 +237,20 @@ impl Stage<'_> {
         let mut active = Vec::new();
         for app in apps {
             active.extend(app.deleted.is_none().then(|| app.key.clone()));
-            app.deploy(self.store, &GroupId::named(Owner::Lbc, name), self.now);
+            self.put(app, &GroupId::named(Owner::Lbc, name));
         }
-        self.lbc.succeed(self.store, &active, self.now - seconds(1500));
+        self.lbc.succeed(self.store, &active, self.now - LAST_SUCCESS);
         active
     }
 
     fn foreign(&mut self, app: App) {
         let group = GroupId::implicit(Owner::Other, &app.key);
-        app.deploy(self.store, &group, self.now);
+        self.put(app.published(&platform::proxy_balancer().dns_name), &group);
+    }
+
+    fn put(&mut self, app: App, group: &GroupId) {
+        self.deletions.extend(app.deleted.map(|ago| (app.key.clone(), self.now - ago)));
+        app.deploy(self.store, self.account, group, self.now);
     }
 
     fn secret(&mut self, namespace: &str, name: &str, age: SignedDuration) {

@@ -1,7 +1,10 @@
 //! LBC as it looks from outside: attempts on a doubling backoff, and the Events that they leave.
 
+mod deploy;
+
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::deploy::deploy;
 use super::recorder::Recorder;
 use super::store::Store;
 use crate::model::objects::EventType;

@@ -1,0 +1,173 @@
+//! KIAC as it looks from outside: a stack for each ALB, and an update that rolls back on every pass.
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+
+use super::aws::names::{self, CLUSTER};
+use super::aws::{Account, Backend, Balancer, StackHistory};
+use super::store::stamp;
+use crate::model::aws::{LiveAction, LiveListener, Stack, StackEvent, StackStatus, TargetHealth, TargetState};
+use crate::model::objects::StringMap;
+use crate::model::settings::Scheme;
+use crate::model::{Action, Protocol, Target};
+
+pub const NAME: &str = "kube-ingress-aws-controller";
+const IN_USE: &str = "0001-01-01T00:00:00Z";
+const STACK: &str = "AWS::CloudFormation::Stack";
+const CERTIFICATES: &str = "AWS::ElasticLoadBalancingV2::ListenerCertificate";
+const ROLLBACK_TAKES: SignedDuration = SignedDuration::from_secs(31);
+/// From one failed update to the next: the update, its rollback, and the passes that find the stack busy.
+const CYCLE: SignedDuration = SignedDuration::from_secs(90);
+
+/// A certificate's ARN, and when it is to be removed if nothing uses it.
+pub type Slot = (String, Option<Timestamp>);
+
+/// A stack that has been created.
+pub struct Created {
+    pub id: String,
+    pub address: String,
+}
+
+pub fn create(account: &mut Account, seed: &str, scheme: Scheme, slots: &[Slot], at: Timestamp) -> Created {
+    let name = format!("{NAME}-{CLUSTER}-{}", names::uuid(seed));
+    let id = names::arn("cloudformation", &format!("stack/{name}/{}", names::uuid(&name)));
+    let tags = stack_tags(slots);
+    let inherited = |logical_id: &str| {
+        let own = names::tags([
+            ("aws:cloudformation:stack-name", &name),
+            ("aws:cloudformation:stack-id", &id),
+            ("aws:cloudformation:logical-id", logical_id),
+            ("StackName", &name),
+        ]);
+        tags.clone().into_iter().chain(own).collect()
+    };
+    let suffix = names::hex(&name, 12).to_uppercase();
+    let balancer = names::load_balancer(&format!("kube-ing-LB-{suffix}"), scheme, inherited("LB"));
+    let proxies = names::target_group(&format!("kube-ing-TG-{suffix}"), inherited("TG"));
+    let outputs = names::tags([
+        ("LoadBalancerARN", &balancer.arn),
+        ("LoadBalancerDNSName", &balancer.dns_name),
+        ("TargetGroupARN", &proxies.arn),
+    ]);
+    let certificates = slots.iter().map(|(arn, _)| arn.clone()).sorted().collect_vec();
+    let events = creation(&name, &certificates_id(&certificates.concat()), at);
+    let listeners = vec![
+        listener(&balancer.arn, 80, Protocol::Http, Vec::new(), &proxies.arn),
+        listener(&balancer.arn, 443, Protocol::Https, certificates, &proxies.arn),
+    ];
+    let node = |n| {
+        let id = format!("i-{}", names::hex(&format!("node {n}"), 17));
+        TargetHealth { id, port: 9999, state: TargetState::Healthy, reason: None }
+    };
+    let created = Created { id: id.clone(), address: balancer.dns_name.clone() };
+    let backend = Backend {
+        description: proxies,
+        load_balancer: Some(balancer.arn.clone()),
+        targets: (0..4).map(node).collect(),
+    };
+    account.target_groups.insert(backend.description.arn.clone(), backend);
+    account.load_balancers.insert(balancer.arn.clone(), Balancer { description: balancer, listeners });
+    let description = Stack { id, name, status: StackStatus::CreateComplete, reason: None, changed: at, tags, outputs };
+    account.stacks.insert(description.id.clone(), StackHistory { description, events });
+    created
+}
+
+/// A stack whose update needs more certificates, old and new together, than the quota allows.
+pub struct Overflowing {
+    pub stack: String,
+    /// When its next rollback ends.
+    pub due: Timestamp,
+}
+
+impl Overflowing {
+    /// A rollback restores the tags too, so KIAC comes to the same update again.
+    pub fn advance(&mut self, account: &mut Account, now: Timestamp) {
+        let Some(history) = account.stacks.get_mut(&self.stack).filter(|_| self.due <= now) else { return };
+        let began = now - ROLLBACK_TAKES;
+        history.events = rollback(&history.description, account.quotas.certificates, began);
+        history.description.status = StackStatus::UpdateRollbackComplete;
+        history.description.changed = began;
+        self.due = now + CYCLE;
+    }
+}
+
+fn stack_tags(slots: &[Slot]) -> StringMap {
+    let owner = names::tags([("kubernetes:application", NAME), (&format!("kubernetes.io/cluster/{CLUSTER}"), "owned")]);
+    let tag = |(arn, until): &Slot| {
+        let until = until.map(stamp);
+        (
+            format!("ingress:certificate-arn/{arn}"),
+            until.as_ref().and_then(|it| it.as_str()).unwrap_or(IN_USE).to_owned(),
+        )
+    };
+    slots.iter().map(tag).chain(owner).collect()
+}
+
+fn listener(balancer: &str, port: u16, protocol: Protocol, certificates: Vec<String>, proxies: &str) -> LiveListener {
+    LiveListener {
+        arn: names::listener_arn(balancer, port),
+        port,
+        protocol,
+        ssl_policy: (protocol == Protocol::Https).then(|| "ELBSecurityPolicy-2016-08".to_owned()),
+        default_certificate: certificates.first().cloned(),
+        certificates,
+        rules: Vec::new(),
+        default: LiveAction { auth: None, action: Action::forward_to(Target::GroupArn(proxies.to_owned())) },
+    }
+}
+
+/// The one resource that lists every certificate is named after the set, so any change replaces it.
+fn certificates_id(set: &str) -> String {
+    format!("HTTPSListenerCertificate{}", names::hex(set, 64))
+}
+
+/// Seconds into the operation, logical id, resource type, status and reason.
+type Step<'a> = (i64, &'a str, &'a str, StackStatus, Option<&'a str>);
+
+fn timeline<'a>(began: Timestamp, steps: impl IntoIterator<Item = Step<'a>>) -> Vec<StackEvent> {
+    let event = |(seconds, logical_id, resource_type, status, reason): Step<'_>| StackEvent {
+        at: began + SignedDuration::from_secs(seconds),
+        logical_id: logical_id.to_owned(),
+        resource_type: resource_type.to_owned(),
+        status,
+        reason: reason.map(str::to_owned),
+    };
+    steps.into_iter().map(event).sorted_by_key(|event| event.at).collect()
+}
+
+fn creation(stack: &str, certificates: &str, began: Timestamp) -> Vec<StackEvent> {
+    let resources = [
+        (0, 171, stack, STACK),
+        (3, 19, "TG", "AWS::ElasticLoadBalancingV2::TargetGroup"),
+        (3, 156, "LB", "AWS::ElasticLoadBalancingV2::LoadBalancer"),
+        (158, 161, "HTTPListener", "AWS::ElasticLoadBalancingV2::Listener"),
+        (158, 162, "HTTPSListener", "AWS::ElasticLoadBalancingV2::Listener"),
+        (164, 169, certificates, CERTIFICATES),
+    ];
+    let steps = resources.into_iter().flat_map(|(from, to, id, kind)| {
+        let reason = (kind == STACK).then_some("User Initiated");
+        [(from, id, kind, StackStatus::CreateInProgress, reason), (to, id, kind, StackStatus::CreateComplete, None)]
+    });
+    timeline(began, steps)
+}
+
+fn rollback(stack: &Stack, quota: usize, began: Timestamp) -> Vec<StackEvent> {
+    use StackStatus::*;
+    let (name, replacement) = (stack.name.as_str(), certificates_id(&stack.id));
+    let refusal = format!(
+        "You've reached the limit of {quota} certificates per load balancer (Service: AmazonElasticLoadBalancing; \
+         Status Code: 400; Error Code: TooManyCertificates; Request ID: {})",
+        names::uuid(&began.to_string()),
+    );
+    let echo = format!("The following resource(s) failed to create: [{replacement}].");
+    let steps = [
+        (0, name, STACK, UpdateInProgress, Some("User Initiated")),
+        (6, &replacement, CERTIFICATES, CreateInProgress, None),
+        (9, &replacement, CERTIFICATES, CreateFailed, Some(&refusal)),
+        (11, name, STACK, UpdateRollbackInProgress, Some(&echo)),
+        (24, name, STACK, UpdateRollbackCompleteCleanupInProgress, None),
+        (27, &replacement, CERTIFICATES, DeleteComplete, None),
+        (ROLLBACK_TAKES.as_secs(), name, STACK, UpdateRollbackComplete, None),
+    ];
+    timeline(began, steps)
+}
