@@ -99,8 +99,8 @@ fn filters_narrow_as_they_are_typed_and_esc_undoes_them() {
 #[test]
 fn faults_only_and_wide_toggle() {
     let mut operator = Operator::new(demo());
-    operator.resize(100, 50).sees("storefront").press("\x1a").misses("storefront").sees("intranet");
-    operator.press("\x1a").sees("storefront").misses("ADDRESS").press("\x17").sees("ADDRESS");
+    operator.resize(100, 50).sees("logistics").press("\x1a").misses("logistics").sees("intranet");
+    operator.press("\x1a").sees("logistics").misses("ADDRESS").press("\x17").sees("ADDRESS");
 }
 
 #[test]
