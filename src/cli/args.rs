@@ -59,6 +59,8 @@ pub enum Command {
     },
     /// Say which rule, Ingress and backend serve a plain GET of a URL
     Route(RouteArgs),
+    /// Print the smallest IAM policy that lets albscope read AWS
+    IamPolicy,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -4,6 +4,7 @@ mod args;
 mod audit;
 mod console;
 mod driver;
+mod iam_policy;
 mod live;
 mod logging;
 mod output;
@@ -53,6 +54,7 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
             let code = explain::find(&name)?;
             output::print(|out| explain::one(out, code, output::palette()))?;
         }
+        Some(Command::IamPolicy) => output::print(iam_policy::write)?,
         Some(Command::Completions { shell }) => {
             // The generator panics if a write fails, so it writes to memory.
             let mut script = Vec::new();

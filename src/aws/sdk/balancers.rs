@@ -1,0 +1,119 @@
+//! Load balancers, their tags, their targets and the account's limits.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_elasticloadbalancingv2::types as wire;
+use itertools::Itertools;
+
+use super::{Operation, Sdk, parsed, string_map};
+use crate::model::Quotas;
+use crate::model::aws::{AwsError, AwsErrorKind, BalancerState, LoadBalancer, TargetGroup, TargetHealth, TargetState};
+use crate::model::objects::StringMap;
+use crate::model::settings::{IpAddressType, Scheme};
+
+pub(super) const PAGE_SIZE: i32 = 400;
+const TAG_BATCH: usize = 20;
+
+pub(super) async fn quotas(sdk: &Sdk) -> Result<Quotas, AwsError> {
+    let send = |marker| sdk.elb.describe_account_limits().page_size(PAGE_SIZE).set_marker(marker).send();
+    let limits = sdk.pages(Operation::DescribeAccountLimits, send, |page| (page.limits, page.next_marker)).await?;
+    let limit = |name, default| {
+        parsed(limits.iter().find(|limit| limit.name() == Some(name)).and_then(wire::Limit::max)).unwrap_or(default)
+    };
+    Ok(Quotas {
+        certificates: limit("certificates-per-application-load-balancer", Quotas::DEFAULT.certificates),
+        rules: limit("rules-per-application-load-balancer", Quotas::DEFAULT.rules),
+        target_groups: limit("target-groups-per-application-load-balancer", Quotas::DEFAULT.target_groups),
+    })
+}
+
+pub(super) async fn list(sdk: &Sdk) -> Result<Vec<LoadBalancer>, AwsError> {
+    let send = |marker| sdk.elb.describe_load_balancers().page_size(PAGE_SIZE).set_marker(marker).send();
+    let all = sdk.pages(Operation::DescribeLoadBalancers, send, |page| (page.load_balancers, page.next_marker)).await?;
+    // One that is created meanwhile can push another onto a second page.
+    Ok(all.into_iter().filter_map(load_balancer).unique_by(|balancer| balancer.arn.clone()).collect())
+}
+
+/// An absent setting has the value that creating a load balancer without it gives.
+fn load_balancer(wire: wire::LoadBalancer) -> Option<LoadBalancer> {
+    Some(LoadBalancer {
+        arn: wire.load_balancer_arn?,
+        name: wire.load_balancer_name.unwrap_or_default(),
+        dns_name: wire.dns_name.unwrap_or_default().to_lowercase(),
+        is_application: wire.r#type.is_none_or(|kind| kind == wire::LoadBalancerTypeEnum::Application),
+        state: parsed(wire.state.and_then(|state| state.code)).unwrap_or(BalancerState::Unknown),
+        scheme: parsed(wire.scheme).unwrap_or(Scheme::InternetFacing),
+        ip_address_type: parsed(wire.ip_address_type).unwrap_or(IpAddressType::Ipv4),
+        subnets: wire.availability_zones.into_iter().flatten().filter_map(|zone| zone.subnet_id).collect(),
+        security_groups: wire.security_groups.unwrap_or_default(),
+        tags: StringMap::default(),
+    })
+}
+
+pub(super) async fn tags(sdk: &Sdk, arns: &[String]) -> Result<BTreeMap<String, StringMap>, AwsError> {
+    let arns = arns.iter().unique().cloned().collect_vec();
+    let mut batches = arns.chunks(TAG_BATCH).rev().map(<[String]>::to_vec).collect_vec();
+    let mut found = BTreeMap::new();
+    while let Some(batch) = batches.pop() {
+        let send = || sdk.elb.describe_tags().set_resource_arns(Some(batch.clone())).send();
+        match sdk.call(Operation::DescribeTags, send).await {
+            Ok(answer) => found.extend(answer.tag_descriptions.into_iter().flatten().filter_map(tagged)),
+            Err(error) if error.kind == AwsErrorKind::NotFound => batches.extend(narrowed(batch, &error.message)),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(found)
+}
+
+fn tagged(wire: wire::TagDescription) -> Option<(String, StringMap)> {
+    Some((wire.resource_arn?, string_map(wire.tags.into_iter().flatten().map(|tag| (tag.key, tag.value)))))
+}
+
+/// One vanished ARN fails its batch. What to ask instead: the rest if AWS names it, or else each half.
+fn narrowed(mut batch: Vec<String>, complaint: &str) -> Vec<Vec<String>> {
+    let asked = batch.len();
+    let words = complaint.split([' ', '\'', '"', ',', '[', ']']).collect_vec();
+    let rest = batch.iter().filter(|arn| !words.contains(&arn.as_str())).cloned().collect_vec();
+    match rest.len() {
+        _ if asked == 1 => Vec::new(),
+        // A complaint that repeats the whole batch singles nothing out.
+        left if left == 0 || left == asked => vec![batch.split_off(asked / 2), batch],
+        _ => vec![rest],
+    }
+}
+
+pub(super) async fn target_groups(sdk: &Sdk, load_balancer: Option<&str>) -> Result<Vec<TargetGroup>, AwsError> {
+    let request = sdk.elb.describe_target_groups().set_load_balancer_arn(load_balancer.map(Into::into));
+    let send = |marker| request.clone().page_size(PAGE_SIZE).set_marker(marker).send();
+    let all = sdk.pages(Operation::DescribeTargetGroups, send, |page| (page.target_groups, page.next_marker)).await?;
+    Ok(all.into_iter().filter_map(target_group).unique_by(|group| group.arn.clone()).collect())
+}
+
+fn target_group(wire: wire::TargetGroup) -> Option<TargetGroup> {
+    let name = wire.target_group_name.unwrap_or_default();
+    Some(TargetGroup { arn: wire.target_group_arn?, name, tags: StringMap::default() })
+}
+
+pub(super) async fn target_health(sdk: &Sdk, target_group: &str) -> Result<Vec<TargetHealth>, AwsError> {
+    let send = || sdk.elb.describe_target_health().target_group_arn(target_group).send();
+    let targets = sdk.call(Operation::DescribeTargetHealth, send).await?.target_health_descriptions;
+    Ok(targets.iter().flatten().filter_map(target).sorted().collect())
+}
+
+fn target(wire: &wire::TargetHealthDescription) -> Option<TargetHealth> {
+    let (target, health) = (wire.target()?, wire.target_health());
+    let state = match health.and_then(wire::TargetHealth::state) {
+        Some(wire::TargetHealthStateEnum::UnhealthyDraining) => TargetState::Draining,
+        state => parsed(state).unwrap_or(TargetState::Unavailable),
+    };
+    let reason = health.filter(|_| state != TargetState::Healthy).map(|health| {
+        health.reason().map(wire::TargetHealthReasonEnum::as_str).into_iter().chain(health.description()).join(": ")
+    });
+    Some(TargetHealth {
+        id: target.id()?.into(),
+        // A Lambda function has none.
+        port: target.port().and_then(|port| port.try_into().ok()).unwrap_or_default(),
+        state,
+        reason: reason.filter(|reason| !reason.is_empty()),
+    })
+}

@@ -1,0 +1,93 @@
+//! ACM's certificates.
+
+use std::collections::{HashMap, HashSet};
+
+use aws_sdk_acm::types as wire;
+use aws_smithy_types::DateTime;
+use itertools::Itertools;
+use tokio::sync::Mutex;
+
+use super::{Failure, Operation, Sdk, parsed, timestamp};
+use crate::model::aws::{AwsError, AwsErrorKind, Certificate, CertificateStatus};
+
+const PAGE_SIZE: i32 = 1000;
+
+/// Certificates whose summary lacks some domains, by ARN, each with the summary's edition.
+pub(super) type Described = Mutex<HashMap<String, (Edition, Certificate)>>;
+
+/// What changes in a summary when a certificate is issued, renewed or imported again.
+/// Its domains change at no other time.
+type Edition = (Option<wire::CertificateStatus>, Option<DateTime>, Option<DateTime>);
+
+pub(super) async fn list(sdk: &Sdk) -> Result<Vec<Certificate>, AwsError> {
+    // Unless asked, ACM hides all but the smaller RSA keys, and whatever was issued through ACME.
+    let key_types = wire::KeyAlgorithm::values().iter().map(|&name| name.into()).collect();
+    let origins = wire::CertificateKeyPairOrigin::values().iter().map(|&name| name.into()).collect();
+    let includes = wire::Filters::builder().set_key_types(Some(key_types)).build();
+    let request = sdk.acm.list_certificates().includes(includes).set_certificate_key_pair_origins(Some(origins));
+    let send = |token| request.clone().max_items(PAGE_SIZE).set_next_token(token).send();
+    let summaries =
+        sdk.pages(Operation::ListCertificates, send, |page| (page.certificate_summary_list, page.next_token)).await?;
+
+    let (mut certificates, mut listed) = (Vec::new(), HashSet::new());
+    for summary in summaries {
+        let Some(arn) = summary.certificate_arn.clone().filter(|arn| listed.insert(arn.clone())) else { continue };
+        match completed(sdk, arn, summary).await {
+            Err(error) if error.kind == AwsErrorKind::NotFound => {}
+            outcome => certificates.push(outcome?),
+        }
+    }
+    sdk.described.lock().await.retain(|arn, _| listed.contains(arn));
+    Ok(certificates)
+}
+
+/// A summary has at most 100 domains. The others cost a call, once.
+async fn completed(sdk: &Sdk, arn: String, summary: wire::CertificateSummary) -> Result<Certificate, AwsError> {
+    let has_more = summary.has_additional_subject_alternative_names == Some(true);
+    if !has_more && !summary.subject_alternative_name_summaries().is_empty() {
+        return Ok(Certificate {
+            arn,
+            domains: domains(summary.domain_name, summary.subject_alternative_name_summaries),
+            status: status(summary.status),
+            not_after: summary.not_after.and_then(timestamp),
+            key_type: key_type(summary.key_algorithm),
+        });
+    }
+    let edition = (summary.status, summary.not_after, summary.imported_at);
+    if let Some((_, known)) = sdk.described.lock().await.get(&arn).filter(|(known, _)| *known == edition) {
+        return Ok(known.clone());
+    }
+    let certificate = describe(sdk, &arn).await?;
+    sdk.described.lock().await.insert(arn, (edition, certificate.clone()));
+    Ok(certificate)
+}
+
+pub(super) async fn describe(sdk: &Sdk, arn: &str) -> Result<Certificate, AwsError> {
+    let operation = Operation::DescribeCertificate;
+    let answer = sdk.call(operation, || sdk.acm.describe_certificate().certificate_arn(arn).send()).await?;
+    let empty = || Failure::refused("EmptyAnswer", "the answer holds no certificate").of(operation);
+    let detail = answer.certificate.ok_or_else(empty)?;
+    Ok(Certificate {
+        arn: arn.into(),
+        domains: domains(detail.domain_name, detail.subject_alternative_names),
+        status: status(detail.status),
+        not_after: detail.not_after.and_then(timestamp),
+        key_type: key_type(detail.key_algorithm),
+    })
+}
+
+/// Clients ignore the main name of a certificate whose alternative names leave it out.
+fn domains(main: Option<String>, alternatives: Option<Vec<String>>) -> Vec<String> {
+    let alternatives = alternatives.unwrap_or_default();
+    let main = main.filter(|main| alternatives.is_empty() || alternatives.contains(main));
+    main.into_iter().chain(alternatives).unique().collect()
+}
+
+fn status(wire: Option<wire::CertificateStatus>) -> CertificateStatus {
+    parsed(wire).unwrap_or_else(|| CertificateStatus::Other("UNKNOWN".into()))
+}
+
+/// Answers spell it with a hyphen as well.
+fn key_type(wire: Option<wire::KeyAlgorithm>) -> String {
+    wire.map(|name| name.as_str().replace('-', "_")).unwrap_or_default()
+}

@@ -1,0 +1,126 @@
+//! Sorting the SDK's errors by what the operator can do about them.
+
+use std::error::Error;
+use std::iter::successors;
+use std::time::Duration;
+
+use aws_credential_types::provider::error::CredentialsError;
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use itertools::Itertools;
+
+use super::Operation;
+use super::guard::Refused;
+use crate::model::aws::{AwsError, AwsErrorKind};
+use crate::text::{clip, printable};
+
+/// An [`AwsError`] that has yet to be told which call it ends.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(super) struct Failure {
+    pub kind: AwsErrorKind,
+    message: String,
+}
+
+impl Failure {
+    pub fn new(kind: AwsErrorKind, message: &str) -> Self {
+        Self { kind, message: printable(&clip(message.trim(), 600)).into_owned() }
+    }
+
+    pub fn refused(code: &str, message: &str) -> Self {
+        Self::new(AwsErrorKind::Refused(printable(&clip(code, 80)).into_owned()), message)
+    }
+
+    pub fn silence(who: &str, waited: Duration) -> Self {
+        Self::new(AwsErrorKind::Unreachable, &format!("no answer from {who} in {waited:?}"))
+    }
+
+    /// Never quotes a response's body, which can hold a client secret.
+    pub fn from_call<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, HttpResponse>) -> Self {
+        if let Some(failure) = cause::<Self>(error) {
+            return failure.clone();
+        }
+        if let Some(refusal) = cause::<Refused>(error) {
+            return Self::refused("ObserveMode", &refusal.to_string());
+        }
+        let Some(response) = error.raw_response() else {
+            return match cause::<ConnectorError>(error).is_some_and(|error| error.is_user()) {
+                true => Self::refused("InvalidRequest", &explanation(error)),
+                false => Self::new(AwsErrorKind::Unreachable, &format!("cannot reach AWS: {}", explanation(error))),
+            };
+        };
+        let status = response.status().as_u16();
+        let Some(code) = error.code() else {
+            let kind = if status == 429 { AwsErrorKind::Throttled } else { AwsErrorKind::Unreachable };
+            return Self::new(kind, &format!("the endpoint's answer (HTTP {status}) is not one of AWS's"));
+        };
+        let message = error.message().filter(|message| !message.is_empty()).unwrap_or(code);
+        classify(code, message, status).map_or_else(|| Self::refused(code, message), |kind| Self::new(kind, message))
+    }
+
+    pub fn from_login(error: &CredentialsError) -> Self {
+        if let CredentialsError::CredentialsNotLoaded(_) = error {
+            return Self::new(AwsErrorKind::NoCredentials, "no credentials were found");
+        }
+        // The providers' error types are private, so their words are all there is to go by.
+        let story = causes(error).join(": ").to_lowercase();
+        let lapsed =
+            ["expired", "sso token", "sso/cache", "unauthorizedexception", "invalidgrant", "invalidclienttoken"];
+        let kind = if lapsed.iter().any(|words| story.contains(words)) {
+            AwsErrorKind::Expired
+        } else if cause::<ConnectorError>(error).is_some() || matches!(error, CredentialsError::ProviderTimedOut(_)) {
+            AwsErrorKind::Unreachable
+        } else {
+            AwsErrorKind::NoCredentials
+        };
+        Self::new(kind, &format!("cannot get credentials: {}", explanation(error)))
+    }
+
+    /// Whether the same call might succeed in a moment.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.kind, AwsErrorKind::Throttled | AwsErrorKind::Unreachable)
+    }
+
+    pub fn of(self, operation: Operation) -> AwsError {
+        let implied = operation.implied_action().filter(|action| self.message.contains(action));
+        AwsError { action: implied.unwrap_or(operation.action()), kind: self.kind, message: self.message }
+    }
+}
+
+fn classify(code: &str, message: &str, status: u16) -> Option<AwsErrorKind> {
+    Some(match code.trim_end_matches("Exception") {
+        // Not TooManyCertificates and its like, which are quotas.
+        "Throttling" | "Throttled" | "RequestThrottled" | "RequestLimitExceeded" | "TooManyRequests" => {
+            AwsErrorKind::Throttled
+        }
+        "ExpiredToken" | "InvalidClientTokenId" | "UnrecognizedClient" | "InvalidAccessKeyId" => AwsErrorKind::Expired,
+        "AccessDenied" | "UnauthorizedOperation" | "NotAuthorized" => AwsErrorKind::Denied,
+        "MissingAuthenticationToken" => AwsErrorKind::NoCredentials,
+        // CloudFormation has no code for a missing stack.
+        "ValidationError" if message.contains("does not exist") => AwsErrorKind::NotFound,
+        code if code.ends_with("NotFound") => AwsErrorKind::NotFound,
+        _ if status == 429 => AwsErrorKind::Throttled,
+        _ if status >= 500 => AwsErrorKind::Unreachable,
+        _ => return None,
+    })
+}
+
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    successors(Some(error), |&error| error.source())
+}
+
+fn cause<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a T> {
+    causes(error).find_map(|error| error.downcast_ref())
+}
+
+/// The innermost causes: the outer ones only say "dispatch failure" and the like.
+fn explanation(error: &(dyn Error + 'static)) -> String {
+    // The last cause of a service's error is its metadata, printed with the request id.
+    let mut told = causes(error).map(ToString::to_string).filter(|text| !text.starts_with("Error {")).collect_vec();
+    if told.len() > 1 {
+        told.remove(0);
+    }
+    told.dedup();
+    told.iter().tail(2).join(": ")
+}

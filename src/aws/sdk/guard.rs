@@ -1,0 +1,37 @@
+//! Observe mode, enforced inside every client.
+
+use aws_smithy_runtime_api::box_error::BoxError;
+use aws_smithy_runtime_api::client::interceptors::Intercept;
+use aws_smithy_runtime_api::client::interceptors::context::BeforeSerializationInterceptorContextRef;
+use aws_smithy_runtime_api::client::orchestrator::Metadata;
+use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
+use aws_smithy_types::config_bag::ConfigBag;
+
+use crate::cluster::Access;
+
+/// Stops a call before there is a request to send. Credential providers have clients of their own.
+#[derive(Debug)]
+pub(super) struct Guard(pub Access);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is refused in observe mode")]
+pub(super) struct Refused(String);
+
+impl Intercept for Guard {
+    fn name(&self) -> &'static str {
+        "Guard"
+    }
+
+    fn read_before_serialization(
+        &self,
+        _: &BeforeSerializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        config: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let operation = config.load::<Metadata>().map_or("an unnamed operation", Metadata::name);
+        let allowed = match self.0 {
+            Access::Observe => ["Describe", "List", "Get"].iter().any(|verb| operation.starts_with(verb)),
+        };
+        if allowed { Ok(()) } else { Err(Refused(operation.into()).into()) }
+    }
+}

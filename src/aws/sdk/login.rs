@@ -1,0 +1,174 @@
+//! The region and the credentials, from the standard chain.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use aws_config::environment::EnvironmentVariableRegionProvider;
+use aws_config::imds::region::ImdsRegionProvider;
+use aws_config::meta::region::RegionProviderChain;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider, ProfileSet};
+use aws_config::provider_config::ProviderConfig;
+use aws_config::{BehaviorVersion, Region};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{self, ProvideCredentials, future};
+use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
+use aws_types::os_shim_internal::{Env, Fs};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use super::{Failure, SdkOptions};
+use crate::text::shell_word;
+
+/// On EC2 the metadata service answers within milliseconds. Elsewhere it never does.
+const METADATA_PATIENCE: Duration = Duration::from_millis(250);
+const LOGIN_PATIENCE: Duration = Duration::from_secs(10);
+/// The chain is asked no more often than this, however many calls wait for it.
+const SHORTEST_HOLD: Duration = Duration::from_secs(5);
+const LONGEST_HOLD: Duration = Duration::from_secs(15 * 60);
+const RENEWAL_LEAD: Duration = Duration::from_secs(30);
+
+pub(super) async fn region(options: &SdkOptions) -> Option<Region> {
+    let named = |name: &Option<String>| name.clone().map(Region::new);
+    let mut profile = ProfileFileRegionProvider::builder();
+    if let Some(name) = &options.profile {
+        profile = profile.profile_name(name);
+    }
+    let configured = RegionProviderChain::first_try(named(&options.region))
+        .or_else(EnvironmentVariableRegionProvider::new())
+        .or_else(profile.build());
+    if let Some(region) = configured.region().await.filter(|region| !region.as_ref().is_empty()) {
+        return Some(region);
+    }
+    let of_instance = timeout(METADATA_PATIENCE, ImdsRegionProvider::builder().build().region()).await;
+    of_instance.ok().flatten().or_else(|| named(&options.detected_region))
+}
+
+/// Reads the files afresh each time, so that a sign-in from another terminal takes effect.
+#[derive(Debug)]
+pub(super) struct StandardChain {
+    pub profile: Option<String>,
+    pub region: Option<Region>,
+}
+
+impl StandardChain {
+    async fn load(&self) -> provider::Result {
+        let profiles = aws_config::profile::load(&Fs::real(), &Env::real(), &EnvConfigFiles::default(), None).await;
+        let files = EnvConfigFiles::builder()
+            .include_default_config_file(true)
+            .include_default_credentials_file(true)
+            .with_contents(
+                EnvConfigFileKind::Credentials,
+                profiles.as_ref().map(detached_processes).unwrap_or_default(),
+            )
+            .build();
+        // As in the AWS CLI, and unlike in the SDK, `--profile` beats keys in the environment.
+        if let Some(name) = &self.profile {
+            let config = ProviderConfig::without_region().with_region(self.region.clone());
+            let profile = ProfileFileCredentialsProvider::builder().configure(&config).profile_files(files);
+            return profile.profile_name(name).build().provide_credentials().await;
+        }
+        let loader = aws_config::defaults(BehaviorVersion::latest()).region(self.region.clone()).profile_files(files);
+        let chain = loader.load().await.credentials_provider().ok_or_else(CredentialsError::not_loaded_no_source)?;
+        chain.provide_credentials().await
+    }
+}
+
+impl ProvideCredentials for StandardChain {
+    fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
+    where
+        Self: 'a,
+    {
+        future::ProvideCredentials::new(self.load())
+    }
+}
+
+/// Profiles to lay over the operator's. The SDK lets a `credential_process` inherit the keyboard;
+/// these run it without standard input and, where `setsid` exists, without `/dev/tty`.
+fn detached_processes(profiles: &ProfileSet) -> String {
+    let detached = |name| {
+        let command = shell_word(profiles.get_profile(name)?.get("credential_process")?);
+        Some(format!("[{name}]\ncredential_process = exec $(command -v setsid) sh -c {command} </dev/null\n"))
+    };
+    profiles.profiles().filter(|_| cfg!(unix)).filter_map(detached).collect()
+}
+
+/// Holds the chain's last answer. Unlike the SDK's cache it holds a failure too, so that a queue of
+/// calls does not run a broken chain once each.
+#[derive(Clone, Debug)]
+pub(super) struct Login {
+    source: Arc<dyn ProvideCredentials>,
+    held: Arc<Mutex<Option<Held>>>,
+}
+
+#[derive(Debug)]
+struct Held {
+    answer: Result<Credentials, Failure>,
+    since: Instant,
+    doubted: bool,
+}
+
+impl Held {
+    fn serves(&self, now: Instant, clock: SystemTime) -> bool {
+        let lasts = |keys: &Credentials| keys.expiry().is_none_or(|expiry| clock + RENEWAL_LEAD < expiry);
+        let age = now - self.since;
+        age < SHORTEST_HOLD || (age < LONGEST_HOLD && !self.doubted && self.answer.as_ref().is_ok_and(lasts))
+    }
+}
+
+impl Login {
+    pub fn new(source: impl ProvideCredentials + 'static) -> Self {
+        Self { source: Arc::new(source), held: Arc::default() }
+    }
+
+    pub async fn credentials(&self) -> Result<Credentials, Failure> {
+        let mut held = self.held.lock().await;
+        if let Some(held) = held.as_ref().filter(|held| held.serves(Instant::now(), SystemTime::now())) {
+            return held.answer.clone();
+        }
+        let answer = match timeout(LOGIN_PATIENCE, self.source.provide_credentials()).await {
+            Ok(answer) => answer.map_err(|error| Failure::from_login(&error)),
+            Err(_) => Err(Failure::silence("the source of credentials", LOGIN_PATIENCE)),
+        };
+        *held = Some(Held { answer: answer.clone(), since: Instant::now(), doubted: false });
+        answer
+    }
+
+    /// AWS has turned the credentials down, whatever their own expiry says.
+    pub async fn doubt(&self) {
+        if let Some(held) = self.held.lock().await.as_mut() {
+            held.doubted = true;
+        }
+    }
+}
+
+impl ProvideCredentials for Login {
+    fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
+    where
+        Self: 'a,
+    {
+        future::ProvideCredentials::new(async { self.credentials().await.map_err(CredentialsError::provider_error) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::aws::AwsErrorKind;
+
+    #[test]
+    fn credentials_are_fetched_again_when_they_expire_are_doubted_or_failed() {
+        let (since, clock) = (Instant::now(), SystemTime::UNIX_EPOCH);
+        let keys = |expiry: Option<u64>| {
+            Ok(Credentials::new("id", "key", None, expiry.map(|s| clock + Duration::from_secs(s)), "test"))
+        };
+        let serves = |answer, doubted| {
+            let held = Held { answer, since, doubted };
+            [1, 10, 100, 1000].map(Duration::from_secs).map(|age| held.serves(since + age, clock + age))
+        };
+        assert_eq!(serves(keys(None), false), [true, true, true, false]);
+        assert_eq!(serves(keys(Some(120)), false), [true, true, false, false]);
+        assert_eq!(serves(keys(None), true), [true, false, false, false]);
+        assert_eq!(serves(Err(Failure::new(AwsErrorKind::Expired, "")), false), [true, false, false, false]);
+    }
+}

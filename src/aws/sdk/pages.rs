@@ -1,0 +1,40 @@
+//! Following a list to its end.
+
+use std::collections::HashSet;
+use std::error::Error;
+
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+
+use super::{Failure, Operation, Sdk};
+use crate::model::aws::AwsError;
+
+/// Far more than any quota lets a list have.
+pub(super) const MOST_PAGES: usize = 500;
+
+impl Sdk {
+    /// `send` asks for the page at a marker; `open` gives that page's items and the next marker.
+    /// A list that does not end is an error, since half a list looks like deleted resources.
+    pub(super) async fn pages<T, Page, E, F>(
+        &self,
+        operation: Operation,
+        send: impl Fn(Option<String>) -> F,
+        open: impl Fn(Page) -> (Option<Vec<T>>, Option<String>),
+    ) -> Result<Vec<T>, AwsError>
+    where
+        F: Future<Output = Result<Page, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + Error + 'static,
+    {
+        let (mut items, mut marker, mut seen) = (Vec::new(), None, HashSet::new());
+        loop {
+            let (page, next) = open(self.call(operation, || send(marker.clone())).await?);
+            items.extend(page.into_iter().flatten());
+            let Some(next) = next.filter(|next| !next.is_empty()) else { return Ok(items) };
+            if !seen.insert(next.clone()) || seen.len() >= MOST_PAGES {
+                return Err(Failure::refused("EndlessList", "the list's pages do not end").of(operation));
+            }
+            marker = Some(next);
+        }
+    }
+}
