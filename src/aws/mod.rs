@@ -2,6 +2,8 @@
 
 mod port;
 mod sdk;
+mod survey;
 
 pub use self::port::*;
 pub use self::sdk::{Sdk, SdkOptions, iam_actions};
+pub use self::survey::{Attention, Pace, Survey};

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use jiff::{SignedDuration, Timestamp};
 use strum::VariantArray;
@@ -66,7 +67,7 @@ pub enum Command {
 }
 
 /// Where the objects come from.
-#[derive(Clone, Debug, Default, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Source")]
 pub struct SourceArgs {
     /// Use a built-in demo cluster
@@ -112,7 +113,30 @@ pub struct SourceArgs {
     #[arg(long, value_name = "DURATION", global = true, value_parser = duration)]
     request_timeout: Option<Duration>,
 
-    /// Do not read AWS
+    #[command(flatten)]
+    pub aws: AwsArgs,
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "AWS")]
+pub struct AwsArgs {
+    /// The AWS profile [default: the SDK's standard chain]
+    #[arg(long, value_name = "NAME", global = true, value_parser = NonEmptyStringValueParser::new())]
+    pub profile: Option<String>,
+
+    /// The AWS region [default: the standard chain's, else detected from the cluster]
+    #[arg(long, value_name = "NAME", global = true, value_parser = region)]
+    pub region: Option<String>,
+
+    /// The name by which AWS tags know the cluster [default: detected]
+    #[arg(long, value_name = "NAME", global = true, value_parser = NonEmptyStringValueParser::new())]
+    pub cluster_name: Option<String>,
+
+    /// The most calls to AWS a second, on average
+    #[arg(long, value_name = "CALLS", global = true, default_value = "2", value_parser = rate)]
+    pub aws_rate: f64,
+
+    /// Do not read AWS; -f without --live implies this
     #[arg(long, global = true)]
     pub no_aws: bool,
 }
@@ -129,6 +153,11 @@ impl SourceArgs {
     /// The one namespace of the cluster to read, or `None` for all.
     pub fn scope(&self) -> Option<&str> {
         self.namespace.as_deref().filter(|_| !self.all_namespaces)
+    }
+
+    /// `None` where AWS is not to be read.
+    pub fn aws(&self) -> Option<&AwsArgs> {
+        (!self.aws.no_aws && (self.files.is_empty() || self.live)).then_some(&self.aws)
     }
 
     pub fn request_timeout(&self) -> Option<Duration> {
@@ -231,10 +260,22 @@ fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
     text.parse().map_err(|_| "expected a time with its zone, such as 2026-01-05T10:04:00Z")
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+fn label(text: &str) -> Option<String> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let valid = !text.is_empty() && text.chars().all(allowed);
-    valid.then(|| text.to_owned()).ok_or("a namespace's name has lower-case letters, digits and hyphens")
+    (!text.is_empty() && text.chars().all(allowed)).then(|| text.to_owned())
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    label(text).ok_or("a namespace's name has lower-case letters, digits and hyphens")
+}
+
+/// It becomes part of a host name.
+fn region(text: &str) -> Result<String, &'static str> {
+    label(text).ok_or("expected a region such as eu-west-1")
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.01..=1000.0).contains(rate)).ok_or("expected a number from 0.01 to 1000")
 }
 
 /// As in kubectl, a bare number counts seconds.

@@ -7,7 +7,7 @@ use crate::diagnose::{Severity, Snapshot, Unchecked};
 use crate::report::{self, Audit};
 
 pub fn run(source: &SourceArgs, args: &AuditArgs) -> anyhow::Result<Status> {
-    let reading = Reading::take(source)?;
+    let reading = Reading::take(source, source.aws())?;
     let audit = Audit::new(&reading.snapshot, reading.now, &reading.manifests);
     output::print(|out| match args.output {
         AuditFormat::Text => report::text(out, &audit, output::palette()),

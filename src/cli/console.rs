@@ -24,7 +24,7 @@ pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
     );
     let log = logging::init(args.log_file.as_deref())?;
 
-    let (driver, feed) = Driver::new(input(&source).await?);
+    let (driver, feed) = Driver::new(input(&source).await?, source.aws().cloned());
     let (requests, inbox) = mpsc::unbounded_channel();
     let driving = tokio::spawn(driver.run(inbox));
     tokio::select! {

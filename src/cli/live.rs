@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::args::SourceArgs;
 use crate::cluster::{Access, Cluster, Prompt, Target, Watch};
-use crate::diagnose::{Analyzer, Snapshot, Unchecked};
+use crate::diagnose::{Analyzer, Unchecked};
 use crate::model::{Gap, Kind, Observation};
 
 impl From<&SourceArgs> for Target {
@@ -20,12 +20,12 @@ impl From<&SourceArgs> for Target {
 }
 
 /// Lists everything, then reads the Secrets that turn out to matter. Every observation passes
-/// through `overlay` on its way to `analyzer`.
+/// through `overlay` on its way to `analyzer`. Returns the objects that had to be left out.
 pub async fn read_once(
     source: &SourceArgs,
     analyzer: &mut Analyzer,
     mut overlay: impl FnMut(Observation) -> Observation,
-) -> anyhow::Result<Snapshot> {
+) -> anyhow::Result<Vec<Unchecked>> {
     let cluster = Cluster::connect(&source.into(), Access::Observe, Prompt::Allowed).await?;
     let mut watch = Watch::once(cluster);
     let mut secrets = std::collections::BTreeSet::new();
@@ -35,12 +35,11 @@ pub async fn read_once(
             skipped.extend(skipped_object(&observation));
             analyzer.observe(observation);
         }
-        let mut snapshot = analyzer.snapshot(Timestamp::now());
+        analyzer.snapshot(Timestamp::now());
         // The set only grows, so this ends.
         secrets.append(&mut analyzer.wanted_secrets());
         if !watch.want_secrets(secrets.clone()) {
-            snapshot.unchecked.append(&mut skipped);
-            return Ok(snapshot);
+            return Ok(skipped);
         }
     }
 }

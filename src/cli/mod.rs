@@ -2,6 +2,7 @@
 
 mod args;
 mod audit;
+mod aws;
 mod console;
 mod driver;
 mod iam_policy;
@@ -66,7 +67,7 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
 }
 
 fn route(source: &SourceArgs, RouteArgs { url, output: format, .. }: &RouteArgs) -> anyhow::Result<Status> {
-    let reading = Reading::take(source)?;
+    let reading = Reading::take(source, None)?;
     output::print(|out| match format {
         RouteFormat::Text => route::text(out, &reading.snapshot, url, output::palette()),
         RouteFormat::Json => route::json(out, &reading.snapshot, url),

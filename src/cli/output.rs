@@ -3,6 +3,7 @@
 use std::env;
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use itertools::Itertools;
@@ -29,4 +30,35 @@ pub fn palette() -> Palette {
     let declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let dumb = env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
     if io::stdout().is_terminal() && !declined && !dumb { Palette::Coloured } else { Palette::Plain }
+}
+
+/// A count on standard error, for work that turns out slow. Only a terminal gets it, and it leaves no trace.
+pub struct Progress {
+    label: &'static str,
+    started: Instant,
+    shown: usize,
+}
+
+impl Progress {
+    const QUIET_FOR: Duration = Duration::from_secs(1);
+
+    pub fn new(label: &'static str) -> Self {
+        Self { label, started: Instant::now(), shown: 0 }
+    }
+
+    pub fn show(&mut self, done: usize, total: usize) {
+        if self.started.elapsed() >= Self::QUIET_FOR && io::stderr().is_terminal() {
+            let line = format!("{}: {done} of {total}", self.label);
+            self.shown = self.shown.max(line.len());
+            let _ = write!(io::stderr(), "\r{line:0$}", self.shown);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.shown > 0 {
+            let _ = write!(io::stderr(), "\r{}\r", " ".repeat(self.shown));
+        }
+    }
 }

@@ -1,13 +1,14 @@
 //! One diagnosis of whichever source was chosen.
 
+use futures::FutureExt;
 use jiff::Timestamp;
 
-use super::args::SourceArgs;
+use super::args::{AwsArgs, SourceArgs};
 use super::{Status, block_on, live, output};
-use crate::diagnose::{Analyzer, Snapshot, Unchecked};
+use crate::aws::Pace;
+use crate::diagnose::{Analyzer, Snapshot};
 use crate::files::{self, Manifests};
-use crate::model::{Gap, Observation};
-use crate::sim;
+use crate::sim::Demo;
 use crate::text::count;
 
 /// Enough to act on. The JSON report has them all.
@@ -22,22 +23,38 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn take(source: &SourceArgs) -> anyhow::Result<Self> {
+    /// Without `aws`, that side is left unchecked.
+    pub fn take(source: &SourceArgs, aws: Option<&AwsArgs>) -> anyhow::Result<Self> {
         let manifests = files::load(&source.files, source.namespace.as_deref());
-        let now = source.at.unwrap_or_else(Timestamp::now);
-        let (mut snapshot, now) = if source.demo {
-            (diagnose(sim::demo::observations(now), now), now)
+        let mut analyzer = Analyzer::default();
+        let mut skipped = Vec::new();
+        let mut now = source.at.unwrap_or_else(Timestamp::now);
+        let survey = if source.demo {
+            let mut demo = Demo::new(now);
+            demo.advance(now).into_iter().for_each(|observation| analyzer.observe(observation));
+            aws.map(|args| args.demo_survey(&demo, Pace::Once))
         } else if source.live || source.files.is_empty() {
-            let overlay = |observation| manifests.overlay(observation, now);
-            (block_on(live::read_once(source, &mut Analyzer::default(), overlay))?, Timestamp::now())
+            skipped = block_on(live::read_once(source, &mut analyzer, |seen| manifests.overlay(seen, now)))?;
+            now = Timestamp::now();
+            aws.map(|args| args.survey(Pace::Once))
         } else {
-            (diagnose(manifests.observations(source.complete), now), now)
+            manifests.observations(source.complete).into_iter().for_each(|observation| analyzer.observe(observation));
+            None
         };
-        snapshot.unchecked.push(Unchecked {
-            what: "aws",
-            why: Gap::NotRead,
-            detail: "Whether certificates, subnets and security groups exist, and what the ALBs serve now.".into(),
-        });
+        // The cluster is judged as of when it was read, however long AWS takes: its Lease would seem to lapse.
+        if let Some(survey) = survey {
+            block_on(super::aws::read_once(survey, &mut analyzer, now).map(Ok))?;
+        }
+        let mut snapshot = analyzer.snapshot(now);
+        snapshot.unchecked.append(&mut skipped);
+        if aws.is_none() && snapshot.unchecked.iter().all(|it| it.what != "aws") {
+            let detail = "Whether certificates, subnets and security groups exist, and what the ALBs serve now.".into();
+            snapshot.unchecked.push(crate::diagnose::Unchecked {
+                what: "aws",
+                why: crate::model::Gap::NotRead,
+                detail,
+            });
+        }
         Ok(Self { snapshot, now, manifests })
     }
 
@@ -50,10 +67,4 @@ impl Reading {
         }
         if problems.is_empty() { Status::Fine } else { Status::Failed }
     }
-}
-
-fn diagnose(observations: Vec<Observation>, now: Timestamp) -> Snapshot {
-    let mut analyzer = Analyzer::default();
-    observations.into_iter().for_each(|observation| analyzer.observe(observation));
-    analyzer.snapshot(now)
 }

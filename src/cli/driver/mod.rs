@@ -1,6 +1,7 @@
 //! Carries observations from a source to the analyzer, and publishes the diagnosis. It knows
 //! nothing of terminals.
 
+mod aws;
 mod changes;
 mod input;
 mod session;
@@ -8,12 +9,15 @@ mod session;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
+use self::aws::AwsSide;
 pub use self::input::Input;
 use self::input::Wake;
+use super::args::AwsArgs;
 use crate::diagnose::{Analyzer, Snapshot};
 use crate::ui::{Feed, Link, Refusal, Request, Source};
 
@@ -24,16 +28,20 @@ const LONGEST_REST: Duration = Duration::from_millis(50);
 
 pub struct Driver {
     input: Input,
+    aws: Option<AwsSide>,
     analyzer: Analyzer,
     refusal: Option<Refusal>,
     feed: watch::Sender<Feed>,
 }
 
 impl Driver {
-    pub fn new(input: Input) -> (Self, watch::Receiver<Feed>) {
+    /// Without `aws`, that side is left unchecked.
+    pub fn new(input: Input, aws: Option<AwsArgs>) -> (Self, watch::Receiver<Feed>) {
         let snapshot = Arc::new(Snapshot { loading: true, ..Snapshot::default() });
-        let (feed, receiver) = watch::channel(Feed { snapshot, source: input.source() });
-        (Self { input, analyzer: Analyzer::default(), refusal: None, feed }, receiver)
+        let aws = aws.map(|args| AwsSide::new(args, &input));
+        let source = Source { aws: aws.as_ref().map(AwsSide::link), ..input.source() };
+        let (feed, receiver) = watch::channel(Feed { snapshot, source });
+        (Self { input, aws, analyzer: Analyzer::default(), refusal: None, feed }, receiver)
     }
 
     /// Ends when nobody is left to make requests.
@@ -43,16 +51,23 @@ impl Driver {
             let expires = self.step(Timestamp::now());
             sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST)).await;
             let wake = tokio::select! {
-                wake = self.input.changed() => wake,
-                () = wait_until(expires) => Wake::News,
-                request = requests.recv() => match request {
-                    Some(request) => self.input.serve(request),
-                    None => return,
-                },
-            };
+                            wake = self.input.changed() => wake,
+                            Some(()) = OptionFuture::from(self.aws.as_mut().map(|aws| aws.survey.changed())) => Wake::News,
+                            () = wait_until(expires) => Wake::News,
+                            request = requests.recv() => match request {
+                                Some(request) => {
+            self.aws.iter_mut().for_each(|aws| aws.serve(&request));
+            self.input.serve(request)
+            }
+                                None => return,
+                            },
+                        };
             match wake {
                 Wake::News => {}
-                Wake::Replaced => self.analyzer = Analyzer::default(),
+                Wake::Replaced => {
+                    self.analyzer = Analyzer::default();
+                    self.aws.iter_mut().for_each(|aws| aws.start_over(&self.input));
+                }
                 Wake::Refused(why) => self.refusal = Some(Refusal { at: Timestamp::now(), why }),
             }
         }
@@ -63,7 +78,10 @@ impl Driver {
         for observation in self.input.take(now) {
             self.analyzer.observe(observation);
         }
-        let source = Source { refusal: self.refusal.clone(), ..self.input.source() };
+        for observation in self.aws.iter_mut().flat_map(|aws| aws.survey.take()) {
+            self.analyzer.observe_aws(observation);
+        }
+        let mut source = Source { refusal: self.refusal.clone(), ..self.input.source() };
         // Old data is judged as of when it was current: its Lease would otherwise seem to lapse.
         let stopped_at = match source.link {
             Link::Stale { since: at, .. } | Link::Frozen { at } => Some(at),
@@ -77,8 +95,13 @@ impl Driver {
         if !same {
             changes::log(&old.snapshot, &snapshot);
         }
+        let snapshot = if same { old.snapshot } else { Arc::new(snapshot) };
+        if let Some(aws) = &mut self.aws {
+            aws.survey.review(&snapshot);
+            source.aws = Some(aws.link());
+        }
         if !same || source != old.source {
-            self.feed.send_replace(Feed { snapshot: if same { old.snapshot } else { Arc::new(snapshot) }, source });
+            self.feed.send_replace(Feed { snapshot, source });
         }
         self.analyzer.expires().filter(|_| stopped_at.is_none())
     }
@@ -102,7 +125,7 @@ mod tests {
     fn only_news_is_published() {
         let manifests = crate::files::parse("case", include_str!("../../../tests/data/cases/ok-host-only-rule.yaml"));
         let at = Timestamp::UNIX_EPOCH;
-        let (mut driver, mut feed) = Driver::new(Input::files("case".into(), manifests.observations(true), at));
+        let (mut driver, mut feed) = Driver::new(Input::files("case".into(), manifests.observations(true), at), None);
         assert!(feed.borrow().snapshot.loading);
 
         driver.step(at);

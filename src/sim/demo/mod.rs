@@ -21,6 +21,7 @@ use crate::model::Observation;
 const LEASE_RENEWAL: SignedDuration = SignedDuration::from_secs(10);
 
 /// The demo cluster at its opening moment: a complete list of every kind.
+#[cfg(test)]
 pub fn observations(now: Timestamp) -> Vec<Observation> {
     Demo::new(now).advance(now)
 }

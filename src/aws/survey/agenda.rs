@@ -1,0 +1,155 @@
+//! What is worth reading, how urgently and how often.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::SignedDuration;
+
+use super::job::Job;
+use crate::diagnose::{AlbReport, CertificateReport, GroupReport, Snapshot, StackReport, State};
+use crate::model::{Gap, GroupId, Lookup};
+
+/// What the operator has selected.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Attention {
+    pub group: Option<GroupId>,
+    /// Its ARN or its name.
+    pub load_balancer: Option<String>,
+}
+
+/// Most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    List,
+    Attended,
+    AttendedHealth,
+    Failing,
+    Routine,
+    FailingHealth,
+    RoutineHealth,
+}
+
+impl Rank {
+    /// The part of the call budget that its refreshes may take. Together they take half.
+    pub fn share(self) -> f64 {
+        match self {
+            Self::List => 0.06,
+            Self::Attended => 0.12,
+            Self::AttendedHealth => 0.04,
+            Self::Failing => 0.08,
+            Self::Routine => 0.14,
+            Self::FailingHealth | Self::RoutineHealth => 0.03,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Want {
+    pub rank: Rank,
+    /// Between refreshes, where the budget allows.
+    pub every: SignedDuration,
+}
+
+impl Want {
+    pub const fn new(rank: Rank, seconds: i64) -> Self {
+        Self { rank, every: SignedDuration::from_secs(seconds) }
+    }
+}
+
+pub type Agenda = BTreeMap<Job, Want>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Interest {
+    Attended,
+    Failing,
+    Routine,
+}
+
+/// `ask_for` says which certificates to read one by one.
+pub fn agenda(snapshot: &Snapshot, attention: &Attention, ask_for: impl Fn(&CertificateReport) -> bool) -> Agenda {
+    let aws = &snapshot.aws;
+    let any_busy = aws.stacks.iter().any(|report| report.stack.status.is_busy());
+    let mut agenda = Agenda::from([
+        (Job::Inventory, Want::new(Rank::List, 60)),
+        (Job::Quotas, Want::new(Rank::List, 3600)),
+        (Job::Certificates, Want::new(Rank::List, 300)),
+        (Job::Stacks, Want::new(Rank::List, if any_busy { 15 } else { 60 })),
+    ]);
+
+    let attended = Served::by(attention.group.iter().filter_map(|id| snapshot.group(id)).map(AsRef::as_ref));
+    let troubled = snapshot.groups.iter().filter(|report| matches!(report.state, State::Blocked | State::Degraded));
+    let troubled = Served::by(troubled.map(AsRef::as_ref));
+    let mut attended_stacks = BTreeSet::new();
+    for alb in &aws.load_balancers {
+        let chosen =
+            attention.load_balancer.as_ref().is_some_and(|it| [&alb.balancer.arn, &alb.balancer.name].contains(&it));
+        let interest = if chosen || attended.includes(alb) {
+            attended_stacks.extend(alb.stack.iter().map(|report| &report.stack.id));
+            Interest::Attended
+        } else if troubled.includes(alb) || is_unwell(alb) {
+            Interest::Failing
+        } else {
+            Interest::Routine
+        };
+        let (contents, health) = match interest {
+            Interest::Attended => (Want::new(Rank::Attended, 20), Want::new(Rank::AttendedHealth, 20)),
+            Interest::Failing => (Want::new(Rank::Failing, 60), Want::new(Rank::FailingHealth, 60)),
+            Interest::Routine => (Want::new(Rank::Routine, 300), Want::new(Rank::RoutineHealth, 300)),
+        };
+        agenda.insert(Job::Contents(alb.balancer.arn.clone()), contents);
+        agenda.extend(health_jobs(alb).map(|job| (job, health)));
+    }
+
+    for report in aws.certificates.iter().filter(|report| ask_for(report)) {
+        agenda.insert(Job::Certificate(report.arn.clone()), Want::new(Rank::Routine, 600));
+    }
+    for StackReport { stack, group, .. } in aws.stacks.iter().map(AsRef::as_ref) {
+        let attended = attended_stacks.contains(&stack.id) || (group.is_some() && *group == attention.group);
+        if attended || !stack.status.is_good() {
+            // The events of an operation that is over do not change, and the list tells of the next one.
+            let seconds = if stack.status.is_busy() { 15 } else { 3600 };
+            let rank = if attended { Rank::Attended } else { Rank::Failing };
+            agenda.insert(Job::StackEvents(stack.id.clone()), Want::new(rank, seconds));
+        }
+    }
+    agenda
+}
+
+/// Whether asking ACM for it by ARN could tell more. One refusal marks all that are yet to be asked for.
+pub fn is_unsettled(report: &CertificateReport) -> bool {
+    matches!(report.certificate, Lookup::Unknown(Gap::Loading | Gap::Forbidden | Gap::Failed(_)))
+        && report.arn.split(':').nth(2) == Some("acm")
+}
+
+pub fn health_jobs(alb: &AlbReport) -> impl Iterator<Item = Job> {
+    alb.usage.iter().flat_map(|usage| &usage.contents.target_groups).map(|group| Job::Health(group.arn.clone()))
+}
+
+fn is_unwell(alb: &AlbReport) -> bool {
+    let mut gauges = alb.usage.iter().flat_map(|usage| [usage.certificates, usage.rules, usage.target_groups]);
+    gauges.any(|gauge| gauge.wanted.unwrap_or(gauge.used) > gauge.limit)
+        || alb.stack.as_ref().is_some_and(|report| !report.stack.status.is_good())
+}
+
+/// The ALBs of some groups: those tagged for them, and those that their members' addresses point at.
+pub struct Served<'a> {
+    groups: BTreeSet<&'a GroupId>,
+    addresses: BTreeSet<&'a str>,
+}
+
+impl<'a> Served<'a> {
+    pub fn by(groups: impl Iterator<Item = &'a GroupReport> + Clone) -> Self {
+        Self {
+            groups: groups.clone().map(|report| &report.group.id).collect(),
+            addresses: groups.flat_map(addresses).collect(),
+        }
+    }
+
+    pub fn includes(&self, alb: &AlbReport) -> bool {
+        alb.group.as_ref().is_some_and(|id| self.groups.contains(id))
+            || self.addresses.contains(alb.balancer.dns_name.as_str())
+    }
+}
+
+pub fn addresses(report: &GroupReport) -> impl Iterator<Item = &str> {
+    report.group.members.iter().filter_map(|member| member.ingress.address())
+}

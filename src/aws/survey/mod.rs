@@ -1,0 +1,196 @@
+//! Reads what the diagnosis needs from AWS, as a light guest on the rate limit of the controllers.
+//!
+//! The [`agenda`] follows from the latest snapshot, so one reading leads to the next: the inventory
+//! to this cluster's ALBs, and those to their target groups. The [`schedule`] picks among its jobs,
+//! and the [`surveyor`] carries them out.
+
+mod agenda;
+mod brakes;
+mod doubts;
+mod job;
+mod record;
+mod schedule;
+mod surveyor;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, FutureExt, OptionFuture};
+use jiff::Timestamp;
+use strum::VariantArray;
+use tokio::task::JoinSet;
+
+pub use self::agenda::Attention;
+use self::job::{Job, Outcome, Service};
+pub use self::schedule::Pace;
+use self::schedule::Schedule;
+use self::surveyor::{Perform, Surveyor};
+use super::AwsReader;
+use crate::diagnose::Snapshot;
+use crate::model::aws::{AwsError, AwsErrorKind, AwsObservation, AwsScope};
+
+/// Makes a reader, given the region that the cluster seems to be in.
+type Connect = Box<dyn Fn(Option<String>) -> BoxFuture<'static, Connection> + Send + Sync>;
+
+struct Connection {
+    surveyor: Arc<dyn Perform>,
+    scope: AwsScope,
+}
+
+enum Done {
+    Connect(Connection),
+    Job(Job, Box<Outcome>),
+}
+
+/// Dropping it stops all its calls.
+pub struct Survey {
+    connect: Connect,
+    connection: Option<Connection>,
+    /// Whether there is no reader, or one without a region. A region may have been configured or detected by the next attempt.
+    is_lost: bool,
+    pace: Pace,
+    schedule: Schedule,
+    attention: Attention,
+    detected_region: Option<String>,
+    tasks: JoinSet<Done>,
+    news: Vec<AwsObservation>,
+    has_read_all: bool,
+}
+
+impl Survey {
+    pub fn new<R, F>(pace: Pace, connect: impl Fn(Option<String>) -> F + Send + Sync + 'static) -> Self
+    where
+        R: AwsReader + 'static,
+        F: Future<Output = (R, AwsScope)> + Send + 'static,
+    {
+        let open = |(reader, scope)| Connection { surveyor: Arc::new(Surveyor::<R>::new(reader)), scope };
+        Self {
+            connect: Box::new(move |region| connect(region).map(open).boxed()),
+            connection: None,
+            is_lost: true,
+            pace,
+            schedule: Schedule::new(pace),
+            attention: Attention::default(),
+            detected_region: None,
+            tasks: JoinSet::new(),
+            news: Vec::new(),
+            has_read_all: false,
+        }
+    }
+
+    /// Takes in the latest diagnosis, which must reflect all that was [taken](Self::take).
+    pub fn review(&mut self, snapshot: &Arc<Snapshot>) {
+        // Nothing starts until the cluster has been read far enough to tell its region.
+        if snapshot.loading && snapshot.groups.is_empty() {
+            return;
+        }
+        self.detected_region.clone_from(&snapshot.aws.region);
+        self.schedule.review(Arc::clone(snapshot), &self.attention, Timestamp::now());
+        let (done, total) = self.schedule.progress();
+        self.has_read_all |= done == total;
+    }
+
+    /// Takes effect with the next review.
+    pub fn attend(&mut self, attention: Attention) {
+        self.attention = attention;
+    }
+
+    pub fn refresh(&mut self) {
+        self.schedule.refresh(Timestamp::now());
+        self.connection.iter().for_each(|connection| connection.surveyor.forget_tags());
+    }
+
+    /// Works until there may be something to take. Nothing is lost if it is cancelled.
+    pub async fn changed(&mut self) {
+        if !self.advance().await {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    /// As [`Self::changed`], but returns `false` at once if nothing is left to do until the next review.
+    pub async fn advance(&mut self) -> bool {
+        loop {
+            let now = Timestamp::now();
+            self.launch(now);
+            let due = self.schedule.next_due().filter(|_| !self.is_lost || self.tasks.is_empty());
+            let rest = due.map(|due| tokio::time::sleep(now.duration_until(due).try_into().unwrap_or_default()));
+            tokio::select! {
+                Some(done) = self.tasks.join_next() => {
+                    self.accept(done.unwrap_or_else(|crash| std::panic::resume_unwind(crash.into_panic())));
+                    return true;
+                }
+                Some(()) = OptionFuture::from(rest) => {}
+                else => return false,
+            }
+        }
+    }
+
+    fn launch(&mut self, now: Timestamp) {
+        match &self.connection {
+            Some(Connection { surveyor, .. }) if !self.is_lost => {
+                for job in Service::VARIANTS.iter().filter_map(|service| self.schedule.start(*service, now)) {
+                    tracing::debug!("reading from AWS: {job:?}");
+                    let outcome = Arc::clone(surveyor).perform(job.clone());
+                    self.tasks.spawn(outcome.map(|outcome| Done::Job(job, Box::new(outcome))));
+                }
+            }
+            _ if self.tasks.is_empty() && self.schedule.next_due().is_some_and(|due| due <= now) => {
+                self.tasks.spawn((self.connect)(self.detected_region.clone()).map(Done::Connect));
+            }
+            _ => {}
+        }
+    }
+
+    fn accept(&mut self, done: Done) {
+        match done {
+            Done::Connect(connection) => {
+                if self.connection.as_ref().is_none_or(|old| old.scope != connection.scope) {
+                    self.news.push(AwsObservation::Opened(connection.scope.clone()));
+                    self.schedule.refresh(Timestamp::now());
+                }
+                (self.connection, self.is_lost) = (Some(connection), false);
+            }
+            Done::Job(job, outcome) => {
+                if let Err(error) = &*outcome {
+                    self.note(error);
+                }
+                let was_troubled = self.trouble().is_some();
+                self.news.extend(self.schedule.finish(&job, *outcome, Timestamp::now()));
+                if was_troubled && self.trouble().is_none() {
+                    tracing::info!("AWS can be read again");
+                }
+            }
+        }
+    }
+
+    fn note(&mut self, error: &AwsError) {
+        if self.schedule.failures().all(|(_, known)| known != error) {
+            tracing::warn!("{error}");
+        }
+        self.is_lost |= self.pace != Pace::Once && error.kind == AwsErrorKind::NoRegion;
+    }
+
+    pub fn take(&mut self) -> Vec<AwsObservation> {
+        std::mem::take(&mut self.news)
+    }
+
+    /// Jobs done and jobs known, while the first reading is under way.
+    pub fn progress(&self) -> Option<(usize, usize)> {
+        (!self.has_read_all).then(|| self.schedule.progress())
+    }
+
+    /// When the oldest of what is known of the load balancers was read.
+    pub fn oldest(&self) -> Option<Timestamp> {
+        self.schedule.oldest()
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.schedule.failures().any(|(_, error)| error.kind == AwsErrorKind::Throttled)
+    }
+
+    /// The most basic failure that stands, throttling aside.
+    pub fn trouble(&self) -> Option<&AwsError> {
+        self.schedule.failures().map(|(_, error)| error).find(|error| error.kind != AwsErrorKind::Throttled)
+    }
+}

@@ -1,0 +1,78 @@
+//! One job's history, and when that makes it due.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::agenda::Want;
+use super::job::Job;
+use super::schedule::Pace;
+use crate::model::aws::{AwsError, AwsErrorKind};
+
+/// The owner needs time to act on a change, so what is in doubt is read at once, and again this much later.
+const SECOND_LOOK: SignedDuration = SignedDuration::from_secs(30);
+
+/// How often a single reading tries a job that is throttled.
+const THROTTLED_TRIES: u32 = 3;
+
+pub struct Record {
+    pub want: Want,
+    /// What its last success took.
+    pub calls: usize,
+    pub read_at: Option<Timestamp>,
+    pub failure: Option<Failure>,
+    /// When something last changed that may have made its result out of date.
+    pub doubted_at: Option<Timestamp>,
+    started_at: Option<Timestamp>,
+    /// Since when it is due regardless of all else.
+    called_at: Option<Timestamp>,
+}
+
+pub struct Failure {
+    pub error: AwsError,
+    /// In a row.
+    pub count: u32,
+    pub retry_at: Timestamp,
+}
+
+impl Record {
+    pub fn new(want: Want, now: Timestamp) -> Self {
+        Self { want, calls: 1, read_at: None, failure: None, doubted_at: None, started_at: None, called_at: Some(now) }
+    }
+
+    pub fn call_for(&mut self, now: Timestamp) {
+        self.called_at.get_or_insert(now);
+    }
+
+    pub fn start(&mut self, now: Timestamp) {
+        (self.started_at, self.called_at) = (Some(now), None);
+    }
+
+    pub fn succeed(&mut self, calls: usize, now: Timestamp) {
+        (self.calls, self.read_at, self.failure) = (calls, Some(now), None);
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        (self.failure, self.called_at) = (Some(failure), None);
+    }
+
+    pub fn due(&self, job: &Job, pace: Pace) -> Option<Timestamp> {
+        self.called_at.or_else(|| match (&self.failure, pace) {
+            (Some(Failure { error, count, retry_at }), Pace::Once) => {
+                (error.kind == AwsErrorKind::Throttled && *count < THROTTLED_TRIES).then_some(*retry_at)
+            }
+            (Some(failure), Pace::Follow { .. }) => Some(failure.retry_at),
+            (None, Pace::Once) => None,
+            (None, Pace::Follow { .. }) => {
+                let routine = self.read_at? + self.want.every;
+                Some(self.next_look(job).map_or(routine, |look| look.min(routine)))
+            }
+        })
+    }
+
+    fn next_look(&self, job: &Job) -> Option<Timestamp> {
+        let (doubted, started) = (self.doubted_at?, self.started_at?);
+        let look = [doubted, doubted + SECOND_LOOK].into_iter().find(|look| started < *look)?;
+        // A group that changes all the time must not take the whole budget.
+        let rest = if *job == Job::Certificates { 30 } else { self.calls.clamp(5, 30) as i64 };
+        Some(look.max(started + SignedDuration::from_secs(rest)))
+    }
+}

@@ -1,0 +1,67 @@
+//! Surveys of AWS as the flags ask for them.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::args::AwsArgs;
+use super::output::Progress;
+use crate::aws::{Pace, Sdk, SdkOptions, Survey};
+use crate::cluster::Access;
+use crate::diagnose::Analyzer;
+use crate::model::aws::AwsScope;
+use crate::sim::Demo;
+
+impl AwsArgs {
+    pub fn follow(&self) -> Pace {
+        Pace::Follow { calls_per_second: self.aws_rate }
+    }
+
+    /// Of the account that the standard chain leads to.
+    pub fn survey(&self, pace: Pace) -> Survey {
+        let args = self.clone();
+        Survey::new(pace, move |detected_region| {
+            let Self { profile, region, cluster_name, aws_rate: calls_per_second, .. } = args.clone();
+            let options = SdkOptions {
+                profile: profile.clone(),
+                region,
+                detected_region,
+                calls_per_second,
+                access: Access::Observe,
+            };
+            async move {
+                let sdk = Sdk::connect(options).await;
+                let profile = profile.or_else(|| std::env::var("AWS_PROFILE").ok().filter(|name| !name.is_empty()));
+                let scope = AwsScope { region: sdk.region().map(Into::into), profile, cluster_name };
+                (sdk, scope)
+            }
+        })
+    }
+
+    pub fn demo_survey(&self, demo: &Demo, pace: Pace) -> Survey {
+        let (account, cluster_name) = (demo.aws(), self.cluster_name.clone());
+        Survey::new(pace, move |region| {
+            std::future::ready((
+                account.clone(),
+                AwsScope { region, profile: None, cluster_name: cluster_name.clone() },
+            ))
+        })
+    }
+}
+
+/// Reads in rounds, since each diagnosis tells what else to read, until one asks for nothing new.
+pub async fn read_once(mut survey: Survey, analyzer: &mut Analyzer, now: Timestamp) {
+    let mut progress = Progress::new("Reading AWS");
+    loop {
+        survey.review(&Arc::new(analyzer.snapshot(now)));
+        let mut worked = false;
+        while survey.advance().await {
+            worked = true;
+            survey.take().into_iter().for_each(|observation| analyzer.observe_aws(observation));
+            survey.progress().into_iter().for_each(|(done, total)| progress.show(done, total));
+        }
+        if !worked {
+            return;
+        }
+    }
+}
