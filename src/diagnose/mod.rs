@@ -1,6 +1,7 @@
 //! From the world to findings and states. Nothing here does I/O.
 
 mod analyzer;
+mod aws_figures;
 mod aws_report;
 mod backoff;
 mod checks;
@@ -17,6 +18,7 @@ mod unchecked;
 mod verdict;
 
 pub use self::analyzer::Analyzer;
+pub use self::aws_figures::*;
 pub use self::aws_report::*;
 pub use self::code::Code;
 pub use self::finding::*;

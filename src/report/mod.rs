@@ -1,5 +1,6 @@
 //! A snapshot, written out for people and for programs.
 
+mod balancers;
 pub mod explain;
 mod json;
 mod markdown;

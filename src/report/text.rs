@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Element, Level, Snippet};
 use itertools::Itertools;
 
-use super::{Audit, Palette, phrases};
+use super::{Audit, Palette, balancers, phrases};
 use crate::diagnose::{Finding, GroupReport, Severity, Unchecked};
 use crate::files::{Excerpt, Location};
 use crate::text::{clip, printable, some_of};
@@ -28,12 +28,31 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>, palette: Palette) -> io::R
     if !quiet.is_empty() {
         writeln!(out)?;
     }
+    load_balancers(out, audit, palette)?;
     unchecked(out, &audit.snapshot.unchecked, palette)?;
     writeln!(out, "{}", palette.strong(phrases::closing(audit)))?;
     match audit.notable().flat_map(|report| &report.findings).next() {
         Some(finding) => writeln!(out, "For more on a finding, run: albscope explain {}", finding.code),
         None => Ok(()),
     }
+}
+
+fn load_balancers(out: &mut impl Write, audit: &Audit<'_>, palette: Palette) -> io::Result<()> {
+    let (mut rows, notes) = (balancers::rows(audit), balancers::notes(audit));
+    if rows.is_empty() && notes.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "{}", palette.strong(balancers::TITLE))?;
+    if !rows.is_empty() {
+        rows.insert(0, balancers::COLUMNS.map(str::to_uppercase));
+    }
+    let mut widths = [0; balancers::COLUMNS.len()];
+    for row in &rows {
+        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+    }
+    let lines = rows.iter().map(|row| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).join("  "));
+    lines.chain(notes).try_for_each(|line| writeln!(out, "  {}", printable(line.trim_end())))?;
+    writeln!(out)
 }
 
 fn unchecked(out: &mut impl Write, unchecked: &[Unchecked], palette: Palette) -> io::Result<()> {

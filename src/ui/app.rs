@@ -13,7 +13,7 @@ use super::keys::{Action, BINDINGS, Binding, Destination, Key};
 use super::modal::{Modal, Reply};
 use super::port::{Feed, Link, LogBuffer, Request};
 use super::theme::{Role, Theme};
-use super::view::{Context, Outcome, View};
+use super::view::{Attention, Context, Outcome, View};
 use super::{ascii, views};
 use crate::model::ObjectKey;
 use crate::text::printable;
@@ -38,6 +38,8 @@ pub struct App {
     notice: Option<(Notice, Timestamp)>,
     /// The Ingress to open once everything is loaded.
     focus: Option<ObjectKey>,
+    /// What the source was last told is selected.
+    attended: Attention,
     /// The real time. The context's stands still for files.
     clock: Timestamp,
     ascii: bool,
@@ -80,6 +82,7 @@ impl App {
             modal: None,
             notice: None,
             focus,
+            attended: Attention::default(),
             clock,
             ascii,
         };
@@ -113,6 +116,18 @@ impl App {
         self.notice.take_if(|(_, until)| *until <= clock);
         self.open_focus();
         self.stack.top().sync(&self.cx);
+    }
+
+    /// What to tell a source that reads AWS, if the selection has changed. Call it after `advance`.
+    pub fn attend(&mut self) -> Option<Request> {
+        self.cx.feed.source.aws.as_ref()?;
+        let mut downwards = self.stack.above.iter().rev().chain([&self.stack.root]);
+        let attention = downwards.find_map(|view| view.attention()).unwrap_or_default();
+        if attention == self.attended {
+            return None;
+        }
+        self.attended = attention.clone();
+        Some(Request::Attend { group: attention.group, load_balancer: attention.load_balancer })
     }
 
     pub fn handle(&mut self, event: &Event) -> Option<Effect> {
@@ -225,6 +240,8 @@ impl App {
         } else {
             self.stack = Stack { root: views::groups(), above: Vec::new() };
         }
+        // A source that starts afresh has forgotten the selection.
+        self.attended = Attention::default();
         Some(Effect::Ask(request))
     }
 

@@ -7,7 +7,7 @@ use ratatui::layout::{Margin, Rect};
 
 use super::keys::Binding;
 use super::phrase::Phrase;
-use super::port::Link;
+use super::port::{AwsLink, Link};
 use super::theme::{Role, Theme};
 use super::view::{Context, draw_lines};
 use super::words;
@@ -74,6 +74,9 @@ pub fn draw_header(tally: &Tally, area: Rect, buffer: &mut Buffer, cx: &Context)
     };
     draw_source(next_row(), buffer, cx);
     draw_tally(tally, next_row().inner(Margin::new(1, 0)), buffer, cx);
+    if let Some(link) = &cx.feed.source.aws {
+        draw_aws(link, next_row().inner(Margin::new(1, 0)), buffer, cx);
+    }
     if let Link::Stale { since, why } = &cx.feed.source.link {
         let row = next_row();
         buffer.set_style(row, cx.theme.style(Role::Banner));
@@ -133,6 +136,32 @@ fn draw_tally(tally: &Tally, row: Rect, buffer: &mut Buffer, cx: &Context) {
         _ => counted.draw_right(row, buffer, &cx.theme),
     };
     states.draw(room, buffer, &cx.theme);
+}
+
+/// Where AWS is read; then what goes wrong, or else the keys to its views; then how fresh it is.
+fn draw_aws(link: &AwsLink, row: Rect, buffer: &mut Buffer, cx: &Context) {
+    let age = link.oldest.map(|oldest| span(cx.now.duration_since(oldest)));
+    let reading = match (link.progress, age) {
+        (Some((done, all)), _) if link.trouble.is_none() => {
+            Phrase::new(Role::Pending, format_args!("◔ reading {done}/{all}"))
+        }
+        (_, Some(age)) => Phrase::muted(format_args!("{age} old")),
+        (_, None) => Phrase::default(),
+    };
+    let throttled = Phrase::new(Role::Warning, if link.throttled { "▲ throttled" } else { "" });
+    let room = Phrase::plain("  ").then(Phrase::joined([throttled, reading], " · ")).draw_right(row, buffer, &cx.theme);
+
+    let aws = &cx.feed.snapshot.aws;
+    let place = [&aws.account, &aws.region].into_iter().flatten().map(Phrase::plain);
+    let place = Phrase::joined([Phrase::muted("aws")].into_iter().chain(place), " ");
+    let key = |key, word| Phrase::new(Role::Key, format_args!("  {key}")).and(Role::Muted, format_args!(" {word}"));
+    let keys = key('a', "albs").then(key('t', "certs")).then(key('s', "stacks"));
+    let rest = match &link.trouble {
+        Some(trouble) => Phrase::new(Role::Warning, format_args!("  ▲ {trouble}")),
+        None if place.width() + keys.width() <= room.width.into() => keys,
+        None => Phrase::default(),
+    };
+    place.then(rest).draw(room, buffer, &cx.theme);
 }
 
 /// Breadcrumbs on the left; on the right, as many hints as fit.

@@ -19,6 +19,7 @@ mod page;
 mod phrase;
 mod port;
 mod table;
+mod tabs;
 mod terminal;
 #[cfg(test)]
 mod tests;

@@ -30,6 +30,9 @@ pub async fn run(console: Console) -> anyhow::Result<()> {
     loop {
         ensure!(TAKEN.load(Ordering::SeqCst), "the console stopped after the internal error above");
         app.advance(Timestamp::now());
+        if let Some(request) = app.attend() {
+            requests.send(request).unwrap_or_else(|_| app.lose_source());
+        }
         screen.0.draw(|frame| app.draw(frame)).context("cannot draw on the terminal")?;
         tokio::select! {
             () = &mut stop => return Ok(()),

@@ -12,7 +12,7 @@ use super::keys::Action;
 use super::phrase::Phrase;
 use super::port::{Feed, LogBuffer, Request};
 use super::theme::{Role, Theme};
-use crate::diagnose::GroupReport;
+use crate::diagnose::{AlbReport, GroupReport};
 use crate::model::{GroupId, ObjectKey};
 
 /// All that a view may look at.
@@ -53,7 +53,30 @@ pub trait View {
         None
     }
 
+    /// The group and ALB that the selection is about.
+    fn attention(&self) -> Option<Attention> {
+        None
+    }
+
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context);
+}
+
+/// What the operator is looking at, which the source reads first.
+#[derive(Clone, Default, PartialEq)]
+pub struct Attention {
+    pub group: Option<GroupId>,
+    /// Its ARN.
+    pub load_balancer: Option<String>,
+}
+
+impl Attention {
+    pub fn group(id: &GroupId) -> Self {
+        Self { group: Some(id.clone()), load_balancer: None }
+    }
+
+    pub fn balancer(alb: &AlbReport) -> Self {
+        Self { group: alb.group.clone(), load_balancer: Some(alb.balancer.arn.clone()) }
+    }
 }
 
 /// What a view needs done beyond itself.

@@ -73,7 +73,11 @@ fn document(offered: &[&Binding]) -> Document {
         (mark("≤16m40s"), "the Events cannot tell: the attempt comes by then"),
         (Phrase::new(Role::Warning, "overdue"), "the time has passed, and no Event has shown an attempt"),
     ];
-    for section in [&filters[..], &states, &countdowns] {
+    let gauges = [
+        (Phrase::plain("24+2/25"), "24 of an ALB's 25 are used, and its members ask for 2 more"),
+        (Phrase::plain("24/~25"), "the account's limit is unknown, so AWS's default is assumed"),
+    ];
+    for section in [&filters[..], &states, &countdowns, &gauges] {
         document.blank();
         for (term, meaning) in section {
             document.hanging(term.clone().padded(TERM_WIDTH), Phrase::plain(meaning));

@@ -5,7 +5,7 @@ use crate::model::Member;
 use crate::model::objects::LabelSelector;
 use crate::ui::document::Document;
 use crate::ui::phrase::Phrase;
-use crate::ui::view::{Context, Outcome};
+use crate::ui::view::{Attention, Context, Outcome};
 
 use super::Column;
 
@@ -65,6 +65,10 @@ pub trait Listing: Clone + 'static {
     /// The Ingress that the row is about.
     fn member(_row: &Self::Row) -> Option<(&GroupReport, &Member)> {
         None
+    }
+
+    fn attention(row: &Self::Row) -> Option<Attention> {
+        Self::member(row).map(|(report, _)| Attention::group(&report.group.id))
     }
 
     fn is_labelled(row: &Self::Row, selector: &LabelSelector) -> bool {

@@ -13,7 +13,7 @@ pub use self::listing::Listing;
 use super::filter::{Filter, Test};
 use super::keys::{Action, Sort};
 use super::page::{Content, Page};
-use super::view::{Context, Outcome, View};
+use super::view::{Attention, Context, Outcome, View};
 use super::views;
 use crate::model::{GroupId, ObjectKey};
 
@@ -191,6 +191,10 @@ impl<L: Listing> View for Table<L> {
     fn ingress(&self) -> Option<(GroupId, ObjectKey)> {
         let (report, member) = L::member(self.selected()?)?;
         Some((report.group.id.clone(), member.key().clone()))
+    }
+
+    fn attention(&self) -> Option<Attention> {
+        L::attention(self.selected()?)
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context) {

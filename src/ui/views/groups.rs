@@ -6,8 +6,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::aws::marks;
 use super::evidence;
-use crate::diagnose::{GroupReport, Severity, State};
+use crate::diagnose::{AlbReport, GroupReport, Severity, State};
 use crate::model::objects::LabelSelector;
 use crate::model::{GroupId, Member};
 use crate::text::{count, some_of};
@@ -36,10 +37,11 @@ struct Row {
     /// Of two troubled groups in one state, the larger is the worse.
     badness: (State, Severity, Reverse<usize>),
     created: Option<Timestamp>,
+    albs: Vec<Arc<AlbReport>>,
 }
 
 impl Row {
-    fn new(report: &Arc<GroupReport>) -> Self {
+    fn new(report: &Arc<GroupReport>, albs: Vec<Arc<AlbReport>>) -> Self {
         let members = &report.group.members;
         let severity = report.findings.first().map_or(Severity::Info, |finding| finding.severity);
         let affected = if report.state == State::Ready { 0 } else { members.len() };
@@ -47,6 +49,7 @@ impl Row {
             report: report.clone(),
             badness: (report.state, severity, Reverse(affected)),
             created: members.iter().filter_map(|member| member.ingress.metadata.created).min(),
+            albs,
         }
     }
 
@@ -65,6 +68,13 @@ impl Row {
     /// Soonest first, and last those with none.
     fn next_attempt(&self) -> Timestamp {
         self.report.retry.map_or(Timestamp::MAX, |retry| retry.at)
+    }
+
+    /// Of its fullest ALB.
+    fn certificates(&self) -> Phrase {
+        let fullest =
+            self.albs.iter().max_by_key(|alb| alb.usage.as_ref().map_or(usize::MAX, |it| it.certificates.used));
+        fullest.map(|alb| marks::gauge(alb, |usage| usage.certificates, 4)).unwrap_or_default()
     }
 
     fn culprit(&self) -> Phrase {
@@ -109,6 +119,7 @@ impl Listing for Groups {
             C::new("CULPRIT", |row, _| row.culprit()).shrinks().needs(ROOMY),
             C::new("SUMMARY", |row, _| row.problem()).takes_the_rest(21).needs(ROOMY),
             C::new("SUMMARY", |row, _| row.culprit_and_problem()).takes_the_rest(30).below(ROOMY),
+            C::new("CERTS", |row, _| row.certificates()).needs(ROOMY + 10),
             C::new("ADDRESS", |row, _| Phrase::muted(row.address().unwrap_or_default())).shrinks().wide_only(),
             C::new("AGE", |row, cx| words::age(row.created, cx.now))
                 .sorts(Sort::Age, |a, b| b.created.cmp(&a.created))
@@ -121,7 +132,14 @@ impl Listing for Groups {
     }
 
     fn rows(&self, cx: &Context) -> Vec<Row> {
-        cx.feed.snapshot.groups.iter().map(Row::new).collect()
+        let snapshot = &cx.feed.snapshot;
+        let tagged = snapshot.aws.load_balancers.iter().filter_map(|alb| Some((alb.group.as_ref()?, alb.clone())));
+        let mut albs = tagged.into_group_map();
+        snapshot
+            .groups
+            .iter()
+            .map(|report| Row::new(report, albs.remove(&report.group.id).unwrap_or_default()))
+            .collect()
     }
 
     fn when_empty(&self, cx: &Context) -> String {
@@ -187,6 +205,7 @@ impl Listing for Groups {
             Phrase::plain(format_args!("{}:{}", listener.protocol, listener.port))
                 .and(Role::Muted, format_args!(" {}", count(listener.rules.len(), "rule")))
         });
+        document.list("ALB", row.albs.iter().map(|alb| marks::summary(alb)));
         document.field("Hosts", Phrase::plain(some_of(row.hosts().unique())));
         document.field("Listens", Phrase::joined(listeners.take(50), " · "));
         document.field("Address", Phrase::plain(row.address().unwrap_or_default()));

@@ -1,6 +1,7 @@
 //! The views. A new table is a file with a [`Listing`](super::table::Listing), and an entry in
 //! [`BINDINGS`](super::keys::BINDINGS).
 
+mod aws;
 mod events;
 mod evidence;
 mod findings;
@@ -13,6 +14,7 @@ mod rules;
 mod scope;
 mod unchecked;
 
+pub use self::aws::{balancers, certificates, stacks};
 pub use self::findings::findings;
 pub use self::group::group;
 pub use self::groups::groups;

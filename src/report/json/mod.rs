@@ -1,9 +1,12 @@
 //! The audit for programs. Fields may be added, but never renamed or removed.
 
+mod aws;
+
 use std::io::{self, Write};
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::Audit;
 use crate::diagnose::{self, Certainty, Effect, GroupReport, Severity, State};
@@ -18,7 +21,9 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
         schema_version: 1,
         at: audit.now,
         groups: audit.snapshot.groups.iter().map(|report| Group::new(report)).collect(),
-        load_balancers: [],
+        load_balancers: aws::load_balancers(&audit.snapshot.aws, audit.now),
+        certificates: aws::certificates(&audit.snapshot.aws, audit.now),
+        stacks: aws::stacks(&audit.snapshot.aws),
         findings: audit.snapshot.findings().map(|finding| Finding::new(finding, audit.location(finding))).collect(),
         unchecked: audit.snapshot.unchecked.iter().map(Unchecked::from).collect(),
         input_errors: audit.problems,
@@ -33,7 +38,9 @@ struct Report<'a> {
     at: Timestamp,
     groups: Vec<Group<'a>>,
     /// Empty while AWS is unchecked.
-    load_balancers: [(); 0],
+    load_balancers: Vec<Value>,
+    certificates: Vec<Value>,
+    stacks: Vec<Value>,
     findings: Vec<Finding<'a>>,
     unchecked: Vec<Unchecked<'a>>,
     input_errors: &'a [Problem],

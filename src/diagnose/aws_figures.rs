@@ -1,0 +1,212 @@
+//! An AWS report at a glance: the one word for each ALB and certificate, which console and audit share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{AlbReport, BackendHealth, Gauge, StackReport, Usage};
+use crate::model::Lookup;
+use crate::model::aws::{BalancerState, Certificate, CertificateStatus, TargetState};
+
+const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// The worst that can be said of an ALB, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Condition {
+    #[strum(to_string = "failed")]
+    Failed,
+    #[strum(to_string = "stack failed")]
+    StackFailed,
+    #[strum(to_string = "rolled back")]
+    RolledBack,
+    #[strum(to_string = "over quota")]
+    OverQuota,
+    #[strum(to_string = "bad cert")]
+    BadCertificate,
+    #[strum(to_string = "impaired")]
+    Impaired,
+    /// One of its target groups has no healthy target.
+    #[strum(to_string = "unhealthy")]
+    Unhealthy,
+    #[strum(to_string = "full")]
+    Full,
+    #[strum(to_string = "nearly full")]
+    NearlyFull,
+    #[strum(to_string = "expiring")]
+    Expiring,
+    #[strum(to_string = "changing")]
+    Changing,
+    /// Nothing is wrong with what has been read, but that is not all of it.
+    #[strum(to_string = "unknown")]
+    Unknown,
+    #[strum(to_string = "active")]
+    Active,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Validity {
+    Deleted,
+    Expired,
+    #[strum(to_string = "not issued")]
+    NotIssued,
+    Expiring,
+    Unknown,
+    Valid,
+}
+
+/// Registered targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Headcount {
+    pub healthy: usize,
+    pub total: usize,
+}
+
+impl AlbReport {
+    pub fn condition(&self, now: Timestamp) -> Condition {
+        let own = match self.balancer.state {
+            BalancerState::Failed => Condition::Failed,
+            BalancerState::ActiveImpaired => Condition::Impaired,
+            BalancerState::Provisioning => Condition::Changing,
+            BalancerState::Unknown => Condition::Unknown,
+            BalancerState::Active => Condition::Active,
+        };
+        let usage = self.usage.as_ref().map_or(Condition::Unknown, |usage| usage.condition(now));
+        self.stack.iter().map(|stack| stack.condition()).fold(own.min(usage), Condition::min)
+    }
+}
+
+impl Usage {
+    pub fn gauges(&self) -> [Gauge; 3] {
+        [self.certificates, self.rules, self.target_groups]
+    }
+
+    /// `None` until every target group has been read.
+    pub fn headcount(&self) -> Option<Headcount> {
+        self.backends.iter().try_fold(Headcount::default(), |sum, backend| {
+            let Headcount { healthy, total } = backend.headcount()?;
+            Some(Headcount { healthy: sum.healthy + healthy, total: sum.total + total })
+        })
+    }
+
+    fn condition(&self, now: Timestamp) -> Condition {
+        // One that is on its way out may lapse.
+        let staying = self.attachments.iter().filter(|attachment| attachment.draining_until.is_none());
+        let certificates = staying.map(|attachment| match Validity::of(&attachment.certificate, now) {
+            Validity::Deleted | Validity::Expired | Validity::NotIssued => Condition::BadCertificate,
+            Validity::Expiring => Condition::Expiring,
+            Validity::Unknown => Condition::Unknown,
+            Validity::Valid => Condition::Active,
+        });
+        let backends = self.backends.iter().map(BackendHealth::condition);
+        certificates.chain(backends).chain(self.gauges().map(Gauge::condition)).fold(Condition::Active, Condition::min)
+    }
+}
+
+impl Gauge {
+    pub fn condition(self) -> Condition {
+        match self.wanted.unwrap_or_default().max(self.used) {
+            // Holding more than an assumed limit only shows that the account's is higher.
+            _ if self.assumed && self.used > self.limit => Condition::Unknown,
+            needed if needed > self.limit => Condition::OverQuota,
+            needed if needed == self.limit => Condition::Full,
+            needed if needed * 10 >= self.limit * 9 => Condition::NearlyFull,
+            _ => Condition::Active,
+        }
+    }
+}
+
+/// "24/25"; "24+2/25" where the members ask for two more; "24/~25" where the limit is assumed.
+impl fmt::Display for Gauge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.used)?;
+        if let Some(more @ 1..) = self.wanted.map(|wanted| wanted.saturating_sub(self.used)) {
+            write!(f, "+{more}")?;
+        }
+        write!(f, "/{}{}", if self.assumed { "~" } else { "" }, self.limit)
+    }
+}
+
+impl BackendHealth {
+    pub fn headcount(&self) -> Option<Headcount> {
+        let targets = self.targets.as_ref()?;
+        let healthy = targets.iter().filter(|target| target.state == TargetState::Healthy).count();
+        Some(Headcount { healthy, total: targets.len() })
+    }
+
+    pub fn condition(&self) -> Condition {
+        let Some(targets) = &self.targets else { return Condition::Unknown };
+        let has = |state| targets.iter().any(|target| target.state == state);
+        if has(TargetState::Healthy) {
+            Condition::Active
+        } else if has(TargetState::Initial) {
+            Condition::Changing
+        } else if has(TargetState::Unavailable) {
+            Condition::Unknown
+        } else {
+            Condition::Unhealthy
+        }
+    }
+}
+
+impl fmt::Display for Headcount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.healthy, self.total)
+    }
+}
+
+impl StackReport {
+    pub fn condition(&self) -> Condition {
+        let status = self.stack.status.to_string();
+        match () {
+            () if status.ends_with("_FAILED") => Condition::StackFailed,
+            () if status.contains("ROLLBACK") => Condition::RolledBack,
+            () if self.stack.status.is_busy() => Condition::Changing,
+            () if self.stack.status.is_good() => Condition::Active,
+            () => Condition::Unknown,
+        }
+    }
+
+    /// The root cause in AWS's words; failing that, what it says of a stack that is not in order.
+    pub fn reason(&self) -> Option<&str> {
+        let own = self.stack.reason.as_deref().filter(|_| !self.stack.status.is_good());
+        self.root_cause.as_ref().and_then(|event| event.reason.as_deref()).or(own)
+    }
+}
+
+impl Validity {
+    pub fn of(certificate: &Lookup<Arc<Certificate>>, now: Timestamp) -> Self {
+        let certificate = match certificate {
+            Lookup::Found(certificate) => certificate,
+            Lookup::Missing => return Self::Deleted,
+            Lookup::Unknown(_) => return Self::Unknown,
+        };
+        match (&certificate.status, certificate.not_after.map(|end| end.duration_since(now))) {
+            (CertificateStatus::Expired, _) => Self::Expired,
+            (CertificateStatus::Issued, Some(left)) if !left.is_positive() => Self::Expired,
+            (CertificateStatus::Issued, Some(left)) if left <= EXPIRY_NOTICE => Self::Expiring,
+            (CertificateStatus::Issued, _) => Self::Valid,
+            (CertificateStatus::PendingValidation | CertificateStatus::Other(_), _) => Self::NotIssued,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gauge_counts_what_is_asked_for_and_doubts_an_assumed_limit() {
+        let read = |used, wanted, assumed| {
+            let gauge = Gauge { used, wanted, limit: 25, assumed };
+            format!("{gauge} {}", gauge.condition())
+        };
+        assert_eq!(read(3, None, false), "3/25 active");
+        assert_eq!(read(23, None, false), "23/25 nearly full");
+        assert_eq!(read(25, None, true), "25/~25 full");
+        assert_eq!(read(24, Some(26), false), "24+2/25 over quota");
+        assert_eq!(read(40, None, true), "40/~25 unknown");
+    }
+}

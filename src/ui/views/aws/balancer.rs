@@ -1,0 +1,70 @@
+//! One ALB, in tabs: its certificates, its target groups and its stack.
+
+use std::sync::Arc;
+
+use super::backends::Backends;
+use super::certificates::Certificates;
+use super::{marks, stacks};
+use crate::diagnose::AlbReport;
+use crate::ui::page::{Content, Page};
+use crate::ui::phrase::Phrase;
+use crate::ui::table::Table;
+use crate::ui::tabs::{Subject, Tabs};
+use crate::ui::theme::Role;
+use crate::ui::view::{Attention, Context, View};
+
+/// An ALB as it was when it was opened. What it holds now is looked up in each new snapshot.
+#[derive(Clone)]
+pub struct Opened(Arc<AlbReport>);
+
+pub fn open(alb: &Arc<AlbReport>) -> Box<dyn View> {
+    let opened = Opened(alb.clone());
+    let of_stack = opened.clone();
+    let tabs = [
+        Table::boxed(Certificates { on: Some(opened.clone()) }),
+        Table::boxed(Backends(opened.clone())),
+        Box::new(Page::new("stack", move |cx| of_stack.stack(cx))),
+    ];
+    Tabs::boxed(opened, tabs)
+}
+
+impl Opened {
+    pub fn current<'a>(&self, cx: &'a Context) -> Option<&'a Arc<AlbReport>> {
+        cx.feed.snapshot.aws.load_balancers.iter().find(|alb| alb.balancer.arn == self.0.balancer.arn)
+    }
+
+    /// Why it shows no `things`.
+    pub fn lacks(&self, things: &str, cx: &Context) -> String {
+        match self.current(cx) {
+            None => "This ALB is no longer there. Esc goes back.".into(),
+            Some(alb) if alb.usage.is_none() => format!("Its {things} are unknown: it has not been read."),
+            Some(_) => format!("This ALB has no {things}."),
+        }
+    }
+
+    fn stack(&self, cx: &Context) -> Content {
+        let Some(alb) = self.current(cx) else { return Content::gone() };
+        match &alb.stack {
+            Some(stack) => Content { title: stacks::title(stack), document: stacks::story(stack, cx), source: None },
+            None => {
+                let why = Phrase::muted(super::nothing("CloudFormation stack for this ALB", cx));
+                Content { document: why.into(), ..Content::default() }
+            }
+        }
+    }
+}
+
+impl Subject<3> for Opened {
+    fn name(&self) -> String {
+        self.0.balancer.name.clone()
+    }
+
+    fn status(&self, cx: &Context) -> Phrase {
+        let Some(alb) = self.current(cx) else { return Phrase::default() };
+        marks::gauge(alb, |usage| usage.certificates, 4).and(Role::Muted, " certs")
+    }
+
+    fn attention(&self) -> Attention {
+        Attention::balancer(&self.0)
+    }
+}

@@ -1,0 +1,192 @@
+//! ALBs, worst first, each against its quotas.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::marks::{self, gauge};
+use super::{balancer, stacks};
+use crate::diagnose::{AlbReport, Condition, Gauge, GroupReport, Usage};
+use crate::model::GroupId;
+use crate::model::objects::LabelSelector;
+use crate::text::{some_of, span};
+use crate::ui::document::Document;
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::table::{Column, Listing, Table};
+use crate::ui::theme::Role;
+use crate::ui::view::{Attention, Context, Outcome, View};
+use crate::ui::views::{evidence, group};
+
+/// From this width the bars are longer, and the stack has a column.
+const ROOMY: u16 = 124;
+
+pub fn balancers() -> Box<dyn View> {
+    Table::boxed(Balancers { group: None })
+}
+
+#[derive(Clone)]
+pub struct Balancers {
+    pub group: Option<GroupId>,
+}
+
+pub struct Row {
+    alb: Arc<AlbReport>,
+    group: Option<Arc<GroupReport>>,
+    condition: Condition,
+}
+
+impl Row {
+    /// Its fullest gauge, in thousandths.
+    fn fill(&self) -> Option<usize> {
+        let gauges = self.alb.usage.iter().flat_map(Usage::gauges);
+        gauges.map(|gauge| gauge.used * 1000 / gauge.limit.max(1)).max()
+    }
+
+    /// The target groups without a healthy target.
+    fn down(&self) -> impl Iterator<Item = &str> {
+        let backends = self.alb.usage.iter().flat_map(|usage| &usage.backends);
+        backends.filter(|backend| backend.condition() == Condition::Unhealthy).map(|backend| backend.label.as_str())
+    }
+
+    fn health(&self) -> Phrase {
+        marks::headcount(self.alb.usage.as_ref().and_then(Usage::headcount), self.down().next().is_some())
+    }
+
+    fn stack(&self) -> Phrase {
+        self.alb.stack.as_deref().map(stacks::brief_status).unwrap_or_default()
+    }
+
+    fn group_name(&self) -> Phrase {
+        self.alb.group.as_ref().map(Phrase::plain).unwrap_or_default()
+    }
+}
+
+impl Listing for Balancers {
+    type Row = Row;
+    type Id = String;
+
+    const NAME: &'static str = "albs";
+
+    fn columns(&self) -> Vec<Column<Row>> {
+        type C = Column<Row>;
+        vec![
+            C::new("STATE", |row, _| marks::condition(row.condition))
+                .sorts(Sort::Status, |a, b| (a.condition, Reverse(a.fill())).cmp(&(b.condition, Reverse(b.fill())))),
+            C::new("ALB", |row, _| Phrase::new(Role::Strong, &row.alb.balancer.name))
+                .sorts(Sort::Name, |a, b| a.alb.balancer.name.cmp(&b.alb.balancer.name))
+                .takes_the_rest(12),
+            C::new("GROUP", |row, _| row.group_name()).shrinks().needs(150),
+            C::new("OWNER", |row, _| Phrase::muted(row.alb.owner)).needs(96),
+            C::new("CERTS", |row, _| gauge(&row.alb, |usage| usage.certificates, 4)).below(ROOMY),
+            C::new("RULES", |row, _| gauge(&row.alb, |usage| usage.rules, 4)).below(ROOMY),
+            C::new("TGROUPS", |row, _| gauge(&row.alb, |usage| usage.target_groups, 4)).below(ROOMY),
+            C::new("CERTIFICATES", |row, _| gauge(&row.alb, |usage| usage.certificates, 8)).needs(ROOMY),
+            C::new("RULES", |row, _| gauge(&row.alb, |usage| usage.rules, 8)).needs(ROOMY),
+            C::new("TARGET GROUPS", |row, _| gauge(&row.alb, |usage| usage.target_groups, 8)).needs(ROOMY),
+            C::new("HEALTHY", |row, _| row.health()).right_aligned(),
+            C::new("STACK", |row, _| row.stack()).needs(110),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Row> {
+        let all = cx.feed.snapshot.aws.load_balancers.iter();
+        let row = |alb: &Arc<AlbReport>| Row {
+            alb: alb.clone(),
+            group: alb.group.as_ref().and_then(|id| cx.group(id)).cloned(),
+            condition: alb.condition(cx.now),
+        };
+        all.filter(|alb| self.group.is_none() || alb.group == self.group).map(row).collect()
+    }
+
+    fn when_empty(&self, cx: &Context) -> String {
+        match &self.group {
+            Some(id) if cx.group(id).is_none() => group::GONE.into(),
+            Some(_) => super::nothing("ALBs tagged for this group", cx),
+            None => super::nothing("ALBs tagged for this cluster", cx),
+        }
+    }
+
+    fn id(row: &Row) -> String {
+        row.alb.balancer.arn.clone()
+    }
+
+    fn searchable(row: &Row) -> String {
+        let AlbReport { balancer, owner, .. } = &*row.alb;
+        format!(
+            "{}\n{}\n{owner}\n{}\n{}\n{}",
+            balancer.name,
+            balancer.dns_name,
+            row.condition,
+            row.group_name(),
+            row.stack()
+        )
+    }
+
+    fn title(row: &Row) -> Phrase {
+        Phrase::joined([Phrase::new(Role::Strong, &row.alb.balancer.name), marks::condition(row.condition)], " · ")
+    }
+
+    fn detail(row: &Row, cx: &Context) -> Document {
+        let AlbReport { balancer, owner, stack, usage, .. } = &*row.alb;
+        let mut document = Document::default();
+        match usage {
+            Some(usage) => {
+                for (label, gauge) in ["Certs", "Rules", "TGroups"].into_iter().zip(usage.gauges()) {
+                    document.field(label, in_words(gauge));
+                }
+            }
+            None => document.field("Usage", marks::unknown().and(Role::Muted, " · its listeners have not been read")),
+        }
+        if let Some(stack) = stack {
+            document.field("Stack", stacks::status(stack));
+            document.field("Cause", Phrase::plain(stack.reason().unwrap_or_default()));
+        }
+        let down = row.down().next().map(|_| format!("none in {}", some_of(row.down())));
+        document.field("Healthy", Phrase::joined([row.health(), Phrase::plain(down.unwrap_or_default())], " · "));
+        let unseen = Phrase::muted(if row.group.is_none() { "no Ingress in sight" } else { "" });
+        document.field("Group", Phrase::joined([row.group_name(), Phrase::muted(owner), unseen], " · "));
+        document.field("Address", Phrase::plain(&balancer.dns_name));
+        if let Some(usage) = usage {
+            let listeners = usage.contents.listeners.iter().map(|it| format!("{}:{}", it.protocol, it.port)).join(" ");
+            let state = Phrase::muted(format_args!("{} · {}", balancer.scheme, balancer.state));
+            document.field("Listens", Phrase::joined([Phrase::plain(listeners), state], " · "));
+            document.field("Read", Phrase::muted(format_args!("{} ago", span(cx.now.duration_since(usage.read_at)))));
+        }
+        document.field("ARN", Phrase::muted(&balancer.arn));
+        evidence::others(&mut document, row.group.iter().flat_map(|report| &report.findings));
+        document
+    }
+
+    fn copy(row: &Row) -> (&'static str, String) {
+        ("the ALB's ARN", Self::id(row))
+    }
+
+    fn is_fault(row: &Row) -> bool {
+        row.condition != Condition::Active
+    }
+
+    fn open(row: &Row) -> Option<Outcome> {
+        Some(Outcome::Open(balancer::open(&row.alb)))
+    }
+
+    fn attention(row: &Row) -> Option<Attention> {
+        Some(Attention::balancer(&row.alb))
+    }
+
+    fn is_labelled(row: &Row, selector: &LabelSelector) -> bool {
+        let mut members = row.group.iter().flat_map(|report| &report.group.members);
+        members.any(|member| selector.matches(&member.ingress.metadata.labels))
+    }
+}
+
+fn in_words(gauge: Gauge) -> Phrase {
+    let notes = [
+        gauge.limit.checked_sub(gauge.used).map(|free| format!("{free} free")),
+        gauge.wanted.map(|wanted| format!("{wanted} needed")),
+        gauge.assumed.then(|| "limit assumed".to_owned()),
+    ];
+    let figures = marks::bar(gauge, 25).and(Role::Text, ' ').then(marks::figures(gauge));
+    Phrase::joined([figures].into_iter().chain(notes.into_iter().flatten().map(Phrase::muted)), " · ")
+}

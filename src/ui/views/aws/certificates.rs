@@ -1,0 +1,258 @@
+//! Certificates, worst first: those of one ALB, or those of all.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::balancer::Opened;
+use super::marks;
+use crate::diagnose::{AlbReport, Attachment, Condition, Need, Validity};
+use crate::model::Lookup;
+use crate::model::aws::Certificate;
+use crate::text::{some_of, span};
+use crate::ui::document::Document;
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::table::{Column, Listing, Table};
+use crate::ui::theme::Role;
+use crate::ui::view::{Attention, Context, View};
+use crate::ui::words;
+
+/// A wildcard can serve thousands of Ingresses.
+const MOST_LISTED: usize = 100;
+
+pub fn certificates() -> Box<dyn View> {
+    Table::boxed(Certificates { on: None })
+}
+
+#[derive(Clone)]
+pub struct Certificates {
+    pub on: Option<Opened>,
+}
+
+type Place = (Arc<AlbReport>, Attachment);
+
+pub struct Row {
+    arn: String,
+    certificate: Option<Arc<Certificate>>,
+    standing: Standing,
+    needed_by: Vec<Need>,
+    places: Vec<Place>,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Doubtful(Validity),
+    /// It is needed, and every ALB has been read without finding it.
+    Unattached,
+    Draining,
+    Valid,
+}
+
+impl Row {
+    fn new(arn: &str, lookup: &Lookup<Arc<Certificate>>, needs: &[Need], places: Vec<Place>, now: Timestamp) -> Self {
+        let is_draining = !places.is_empty() && places.iter().all(|(_, it)| it.draining_until.is_some());
+        let standing = match Validity::of(lookup, now) {
+            _ if is_draining => Standing::Draining,
+            Validity::Valid => Standing::Valid,
+            doubt => Standing::Doubtful(doubt),
+        };
+        Self { arn: arn.to_owned(), certificate: lookup.clone().found(), standing, needed_by: needs.to_vec(), places }
+    }
+
+    fn state(&self) -> Phrase {
+        match self.standing {
+            Standing::Doubtful(Validity::Unknown) => marks::condition(Condition::Unknown),
+            Standing::Doubtful(Validity::Expiring) => marks::condition(Condition::Expiring),
+            Standing::Doubtful(validity) => marks::marked(Condition::BadCertificate, validity),
+            Standing::Unattached => Phrase::new(Role::Warning, "▲ on no ALB"),
+            Standing::Draining => marks::marked(Condition::Changing, "draining"),
+            Standing::Valid => marks::marked(Condition::Active, Validity::Valid),
+        }
+    }
+
+    fn domains(&self) -> &[String] {
+        self.certificate.as_ref().map_or(&[], |certificate| &certificate.domains)
+    }
+
+    /// Its main domain, or the end of its ARN.
+    fn name(&self) -> &str {
+        self.domains().first().map_or_else(|| self.arn.rsplit('/').next().unwrap_or(&self.arn), String::as_str)
+    }
+
+    fn heading(&self) -> Phrase {
+        and_more(Phrase::new(Role::Strong, self.name()), self.domains().len())
+    }
+
+    fn expiry(&self) -> Option<Timestamp> {
+        self.certificate.as_ref()?.not_after
+    }
+
+    fn soonest(&self) -> Timestamp {
+        self.expiry().unwrap_or(Timestamp::MAX)
+    }
+
+    fn expires(&self, now: Timestamp) -> Phrase {
+        match self.expiry() {
+            Some(end) => Phrase::plain(relative(end, now)),
+            None if self.standing == Standing::Doubtful(Validity::Unknown) => marks::unknown(),
+            None => Phrase::default(),
+        }
+    }
+
+    fn albs(&self) -> Phrase {
+        let first = self.places.first().map(|(alb, _)| Phrase::plain(&alb.balancer.name));
+        match self.places.len() {
+            ..=1 => first.unwrap_or_default(),
+            many => Phrase::plain(format_args!("{many} ALBs")),
+        }
+    }
+
+    fn users(&self, now: Timestamp) -> Phrase {
+        match (self.needed_by.first(), self.places.iter().filter_map(|(_, it)| it.draining_until).max()) {
+            (Some(first), _) => and_more(Phrase::plain(&first.ingress), self.needed_by.len()),
+            (None, Some(until)) if until > now => Phrase::muted(format_args!("goes {}", relative(until, now))),
+            (None, Some(_)) => Phrase::muted("due to go"),
+            (None, None) => Phrase::muted("none seen"),
+        }
+    }
+
+    fn source(&self) -> Phrase {
+        Phrase::muted(self.needed_by.iter().map(source).sorted().dedup().join(", "))
+    }
+}
+
+impl Listing for Certificates {
+    type Row = Row;
+    type Id = String;
+
+    const NAME: &'static str = "certificates";
+
+    fn columns(&self) -> Vec<Column<Row>> {
+        type C = Column<Row>;
+        let (place, source_from) = match self.on {
+            Some(_) => (C::new("AS", |row, _| Phrase::plain(row.places.iter().map(|(_, it)| role(it)).join(""))), 96),
+            None => (C::new("ALB", |row, _| row.albs()).shrinks(), 116),
+        };
+        vec![
+            C::new("STATE", |row, _| row.state())
+                .sorts(Sort::Status, |a, b| (a.standing, a.name()).cmp(&(b.standing, b.name()))),
+            C::new("DOMAIN", |row, _| row.heading()).sorts(Sort::Name, |a, b| a.name().cmp(b.name())).shrinks(),
+            C::new("EXPIRES", |row, cx| row.expires(cx.now))
+                .sorts(Sort::Age, |a, b| a.soonest().cmp(&b.soonest()))
+                .right_aligned(),
+            place,
+            C::new("SOURCE", |row, _| row.source()).needs(source_from),
+            C::new("NEEDED BY", |row, cx| row.users(cx.now)).shrinks(),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Row> {
+        if let Some(opened) = &self.on {
+            let row =
+                |(alb, it): Place| Row::new(&it.arn, &it.certificate, &it.needed_by, vec![(alb, it.clone())], cx.now);
+            return opened.current(cx).into_iter().flat_map(places).map(row).collect();
+        }
+        let aws = &cx.feed.snapshot.aws;
+        let all_read = !aws.load_balancers.is_empty() && aws.load_balancers.iter().all(|alb| alb.usage.is_some());
+        let mut by_arn = aws.load_balancers.iter().flat_map(places).into_group_map_by(|(_, it)| it.arn.clone());
+        let rows = aws.certificates.iter().map(|it| {
+            let row =
+                Row::new(&it.arn, &it.certificate, &it.needed_by, by_arn.remove(&it.arn).unwrap_or_default(), cx.now);
+            let is_unattached = all_read && row.places.is_empty();
+            Row { standing: if is_unattached { row.standing.min(Standing::Unattached) } else { row.standing }, ..row }
+        });
+        rows.collect()
+    }
+
+    fn when_empty(&self, cx: &Context) -> String {
+        match &self.on {
+            Some(opened) => opened.lacks(Self::NAME, cx),
+            None => super::nothing("certificates in use", cx),
+        }
+    }
+
+    fn id(row: &Row) -> String {
+        row.arn.clone()
+    }
+
+    fn searchable(row: &Row) -> String {
+        let albs = row.places.iter().map(|(alb, _)| alb.balancer.name.as_str());
+        let users = row.needed_by.iter().map(|need| need.ingress.as_str());
+        let names = row.domains().iter().map(String::as_str).chain(albs).chain(users).join("\n");
+        format!("{}\n{}\n{}\n{names}", row.arn, row.state(), row.source())
+    }
+
+    fn title(row: &Row) -> Phrase {
+        Phrase::joined([row.heading(), row.state()], " · ")
+    }
+
+    fn detail(row: &Row, cx: &Context) -> Document {
+        let mut document = Document::default();
+        document.field("Domains", Phrase::plain(row.domains().join(", ")));
+        let date = Phrase::plain(row.expiry().map(words::date).unwrap_or_default());
+        document.field("Expires", Phrase::joined([date, row.expires(cx.now)], " · "));
+        document.list("On", row.places.iter().take(MOST_LISTED).map(|(alb, it)| place(alb, it)));
+        for (explicit, how) in [(true, "explicit"), (false, "discovered")] {
+            let users = row.needed_by.iter().filter(|need| need.explicit == explicit).map(|need| &need.ingress);
+            if let users @ [_, ..] = &users.collect_vec()[..] {
+                let names = if users.len() <= MOST_LISTED { users.iter().join(", ") } else { some_of(users) };
+                document.field("Needed", Phrase::muted(format_args!("{how}: ")).and(Role::Text, names));
+            }
+        }
+        let acm = row.certificate.as_ref().map(|it| format!("{} · {}", it.status, it.key_type));
+        document.field("ACM", Phrase::plain(acm.unwrap_or_default()));
+        document.field("ARN", Phrase::muted(&row.arn));
+        document
+    }
+
+    fn copy(row: &Row) -> (&'static str, String) {
+        ("the certificate's ARN", Self::id(row))
+    }
+
+    fn is_fault(row: &Row) -> bool {
+        row.standing < Standing::Draining
+    }
+
+    fn attention(row: &Row) -> Option<Attention> {
+        row.places.first().map(|(alb, _)| Attention::balancer(alb))
+    }
+}
+
+fn places(alb: &Arc<AlbReport>) -> impl Iterator<Item = Place> {
+    alb.usage.iter().flat_map(|usage| &usage.attachments).map(|attachment| (alb.clone(), attachment.clone()))
+}
+
+fn place(alb: &AlbReport, attachment: &Attachment) -> Phrase {
+    let role = match (attachment.is_default, attachment.is_listed) {
+        (true, true) => "default and SNI",
+        _ => role(attachment),
+    };
+    let ports = Phrase::muted(format_args!("{role} on {}", attachment.ports.iter().format(", ")));
+    let until = attachment.draining_until.map(|until| format!("draining until {}", words::clock(until)));
+    Phrase::joined(
+        [Phrase::plain(&alb.balancer.name), ports, Phrase::new(Role::Pending, until.unwrap_or_default())],
+        " · ",
+    )
+}
+
+fn role(attachment: &Attachment) -> &'static str {
+    if attachment.is_default { "default" } else { "SNI" }
+}
+
+fn source(need: &Need) -> &'static str {
+    if need.explicit { "explicit" } else { "discovered" }
+}
+
+fn and_more(first: Phrase, all: usize) -> Phrase {
+    if all > 1 { first.and(Role::Muted, format_args!(" +{}", all - 1)) } else { first }
+}
+
+fn relative(moment: Timestamp, now: Timestamp) -> String {
+    match moment.duration_since(now) {
+        ahead if ahead.is_positive() => format!("in {}", span(ahead)),
+        behind => format!("{} ago", span(behind.abs())),
+    }
+}

@@ -1,0 +1,80 @@
+//! How conditions and gauges look. Each has a word or a figure, so colour is never needed.
+
+use crate::diagnose::{AlbReport, Condition, Gauge, Headcount, Usage};
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+
+pub fn mark(condition: Condition) -> (Role, char) {
+    use Condition::*;
+    match condition {
+        Failed | StackFailed | RolledBack | OverQuota | BadCertificate => (Role::Error, '✗'),
+        Impaired | Unhealthy | Full | NearlyFull | Expiring => (Role::Warning, '▲'),
+        Changing => (Role::Pending, '◔'),
+        Unknown => (Role::Unknown, '?'),
+        Active => (Role::Ok, '✓'),
+    }
+}
+
+pub fn marked(condition: Condition, text: impl std::fmt::Display) -> Phrase {
+    let (role, glyph) = mark(condition);
+    Phrase::new(role, format_args!("{glyph} {text}"))
+}
+
+pub fn condition(condition: Condition) -> Phrase {
+    marked(condition, condition)
+}
+
+pub fn unknown() -> Phrase {
+    Phrase::new(Role::Unknown, "unknown")
+}
+
+/// It looks empty only when nothing is used, and full only when nothing is left.
+pub fn bar(gauge: Gauge, cells: usize) -> Phrase {
+    let filled = match gauge.used {
+        0 => 0,
+        used if used >= gauge.limit => cells,
+        used => (used * cells / gauge.limit).min(cells.saturating_sub(1)).max(1),
+    };
+    Phrase::new(mark(gauge.condition()).0, "■".repeat(filled))
+        .and(Role::Muted, "·".repeat(cells.saturating_sub(filled)))
+}
+
+pub fn figures(gauge: Gauge) -> Phrase {
+    match gauge.condition() {
+        Condition::Active => Phrase::plain(gauge),
+        condition => Phrase::new(mark(condition).0, gauge),
+    }
+}
+
+/// One of an ALB's gauges, with a bar of so many cells.
+pub fn gauge(alb: &AlbReport, which: fn(&Usage) -> Gauge, cells: usize) -> Phrase {
+    let gauge = alb.usage.as_ref().map(which);
+    gauge.map_or_else(unknown, |gauge| bar(gauge, cells).and(Role::Text, ' ').then(figures(gauge)))
+}
+
+/// `is_down` where a target group among them has no healthy target.
+pub fn headcount(headcount: Option<Headcount>, is_down: bool) -> Phrase {
+    match headcount {
+        None => unknown(),
+        Some(count) if is_down || count.healthy < count.total => Phrase::new(Role::Warning, format_args!("▲ {count}")),
+        Some(count) => Phrase::plain(count),
+    }
+}
+
+/// An ALB in a line, for a pane that is about something else.
+pub fn summary(alb: &AlbReport) -> Phrase {
+    let named = |name, which| Phrase::muted(name).then(gauge(alb, which, 5));
+    let gauges = [named("certs ", |usage| usage.certificates), named("rules ", |usage| usage.rules)];
+    Phrase::joined([Phrase::plain(&alb.balancer.name)].into_iter().chain(gauges), "  ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bar_is_full_or_empty_only_when_it_is() {
+        let drawn = |used| bar(Gauge { used, wanted: None, limit: 100, assumed: false }, 4).to_string();
+        assert_eq!([0, 1, 50, 99, 100, 130].map(drawn), ["····", "■···", "■■··", "■■■·", "■■■■", "■■■■"]);
+    }
+}

@@ -1,0 +1,24 @@
+//! The AWS side: ALBs, their certificates and target groups, and stacks.
+
+mod backends;
+mod balancer;
+mod balancers;
+mod certificates;
+pub mod marks;
+mod stacks;
+
+pub use self::balancers::{Balancers, balancers};
+pub use self::certificates::certificates;
+pub use self::stacks::stacks;
+use crate::ui::view::Context;
+
+/// Why a list of `things` is empty. "None" is said only when AWS has been read in full.
+fn nothing(things: &str, cx: &Context) -> String {
+    let gap = cx.feed.snapshot.unchecked.iter().find(|gap| gap.what.starts_with("aws"));
+    match (&cx.feed.source.aws, gap) {
+        (Some(link), _) if link.progress.is_some() && link.trouble.is_none() => "Reading AWS…".into(),
+        (_, Some(gap)) => format!("No {things} seen, which does not mean that there are none. {}", gap.detail),
+        (None, None) => "AWS is not being read.".into(),
+        (Some(_), None) => format!("No {things}."),
+    }
+}

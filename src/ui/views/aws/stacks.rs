@@ -1,0 +1,138 @@
+//! CloudFormation stacks, and the story of each one's latest operation.
+
+use std::sync::Arc;
+
+use super::marks;
+use crate::diagnose::{Condition, StackReport};
+use crate::model::aws::StackEvent;
+use crate::text::{clip, span};
+use crate::ui::document::Document;
+use crate::ui::keys::Sort;
+use crate::ui::phrase::Phrase;
+use crate::ui::table::{Column, Listing, Table};
+use crate::ui::theme::Role;
+use crate::ui::view::{Attention, Context, View};
+use crate::ui::words;
+
+/// Logical ids can end in a long hash.
+const LONGEST_ID: usize = 32;
+
+pub fn stacks() -> Box<dyn View> {
+    Table::boxed(Stacks)
+}
+
+#[derive(Clone)]
+struct Stacks;
+
+impl Listing for Stacks {
+    type Row = Arc<StackReport>;
+    type Id = String;
+
+    const NAME: &'static str = "stacks";
+
+    fn columns(&self) -> Vec<Column<Self::Row>> {
+        type C = Column<Arc<StackReport>>;
+        vec![
+            C::new("STATE", |row, _| brief_status(row)).sorts(Sort::Status, |a, b| a.condition().cmp(&b.condition())),
+            C::new("STACK", |row, _| Phrase::new(Role::Strong, &row.stack.name))
+                .sorts(Sort::Name, |a, b| a.stack.name.cmp(&b.stack.name))
+                .shrinks(),
+            C::new("OWNER", |row, _| Phrase::muted(row.owner)).needs(96),
+            C::new("CAUSE", |row, _| Phrase::plain(row.reason().unwrap_or_default())).takes_the_rest(30).needs(96),
+            C::new("CHANGED", |row, cx| words::age(Some(row.stack.changed), cx.now))
+                .sorts(Sort::Age, |a, b| b.stack.changed.cmp(&a.stack.changed))
+                .right_aligned(),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Self::Row> {
+        cx.feed.snapshot.aws.stacks.clone()
+    }
+
+    fn when_empty(&self, cx: &Context) -> String {
+        super::nothing("stacks tagged for this cluster", cx)
+    }
+
+    fn id(row: &Self::Row) -> String {
+        row.stack.id.clone()
+    }
+
+    fn searchable(row: &Self::Row) -> String {
+        let reason = row.reason().unwrap_or_default();
+        format!("{}\n{}\n{}\n{}\n{reason}", row.stack.name, row.stack.status, brief_status(row), row.owner)
+    }
+
+    fn title(row: &Self::Row) -> Phrase {
+        title(row)
+    }
+
+    fn detail(row: &Self::Row, cx: &Context) -> Document {
+        story(row, cx)
+    }
+
+    fn copy(row: &Self::Row) -> (&'static str, String) {
+        ("the stack's name", row.stack.name.clone())
+    }
+
+    fn is_fault(row: &Self::Row) -> bool {
+        row.condition() != Condition::Active
+    }
+
+    fn attention(row: &Self::Row) -> Option<Attention> {
+        row.group.as_ref().map(Attention::group)
+    }
+}
+
+pub fn title(report: &StackReport) -> Phrase {
+    Phrase::new(Role::Strong, &report.stack.name)
+}
+
+pub fn status(report: &StackReport) -> Phrase {
+    marks::marked(report.condition(), &report.stack.status)
+}
+
+pub fn brief_status(report: &StackReport) -> Phrase {
+    match report.condition() {
+        Condition::Active => marks::marked(Condition::Active, "complete"),
+        Condition::StackFailed => marks::marked(Condition::StackFailed, "failed"),
+        condition => marks::condition(condition),
+    }
+}
+
+/// The outcome, its cause and what comes next; then the timeline, oldest first.
+pub fn story(report: &StackReport, cx: &Context) -> Document {
+    let mut document = Document::default();
+    let began = format!(" · began {} ago", span(cx.now.duration_since(report.stack.changed)));
+    document.field("Status", status(report).and(Role::Muted, began));
+    document.field("Cause", Phrase::new(Role::Strong, report.reason().unwrap_or_default()));
+    document.field("Next", Phrase::plain(report.outlook.as_deref().unwrap_or_default()));
+    document.blank();
+    match &report.events {
+        None => document.field("Timeline", marks::unknown().and(Role::Muted, " · its events have not been read")),
+        Some(events) => events.iter().rev().for_each(|event| step(&mut document, event, report)),
+    }
+    document.blank();
+    document.field("Began", Phrase::plain(words::date(report.stack.changed)));
+    document.field("Owner", Phrase::plain(report.owner));
+    document
+}
+
+fn step(document: &mut Document, event: &StackEvent, report: &StackReport) {
+    let is_cause = report.root_cause.as_ref() == Some(event);
+    let status = event.status.to_string();
+    let (role, glyph) = match () {
+        () if status.ends_with("_FAILED") => (Role::Error, '✗'),
+        () if status.contains("ROLLBACK") => (Role::Warning, '▲'),
+        () if event.status.is_busy() => (Role::Pending, '◔'),
+        () => (Role::Ok, '✓'),
+    };
+    let subject =
+        if event.logical_id == report.stack.name { "stack".into() } else { clip(&event.logical_id, LONGEST_ID) };
+    let line = Phrase::new(role, format_args!("{glyph} {status}")).and(Role::Text, format_args!(" {subject} "));
+    let time = Phrase::muted(event.at.strftime("%H:%M:%S "));
+    document.hanging(time, if is_cause { line.and(Role::Highlight, "← root cause") } else { line });
+    // The root cause's is at the top.
+    if let Some(reason) = event.reason.as_ref().filter(|_| !is_cause && !event.opens_operation()) {
+        document.hanging(Document::label("").and(Role::Text, "  "), Phrase::muted(reason));
+    }
+}
