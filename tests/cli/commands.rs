@@ -77,6 +77,17 @@ fn a_misspelt_code_gets_the_nearest() {
 }
 
 #[test]
+fn the_iam_policy_allows_only_reads() {
+    let policy = albscope(&["iam-policy"]).json();
+    assert_eq!(policy["Version"], "2012-10-17");
+    let actions = policy["Statement"][0]["Action"].as_array().unwrap();
+    assert!(actions.contains(&"acm:ListCertificates".into()));
+    for action in actions.iter().map(|action| action.as_str().unwrap()) {
+        assert!((action.contains(":Describe") || action.contains(":List")) && !action.contains('*'), "{action}");
+    }
+}
+
+#[test]
 fn completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
         let script = albscope(&["completions", shell]).stdout;

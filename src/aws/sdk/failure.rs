@@ -65,8 +65,15 @@ impl Failure {
         }
         // The providers' error types are private, so their words are all there is to go by.
         let story = causes(error).join(": ").to_lowercase();
-        let lapsed =
-            ["expired", "sso token", "sso/cache", "unauthorizedexception", "invalidgrant", "invalidclienttoken"];
+        let lapsed = [
+            "expired",
+            "sso token",
+            "sso/cache",
+            "login token",
+            "unauthorizedexception",
+            "invalidgrant",
+            "invalidclienttoken",
+        ];
         let kind = if lapsed.iter().any(|words| story.contains(words)) {
             AwsErrorKind::Expired
         } else if cause::<ConnectorError>(error).is_some() || matches!(error, CredentialsError::ProviderTimedOut(_)) {

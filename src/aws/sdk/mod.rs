@@ -11,6 +11,8 @@ mod pacer;
 mod pages;
 mod rules;
 mod stacks;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::error::Error;
