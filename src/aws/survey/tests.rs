@@ -1,1 +1,306 @@
+//! The schedule, played against a made-up account on a made-up clock.
 
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use strum::VariantArray;
+
+use super::job::{Found, Job, JobKind, Service};
+use super::{Attention, Pace, Schedule};
+use crate::diagnose::{AlbReport, Analyzer, AwsReport, CertificateReport, Gauge, Snapshot, Usage};
+use crate::model::aws::{
+    AwsError, AwsErrorKind, AwsObservation, AwsPart, BalancerState, Contents, LoadBalancer, TargetGroup,
+};
+use crate::model::objects::StringMap;
+use crate::model::settings::{IpAddressType, Scheme};
+use crate::model::{Gap, GroupId, Lookup, Owner, Quotas};
+
+const FOLLOW: Pace = Pace::Follow { calls_per_second: 2.0 };
+const CALL: SignedDuration = SignedDuration::from_millis(500);
+
+fn contents(alb: usize) -> Job {
+    Job::Contents(format!("alb-{alb:03}"))
+}
+
+fn alb(number: usize, target_groups: usize) -> AlbReport {
+    let name = format!("alb-{number:03}");
+    let group = |n| TargetGroup { arn: format!("{name}/{n}"), name: String::new(), tags: StringMap::new() };
+    let gauge = Gauge { used: 1, wanted: None, limit: 25, assumed: false };
+    let usage = Usage {
+        read_at: Timestamp::UNIX_EPOCH,
+        contents: Arc::new(Contents { listeners: Vec::new(), target_groups: (0..target_groups).map(group).collect() }),
+        certificates: gauge,
+        rules: gauge,
+        target_groups: gauge,
+        attachments: Vec::new(),
+        backends: Vec::new(),
+    };
+    let balancer = LoadBalancer {
+        arn: name.clone(),
+        dns_name: format!("{name}.example.com"),
+        name: name.clone(),
+        is_application: true,
+        state: BalancerState::Active,
+        scheme: Scheme::Internal,
+        ip_address_type: IpAddressType::Ipv4,
+        subnets: Vec::new(),
+        security_groups: Vec::new(),
+        tags: StringMap::new(),
+    };
+    let group = Some(GroupId::named(Owner::Lbc, &name));
+    AlbReport { balancer: Arc::new(balancer), owner: Owner::Lbc, group, stack: None, usage: Some(usage) }
+}
+
+/// One Ingress, in the group that the first ALB serves.
+fn cluster(address: &str, listen_port: &str) -> Snapshot {
+    let manifest = serde_json::json!({
+        "apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
+        "metadata": {"namespace": "shop", "name": "web", "annotations": {
+            "alb.ingress.kubernetes.io/group.name": "alb-000",
+            "alb.ingress.kubernetes.io/listen-ports": format!(r#"[{{"HTTP": {listen_port}}}]"#)}},
+        "spec": {"ingressClassName": "alb", "rules": [{"host": "shop.example.com"}]},
+        "status": {"loadBalancer": {"ingress": [{"hostname": address}]}},
+    });
+    let mut analyzer = Analyzer::default();
+    let observations = crate::files::parse("case", &manifest.to_string()).observations(false);
+    observations.into_iter().for_each(|observation| analyzer.observe(observation));
+    analyzer.snapshot(Timestamp::UNIX_EPOCH)
+}
+
+type Fault = Box<dyn Fn(&Job) -> Option<AwsErrorKind>>;
+
+struct Play {
+    schedule: Schedule,
+    snapshot: Arc<Snapshot>,
+    attention: Attention,
+    fault: Fault,
+    now: Timestamp,
+    told: Vec<AwsObservation>,
+}
+
+impl Play {
+    fn new(pace: Pace, albs: usize, target_groups: usize) -> Self {
+        let load_balancers = (0..albs).map(|number| Arc::new(alb(number, target_groups))).collect();
+        let aws = Arc::new(AwsReport { load_balancers, ..AwsReport::default() });
+        Self {
+            schedule: Schedule::new(pace),
+            snapshot: Arc::new(Snapshot { aws, ..cluster("alb-000.example.com", "80") }),
+            attention: Attention::default(),
+            fault: Box::new(|_| None),
+            now: Timestamp::UNIX_EPOCH,
+            told: Vec::new(),
+        }
+    }
+
+    fn change_cluster(&mut self, to: Snapshot) {
+        self.snapshot = Arc::new(Snapshot { aws: Arc::clone(&self.snapshot.aws), ..to });
+    }
+
+    fn change_aws(&mut self, change: impl FnOnce(&mut AwsReport)) {
+        change(Arc::make_mut(&mut Arc::make_mut(&mut self.snapshot).aws));
+    }
+
+    /// The jobs that run in the next `seconds`, with calls paced at two a second.
+    fn run(&mut self, seconds: i64) -> Vec<Job> {
+        let (end, mut jobs) = (self.now + SignedDuration::from_secs(seconds), Vec::new());
+        while self.now < end {
+            self.schedule.review(Arc::clone(&self.snapshot), &self.attention, self.now);
+            let Some(job) = Service::VARIANTS.iter().find_map(|service| self.schedule.start(*service, self.now)) else {
+                self.now = self.schedule.next_due().map_or(end, |due| due.min(end));
+                continue;
+            };
+            self.now += CALL * calls(&job) as i32;
+            let outcome = match (self.fault)(&job) {
+                Some(AwsErrorKind::NotFound) => Ok(Found::Vanished(None)),
+                Some(kind) => Err(AwsError { action: "test", kind, message: String::new() }),
+                None => Ok(Found::News { observation: AwsObservation::Quotas(Quotas::DEFAULT), calls: calls(&job) }),
+            };
+            self.told.extend(self.schedule.finish(&job, outcome, self.now));
+            jobs.push(job);
+        }
+        jobs
+    }
+
+    fn failed_parts(&self) -> Vec<AwsPart> {
+        self.schedule.failures().map(|(job, _)| job.part()).sorted().dedup().collect()
+    }
+}
+
+fn calls(job: &Job) -> usize {
+    if matches!(job, Job::Contents(_)) { 5 } else { 1 }
+}
+
+fn count(jobs: &[Job], job: &Job) -> usize {
+    jobs.iter().filter(|it| *it == job).count()
+}
+
+#[test]
+fn a_single_reading_does_each_job_once_and_health_last() {
+    let mut play = Play::new(Pace::Once, 5, 3);
+    let jobs = play.run(10_000);
+    assert!(jobs.len() == 4 + 5 + 15 && jobs.iter().sorted().dedup().count() == jobs.len());
+    let of_elb = jobs.iter().filter(|job| job.service() == Service::Elb).map(JobKind::from).dedup().collect_vec();
+    assert_eq!(of_elb, [JobKind::Inventory, JobKind::Quotas, JobKind::Contents, JobKind::Health]);
+    assert_eq!((play.schedule.next_due(), play.schedule.progress()), (None, (24, 24)));
+}
+
+#[test]
+fn the_selected_and_the_failing_come_first_and_more_often() {
+    let mut play = Play::new(FOLLOW, 10, 0);
+    play.attention.load_balancer = Some("alb-007".into());
+    play.change_aws(|aws| Arc::make_mut(&mut aws.load_balancers[4]).usage.as_mut().unwrap().rules.wanted = Some(26));
+    let jobs = play.run(3600);
+    let mut order = jobs.iter().filter(|job| matches!(job, Job::Contents(_)));
+    assert_eq!(order.next_tuple(), Some((&contents(7), &contents(4))));
+    let [attended, failing, routine] = [7, 4, 1].map(|alb| count(&jobs, &contents(alb)));
+    assert!(attended > 2 * failing && failing > 3 * routine && routine > 5, "{attended} {failing} {routine}");
+}
+
+#[test]
+fn a_selection_overtakes_a_long_first_reading() {
+    let mut play = Play::new(FOLLOW, 100, 0);
+    play.run(30);
+    play.attention.group = Some(GroupId::named(Owner::Lbc, "alb-000"));
+    play.attention.load_balancer = Some("alb-099".into());
+    let jobs = play.run(8);
+    assert!(jobs.contains(&contents(99)) && jobs.contains(&contents(0)), "{jobs:?}");
+}
+
+#[test]
+fn idle_refreshes_take_under_half_the_budget_and_reach_everything() {
+    for (albs, target_groups) in [(1, 1), (10, 5), (60, 4)] {
+        let mut play = Play::new(FOLLOW, albs, target_groups);
+        play.attention.load_balancer = Some("alb-000".into());
+        play.run(600);
+        let jobs = play.run(4500);
+        assert!(jobs.iter().map(calls).sum::<usize>() < 4500, "{albs} ALBs");
+        assert_eq!(jobs.iter().sorted().dedup().count(), 4 + albs + albs * target_groups);
+    }
+}
+
+#[test]
+fn a_changed_group_is_read_at_once_and_again_when_its_owner_has_acted() {
+    let mut play = Play::new(FOLLOW, 3, 0);
+    play.run(70);
+    play.change_cluster(cluster("alb-000.example.com", "8080"));
+    assert_eq!(play.run(10), [contents(0)]);
+    assert_eq!(play.run(30), [contents(0)]);
+    assert_eq!(count(&play.run(100), &contents(0)), 0);
+}
+
+#[test]
+fn an_unknown_address_has_the_inventory_read_again() {
+    let mut play = Play::new(FOLLOW, 1, 0);
+    play.run(20);
+    play.change_cluster(cluster("new.example.com", "80"));
+    assert_eq!(play.run(1).first(), Some(&Job::Inventory));
+    // It stays unknown, which is no reason to go on asking.
+    assert!(count(&play.run(600), &Job::Inventory) <= 11);
+}
+
+#[test]
+fn a_group_that_never_rests_starves_nothing() {
+    let mut play = Play::new(FOLLOW, 8, 2);
+    play.attention.load_balancer = Some("alb-000".into());
+    let mut jobs = Vec::new();
+    for port in 1..100 {
+        play.change_cluster(cluster("alb-000.example.com", &port.to_string()));
+        jobs.extend(play.run(1));
+    }
+    assert_eq!(jobs.iter().sorted().dedup().count(), 4 + 8 + 16);
+}
+
+#[test]
+fn a_denied_part_is_not_hammered_holds_up_no_other_and_heals() {
+    let mut play = Play::new(FOLLOW, 10, 10);
+    play.fault = Box::new(|job| matches!(job, Job::Health(_)).then_some(AwsErrorKind::Denied));
+    let jobs = play.run(3600);
+    assert!(jobs.iter().filter(|job| matches!(job, Job::Health(_))).count() < 20);
+    assert!(count(&jobs, &contents(9)) > 5);
+    assert_eq!((play.failed_parts(), play.schedule.progress()), (vec![AwsPart::Health], (114, 114)));
+
+    play.fault = Box::new(|_| None);
+    play.run(400);
+    assert_eq!(play.failed_parts(), []);
+}
+
+#[test]
+fn one_denied_resource_keeps_its_part_failed_while_the_others_are_read() {
+    for pace in [Pace::Once, FOLLOW] {
+        let mut play = Play::new(pace, 4, 0);
+        play.fault = Box::new(|job| (*job == contents(0)).then_some(AwsErrorKind::Denied));
+        let jobs = play.run(20);
+        assert!((0..4).all(|alb| jobs.contains(&contents(alb))));
+        let last_of_elb = play.told.iter().rev().nth(2);
+        assert!(matches!(last_of_elb, Some(AwsObservation::Failed { part: AwsPart::Contents, .. })), "{last_of_elb:?}");
+    }
+}
+
+#[test]
+fn without_credentials_a_single_reading_tries_each_service_once() {
+    for kind in [AwsErrorKind::NoCredentials, AwsErrorKind::NoRegion, AwsErrorKind::Unreachable] {
+        let mut play = Play::new(Pace::Once, 0, 0);
+        play.fault = Box::new(move |_| Some(kind.clone()));
+        assert_eq!(play.run(1000), [Job::Inventory, Job::Certificates, Job::Stacks]);
+        assert_eq!(play.told.len(), 4);
+    }
+}
+
+#[test]
+fn an_expired_login_is_probed_and_everything_heals_with_it() {
+    let mut play = Play::new(FOLLOW, 10, 3);
+    play.run(100);
+    play.fault = Box::new(|_| Some(AwsErrorKind::Expired));
+    assert!(play.run(3600).len() < 3 * 70);
+    play.fault = Box::new(|_| None);
+    play.run(120);
+    assert_eq!(play.failed_parts(), []);
+    assert!(play.now.duration_since(play.schedule.oldest().unwrap()).as_secs() <= 120);
+}
+
+#[test]
+fn a_refresh_reads_everything_even_what_is_held_back() {
+    let mut play = Play::new(FOLLOW, 2, 1);
+    play.fault = Box::new(|_| Some(AwsErrorKind::Expired));
+    play.run(1000);
+    play.fault = Box::new(|_| None);
+    play.schedule.refresh(play.now);
+    assert_eq!(play.run(9).len(), 4 + 2 + 2);
+}
+
+#[test]
+fn a_single_reading_waits_out_throttling_but_not_for_ever() {
+    let throttled = || {
+        let mut play = Play::new(Pace::Once, 3, 0);
+        play.fault = Box::new(|_| Some(AwsErrorKind::Throttled));
+        play
+    };
+    let mut passing = throttled();
+    assert_eq!(passing.run(4).len(), 3);
+    passing.fault = Box::new(|_| None);
+    assert_eq!((passing.run(1000).len(), passing.failed_parts()), (7, vec![]));
+
+    let mut lasting = throttled();
+    assert_eq!((lasting.run(1000).len(), lasting.schedule.next_due()), (9, None));
+}
+
+#[test]
+fn a_vanished_alb_is_no_failure_and_has_the_inventory_read_again() {
+    let mut play = Play::new(Pace::Once, 2, 0);
+    play.fault = Box::new(|job| (*job == contents(1)).then_some(AwsErrorKind::NotFound));
+    assert_eq!((count(&play.run(1000), &Job::Inventory), play.failed_parts()), (2, vec![]));
+}
+
+#[test]
+fn only_acm_certificates_that_the_list_lacks_are_asked_for() {
+    let (hidden, of_iam) = ("arn:aws:acm:eu-west-1:1:certificate/a", "arn:aws:iam::1:server-certificate/b");
+    let unknown = |arn: &str| {
+        let certificate = Lookup::Unknown(Gap::Loading);
+        Arc::new(CertificateReport { arn: arn.into(), certificate, load_balancers: Vec::new(), needed_by: Vec::new() })
+    };
+    let mut play = Play::new(Pace::Once, 0, 0);
+    play.change_aws(|aws| aws.certificates = vec![unknown(hidden), unknown(of_iam)]);
+    let of_acm = play.run(100).into_iter().filter(|job| job.service() == Service::Acm).collect_vec();
+    assert_eq!(of_acm, [Job::Certificates, Job::Certificate(hidden.into())]);
+}
