@@ -1,12 +1,15 @@
 //! The region and the credentials, from the standard chain.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use aws_config::environment::EnvironmentVariableRegionProvider;
 use aws_config::imds::region::ImdsRegionProvider;
 use aws_config::meta::region::RegionProviderChain;
-use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider, ProfileSet};
+use aws_config::profile::{
+    ProfileFileCredentialsProvider, ProfileFileLoadError, ProfileFileRegionProvider, ProfileSet,
+};
 use aws_config::provider_config::ProviderConfig;
 use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
@@ -53,14 +56,17 @@ pub(super) struct StandardChain {
 
 impl StandardChain {
     async fn load(&self) -> provider::Result {
-        let profiles = aws_config::profile::load(&Fs::real(), &Env::real(), &EnvConfigFiles::default(), None).await;
+        let (files, selected) = (EnvConfigFiles::default(), self.profile.clone().map(Into::into));
+        let profiles = aws_config::profile::load(&Fs::real(), &Env::real(), &files, selected).await;
+        let outcome = self.ask(profiles.as_ref().ok()).await;
+        outcome.map_err(|error| flaw(&profiles).map_or(error, CredentialsError::invalid_configuration))
+    }
+
+    async fn ask(&self, profiles: Option<&ProfileSet>) -> provider::Result {
         let files = EnvConfigFiles::builder()
             .include_default_config_file(true)
             .include_default_credentials_file(true)
-            .with_contents(
-                EnvConfigFileKind::Credentials,
-                profiles.as_ref().map(detached_processes).unwrap_or_default(),
-            )
+            .with_contents(EnvConfigFileKind::Credentials, profiles.map(detached_processes).unwrap_or_default())
             .build();
         // As in the AWS CLI, and unlike in the SDK, `--profile` beats keys in the environment.
         if let Some(name) = &self.profile {
@@ -80,6 +86,18 @@ impl ProvideCredentials for StandardChain {
         Self: 'a,
     {
         future::ProvideCredentials::new(self.load())
+    }
+}
+
+/// What is wrong with the operator's files. The SDK's own error would not say where.
+fn flaw(profiles: &Result<ProfileSet, ProfileFileLoadError>) -> Option<String> {
+    match profiles {
+        Ok(profiles) => {
+            let name = profiles.selected_profile();
+            (name != "default" && profiles.get_profile(name).is_none()).then(|| format!("there is no profile {name}"))
+        }
+        // The first line has the file and the line number. The rest could quote a key.
+        Err(error) => Some(error.source()?.to_string().lines().next()?.trim_end_matches(':').to_owned()),
     }
 }
 

@@ -13,6 +13,7 @@ mod rules;
 mod stacks;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -38,6 +39,7 @@ use self::login::{Login, StandardChain};
 use self::operation::Operation;
 pub use self::operation::iam_actions;
 use self::pacer::Pacer;
+use self::whole::Whole;
 use super::{Answer, AwsReader};
 use crate::cluster::Access;
 use crate::model::Quotas;
@@ -96,9 +98,10 @@ impl Sdk {
             .identity_cache(IdentityCache::no_cache())
             .build();
         macro_rules! guarded {
-            ($service:ident) => {
-                $service::Client::from_conf($service::config::Builder::from(&config).interceptor(Guard(access)).build())
-            };
+            ($service:ident) => {{
+                let config = $service::config::Builder::from(&config).interceptor(Guard(access)).interceptor(Whole);
+                $service::Client::from_conf(config.build())
+            }};
         }
         Self {
             elb: guarded!(elb),

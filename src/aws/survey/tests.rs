@@ -160,7 +160,7 @@ fn the_selected_and_the_failing_come_first_and_more_often() {
 #[test]
 fn a_selection_overtakes_a_long_first_reading() {
     let mut play = Play::new(FOLLOW, 100, 0);
-    play.run(30);
+    play.run(60);
     play.attention.group = Some(GroupId::named(Owner::Lbc, "alb-000"));
     play.attention.load_balancer = Some("alb-099".into());
     let jobs = play.run(8);
