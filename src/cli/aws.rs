@@ -1,7 +1,5 @@
 //! Surveys of AWS as the flags ask for them.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
 use super::args::AwsArgs;
@@ -49,19 +47,7 @@ impl AwsArgs {
     }
 }
 
-/// Reads in rounds, since each diagnosis tells what else to read, until one asks for nothing new.
-pub async fn read_once(mut survey: Survey, analyzer: &mut Analyzer, now: Timestamp) {
+pub async fn read_once(survey: Survey, analyzer: &mut Analyzer, now: Timestamp) {
     let mut progress = Progress::new("Reading AWS");
-    loop {
-        survey.review(&Arc::new(analyzer.snapshot(now)));
-        let mut worked = false;
-        while survey.advance().await {
-            worked = true;
-            survey.take().into_iter().for_each(|observation| analyzer.observe_aws(observation));
-            survey.progress().into_iter().for_each(|(done, total)| progress.show(done, total));
-        }
-        if !worked {
-            return;
-        }
-    }
+    survey.read_all(analyzer, now, |done, total| progress.show(done, total)).await;
 }

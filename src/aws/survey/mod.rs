@@ -27,7 +27,7 @@ pub use self::schedule::Pace;
 use self::schedule::Schedule;
 use self::surveyor::{Perform, Surveyor};
 use super::AwsReader;
-use crate::diagnose::Snapshot;
+use crate::diagnose::{Analyzer, Snapshot};
 use crate::model::aws::{AwsError, AwsErrorKind, AwsObservation, AwsScope};
 
 /// Makes a reader, given the region that the cluster seems to be in.
@@ -91,6 +91,22 @@ impl Survey {
         self.has_read_all |= done == total;
     }
 
+    /// Reads in rounds, since each diagnosis tells what else to read, until one asks for nothing new.
+    pub async fn read_all(mut self, analyzer: &mut Analyzer, now: Timestamp, mut show: impl FnMut(usize, usize)) {
+        loop {
+            self.review(&Arc::new(analyzer.snapshot(now)));
+            let mut worked = false;
+            while self.advance().await {
+                worked = true;
+                self.take().into_iter().for_each(|observation| analyzer.observe_aws(observation));
+                self.progress().into_iter().for_each(|(done, total)| show(done, total));
+            }
+            if !worked {
+                return;
+            }
+        }
+    }
+
     /// Takes effect with the next review.
     pub fn attend(&mut self, attention: Attention) {
         self.attention = attention;
@@ -109,7 +125,7 @@ impl Survey {
     }
 
     /// As [`Self::changed`], but returns `false` at once if nothing is left to do until the next review.
-    pub async fn advance(&mut self) -> bool {
+    async fn advance(&mut self) -> bool {
         loop {
             let now = Timestamp::now();
             self.launch(now);

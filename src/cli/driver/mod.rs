@@ -51,17 +51,15 @@ impl Driver {
             let expires = self.step(Timestamp::now());
             sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST)).await;
             let wake = tokio::select! {
-                            wake = self.input.changed() => wake,
-                            Some(()) = OptionFuture::from(self.aws.as_mut().map(|aws| aws.survey.changed())) => Wake::News,
-                            () = wait_until(expires) => Wake::News,
-                            request = requests.recv() => match request {
-                                Some(request) => {
-            self.aws.iter_mut().for_each(|aws| aws.serve(&request));
-            self.input.serve(request)
-            }
-                                None => return,
-                            },
-                        };
+                wake = self.input.changed() => wake,
+                Some(()) = OptionFuture::from(self.aws.as_mut().map(|aws| aws.survey.changed())) => Wake::News,
+                () = wait_until(expires) => Wake::News,
+                request = requests.recv() => {
+                    let Some(request) = request else { return };
+                    self.aws.iter_mut().for_each(|aws| aws.serve(&request));
+                    self.input.serve(request)
+                }
+            };
             match wake {
                 Wake::News => {}
                 Wake::Replaced => {
