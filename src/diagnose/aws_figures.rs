@@ -1,15 +1,19 @@
 //! An AWS report at a glance: the one word for each ALB and certificate, which console and audit share.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{AlbReport, BackendHealth, Gauge, StackReport, Usage};
+use super::{AlbReport, Attachment, AwsReport, BackendHealth, Gauge, Need, StackReport, Usage};
 use crate::model::Lookup;
-use crate::model::aws::{BalancerState, Certificate, CertificateStatus, TargetState};
+use crate::model::aws::{BalancerState, Certificate, CertificateStatus, StackEvent, TargetState};
+use crate::text::clip;
 
 const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// Logical ids can end in a long hash.
+const LONGEST_ID: usize = 32;
 
 /// The worst that can be said of an ALB, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -62,6 +66,25 @@ pub enum Validity {
 pub struct Headcount {
     pub healthy: usize,
     pub total: usize,
+}
+
+impl AwsReport {
+    /// Whether a certificate that was seen on no ALB is on none.
+    pub fn is_read_in_full(&self) -> bool {
+        !self.load_balancers.is_empty() && self.load_balancers.iter().all(|alb| alb.usage.is_some())
+    }
+}
+
+impl Attachment {
+    pub fn role(&self) -> &'static str {
+        if self.is_default { "default" } else { "SNI" }
+    }
+}
+
+impl Need {
+    pub fn source(&self) -> &'static str {
+        if self.explicit { "explicit" } else { "discovered" }
+    }
 }
 
 impl AlbReport {
@@ -167,6 +190,11 @@ impl StackReport {
             () if self.stack.status.is_good() => Condition::Active,
             () => Condition::Unknown,
         }
+    }
+
+    /// What one of its events is about, in short.
+    pub fn subject<'a>(&self, event: &'a StackEvent) -> Cow<'a, str> {
+        if event.logical_id == self.stack.name { "stack".into() } else { clip(&event.logical_id, LONGEST_ID) }
     }
 
     /// The root cause in AWS's words; failing that, what it says of a stack that is not in order.

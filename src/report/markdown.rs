@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 
-use super::{Audit, balancers, phrases};
+use super::aws::{self, Section};
+use super::{Audit, phrases};
 use crate::diagnose::{Finding, Unchecked};
 use crate::text::{printable, some_of};
 
@@ -26,18 +27,16 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
         _ => format!("{state}: {} ({summary})", some_of(names)),
     });
     section(out, "Without findings", quiet)?;
-    load_balancers(out, audit)?;
+    aws::sections(audit).try_for_each(|section| table(out, &section))?;
     let gap = |Unchecked { what, why, detail }: &Unchecked| format!("{what} ({}): {detail}", why.name());
     section(out, "Unchecked", audit.snapshot.unchecked.iter().map(gap))
 }
 
-fn load_balancers(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
-    let (rows, notes) = (balancers::rows(audit), balancers::notes(audit));
-    if rows.is_empty() {
-        return section(out, balancers::TITLE, notes.into_iter());
+fn table(out: &mut impl Write, Section { title, columns, rows, notes }: &Section) -> io::Result<()> {
+    writeln!(out, "\n## {}", escape(title))?;
+    if !rows.is_empty() {
+        writeln!(out, "\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()))?;
     }
-    let (titles, rule) = (balancers::COLUMNS.join(" | "), "---|".repeat(balancers::COLUMNS.len()));
-    writeln!(out, "\n## {}\n\n| {titles} |\n|{rule}", balancers::TITLE)?;
     rows.iter().try_for_each(|row| writeln!(out, "| {} |", row.iter().map(|cell| escape(cell)).join(" | ")))?;
     notes.iter().try_for_each(|note| writeln!(out, "\n{}", escape(note)))
 }

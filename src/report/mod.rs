@@ -1,6 +1,6 @@
 //! A snapshot, written out for people and for programs.
 
-mod balancers;
+mod aws;
 pub mod explain;
 mod json;
 mod markdown;

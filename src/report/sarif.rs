@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::json::Inventory;
 use super::{Audit, phrases};
 use crate::diagnose::{Code, Finding, Severity, Unchecked};
 use crate::files::Problem;
@@ -23,6 +24,8 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
                 "version": env!("CARGO_PKG_VERSION"),
                 "rules": codes.map(rule).collect_vec(),
             }},
+            // SARIF has no place of its own for what is in order.
+            "properties": Inventory::new(&audit.snapshot.aws, audit.now),
             "columnKind": "unicodeCodePoints",
             "invocations": [{
                 "executionSuccessful": audit.problems.is_empty(),

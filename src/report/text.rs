@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Element, Level, Snippet};
 use itertools::Itertools;
 
-use super::{Audit, Palette, balancers, phrases};
+use super::aws::{self, Section};
+use super::{Audit, Palette, phrases};
 use crate::diagnose::{Finding, GroupReport, Severity, Unchecked};
 use crate::files::{Excerpt, Location};
 use crate::text::{clip, printable, some_of};
@@ -28,7 +29,7 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>, palette: Palette) -> io::R
     if !quiet.is_empty() {
         writeln!(out)?;
     }
-    load_balancers(out, audit, palette)?;
+    aws::sections(audit).try_for_each(|section| table(out, section, palette))?;
     unchecked(out, &audit.snapshot.unchecked, palette)?;
     writeln!(out, "{}", palette.strong(phrases::closing(audit)))?;
     match audit.notable().flat_map(|report| &report.findings).next() {
@@ -37,20 +38,16 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>, palette: Palette) -> io::R
     }
 }
 
-fn load_balancers(out: &mut impl Write, audit: &Audit<'_>, palette: Palette) -> io::Result<()> {
-    let (mut rows, notes) = (balancers::rows(audit), balancers::notes(audit));
-    if rows.is_empty() && notes.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "{}", palette.strong(balancers::TITLE))?;
+fn table(out: &mut impl Write, section: Section, palette: Palette) -> io::Result<()> {
+    let Section { title, columns, mut rows, notes } = section;
+    writeln!(out, "{}", palette.strong(printable(&title)))?;
     if !rows.is_empty() {
-        rows.insert(0, balancers::COLUMNS.map(str::to_uppercase));
+        rows.insert(0, columns.iter().map(|name| name.to_uppercase()).collect());
     }
-    let mut widths = [0; balancers::COLUMNS.len()];
-    for row in &rows {
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
-    }
-    let lines = rows.iter().map(|row| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).join("  "));
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let widths = (0..columns.len()).map(width).collect_vec();
+    let lines =
+        rows.iter().map(|row| row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).join("  "));
     lines.chain(notes).try_for_each(|line| writeln!(out, "  {}", printable(line.trim_end())))?;
     writeln!(out)
 }

@@ -3,17 +3,30 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::diagnose::{AlbReport, Attachment, AwsReport, BackendHealth, Gauge, Need, StackReport, Usage, Validity};
 use crate::model::Lookup;
 use crate::model::aws::{Certificate, StackEvent, TargetState};
 
-pub fn load_balancers(aws: &AwsReport, now: Timestamp) -> Vec<Value> {
-    aws.load_balancers.iter().map(|alb| load_balancer(alb, now)).collect()
+/// The lists are empty while AWS is unchecked.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inventory {
+    load_balancers: Vec<Value>,
+    certificates: Vec<Value>,
+    stacks: Vec<Value>,
 }
 
-pub fn certificates(aws: &AwsReport, now: Timestamp) -> Vec<Value> {
+impl Inventory {
+    pub fn new(aws: &AwsReport, now: Timestamp) -> Self {
+        let load_balancers = aws.load_balancers.iter().map(|alb| load_balancer(alb, now)).collect();
+        Self { load_balancers, certificates: certificates(aws, now), stacks: stacks(aws) }
+    }
+}
+
+fn certificates(aws: &AwsReport, now: Timestamp) -> Vec<Value> {
     let each = aws.certificates.iter().map(|report| {
         let mut entry = certificate(&report.arn, &report.certificate, &report.needed_by, now);
         entry["loadBalancers"] = json!(report.load_balancers);
@@ -22,7 +35,7 @@ pub fn certificates(aws: &AwsReport, now: Timestamp) -> Vec<Value> {
     each.collect()
 }
 
-pub fn stacks(aws: &AwsReport) -> Vec<Value> {
+fn stacks(aws: &AwsReport) -> Vec<Value> {
     let each = aws.stacks.iter().map(|report| {
         let mut entry = stack(report);
         entry["owner"] = json!(report.owner);

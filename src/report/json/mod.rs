@@ -6,8 +6,8 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
 
+pub(super) use self::aws::Inventory;
 use super::Audit;
 use crate::diagnose::{self, Certainty, Effect, GroupReport, Severity, State};
 use crate::files::{Location, Problem};
@@ -21,9 +21,7 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
         schema_version: 1,
         at: audit.now,
         groups: audit.snapshot.groups.iter().map(|report| Group::new(report)).collect(),
-        load_balancers: aws::load_balancers(&audit.snapshot.aws, audit.now),
-        certificates: aws::certificates(&audit.snapshot.aws, audit.now),
-        stacks: aws::stacks(&audit.snapshot.aws),
+        aws: Inventory::new(&audit.snapshot.aws, audit.now),
         findings: audit.snapshot.findings().map(|finding| Finding::new(finding, audit.location(finding))).collect(),
         unchecked: audit.snapshot.unchecked.iter().map(Unchecked::from).collect(),
         input_errors: audit.problems,
@@ -37,10 +35,8 @@ struct Report<'a> {
     schema_version: u32,
     at: Timestamp,
     groups: Vec<Group<'a>>,
-    /// Empty while AWS is unchecked.
-    load_balancers: Vec<Value>,
-    certificates: Vec<Value>,
-    stacks: Vec<Value>,
+    #[serde(flatten)]
+    aws: Inventory,
     findings: Vec<Finding<'a>>,
     unchecked: Vec<Unchecked<'a>>,
     input_errors: &'a [Problem],

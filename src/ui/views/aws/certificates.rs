@@ -120,7 +120,7 @@ impl Row {
     }
 
     fn source(&self) -> Phrase {
-        Phrase::muted(self.needed_by.iter().map(source).sorted().dedup().join(", "))
+        Phrase::muted(self.needed_by.iter().map(Need::source).sorted().dedup().join(", "))
     }
 }
 
@@ -133,7 +133,7 @@ impl Listing for Certificates {
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
         let (place, source_from) = match self.on {
-            Some(_) => (C::new("AS", |row, _| Phrase::plain(row.places.iter().map(|(_, it)| role(it)).join(""))), 96),
+            Some(_) => (C::new("AS", |row, _| Phrase::plain(row.places.iter().map(|(_, it)| it.role()).join(""))), 96),
             None => (C::new("ALB", |row, _| row.albs()).shrinks(), 116),
         };
         vec![
@@ -156,7 +156,7 @@ impl Listing for Certificates {
             return opened.current(cx).into_iter().flat_map(places).map(row).collect();
         }
         let aws = &cx.feed.snapshot.aws;
-        let all_read = !aws.load_balancers.is_empty() && aws.load_balancers.iter().all(|alb| alb.usage.is_some());
+        let all_read = aws.is_read_in_full();
         let mut by_arn = aws.load_balancers.iter().flat_map(places).into_group_map_by(|(_, it)| it.arn.clone());
         let rows = aws.certificates.iter().map(|it| {
             let row =
@@ -228,7 +228,7 @@ fn places(alb: &Arc<AlbReport>) -> impl Iterator<Item = Place> {
 fn place(alb: &AlbReport, attachment: &Attachment) -> Phrase {
     let role = match (attachment.is_default, attachment.is_listed) {
         (true, true) => "default and SNI",
-        _ => role(attachment),
+        _ => attachment.role(),
     };
     let ports = Phrase::muted(format_args!("{role} on {}", attachment.ports.iter().format(", ")));
     let until = attachment.draining_until.map(|until| format!("draining until {}", words::clock(until)));
@@ -236,14 +236,6 @@ fn place(alb: &AlbReport, attachment: &Attachment) -> Phrase {
         [Phrase::plain(&alb.balancer.name), ports, Phrase::new(Role::Pending, until.unwrap_or_default())],
         " · ",
     )
-}
-
-fn role(attachment: &Attachment) -> &'static str {
-    if attachment.is_default { "default" } else { "SNI" }
-}
-
-fn source(need: &Need) -> &'static str {
-    if need.explicit { "explicit" } else { "discovered" }
 }
 
 fn and_more(first: Phrase, all: usize) -> Phrase {

@@ -14,7 +14,7 @@ use crate::ui::view::Context;
 
 /// Why a list of `things` is empty. "None" is said only when AWS has been read in full.
 fn nothing(things: &str, cx: &Context) -> String {
-    let gap = cx.feed.snapshot.unchecked.iter().find(|gap| gap.what.starts_with("aws"));
+    let gap = cx.feed.snapshot.unchecked.iter().find(|gap| gap.what == "aws");
     match (&cx.feed.source.aws, gap) {
         (Some(link), _) if link.progress.is_some() && link.trouble.is_none() => "Reading AWS…".into(),
         (_, Some(gap)) => format!("No {things} seen, which does not mean that there are none. {}", gap.detail),

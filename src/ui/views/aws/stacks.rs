@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::marks;
 use crate::diagnose::{Condition, StackReport};
 use crate::model::aws::StackEvent;
-use crate::text::{clip, span};
+use crate::text::span;
 use crate::ui::document::Document;
 use crate::ui::keys::Sort;
 use crate::ui::phrase::Phrase;
@@ -13,9 +13,6 @@ use crate::ui::table::{Column, Listing, Table};
 use crate::ui::theme::Role;
 use crate::ui::view::{Attention, Context, View};
 use crate::ui::words;
-
-/// Logical ids can end in a long hash.
-const LONGEST_ID: usize = 32;
 
 pub fn stacks() -> Box<dyn View> {
     Table::boxed(Stacks)
@@ -126,8 +123,7 @@ fn step(document: &mut Document, event: &StackEvent, report: &StackReport) {
         () if event.status.is_busy() => (Role::Pending, '◔'),
         () => (Role::Ok, '✓'),
     };
-    let subject =
-        if event.logical_id == report.stack.name { "stack".into() } else { clip(&event.logical_id, LONGEST_ID) };
+    let subject = report.subject(event);
     let line = Phrase::new(role, format_args!("{glyph} {status}")).and(Role::Text, format_args!(" {subject} "));
     let time = Phrase::muted(event.at.strftime("%H:%M:%S "));
     document.hanging(time, if is_cause { line.and(Role::Highlight, "← root cause") } else { line });

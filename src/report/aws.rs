@@ -1,0 +1,124 @@
+//! The AWS side of the audit for people, as tables. Each format lays them out and escapes them in its own way.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::Audit;
+use crate::diagnose::{AlbReport, Attachment, AwsReport, Condition, Gauge, Need, StackReport, Usage, Validity};
+use crate::model::Lookup;
+use crate::model::aws::{Certificate, StackEvent};
+use crate::text::{clip, some_of};
+
+const UNKNOWN: &str = "unknown";
+
+pub struct Section {
+    pub title: String,
+    pub columns: &'static [&'static str],
+    pub rows: Vec<Vec<String>>,
+    /// They follow the table.
+    pub notes: Vec<String>,
+}
+
+/// The ALBs, their certificates, and each stack that is not in order.
+pub fn sections(audit: &Audit<'_>) -> impl Iterator<Item = Section> {
+    let (aws, now) = (&*audit.snapshot.aws, audit.now);
+    let albs = aws.load_balancers.iter().map(AsRef::as_ref).sorted_by_cached_key(|alb: &&AlbReport| alb.condition(now));
+    let albs = albs.collect_vec();
+    let stacks = aws.stacks.iter().filter(|report| report.condition() != Condition::Active);
+    let all = [load_balancers(&albs, now), certificates(aws, &albs, now)].into_iter().chain(stacks.map(|it| stack(it)));
+    all.filter(|section| !section.rows.is_empty() || !section.notes.is_empty())
+}
+
+fn load_balancers(albs: &[&AlbReport], now: Timestamp) -> Section {
+    let row = |alb: &&AlbReport| {
+        let known = |figure: Option<String>| figure.unwrap_or_else(|| UNKNOWN.into());
+        let gauge = |which: fn(&Usage) -> Gauge| known(alb.usage.as_ref().map(|usage| which(usage).to_string()));
+        vec![
+            alb.balancer.name.clone(),
+            alb.condition(now).to_string(),
+            alb.owner.to_string(),
+            gauge(|usage| usage.certificates),
+            gauge(|usage| usage.rules),
+            gauge(|usage| usage.target_groups),
+            known(alb.usage.as_ref().and_then(Usage::headcount).map(|count| count.to_string())),
+            alb.stack.as_ref().map(|report| report.stack.status.to_string()).unwrap_or_default(),
+        ]
+    };
+    let gauges = || albs.iter().flat_map(|alb| &alb.usage).flat_map(Usage::gauges);
+    let legend = [
+        (gauges().any(|it| it.wanted.is_some()), "A + counts what the members ask for beyond what is there."),
+        (gauges().any(|it| it.assumed), "A ~ marks AWS's default limit, assumed because the account's is unknown."),
+    ];
+    Section {
+        title: "Load balancers".into(),
+        columns: &["ALB", "State", "Owner", "Certs", "Rules", "TGroups", "Healthy", "Stack"],
+        rows: albs.iter().map(row).collect(),
+        notes: legend.into_iter().filter(|(is_used, _)| *is_used).map(|(_, meaning)| meaning.into()).collect(),
+    }
+}
+
+/// First those that are needed and were not seen on any ALB; then each ALB's.
+fn certificates(aws: &AwsReport, albs: &[&AlbReport], now: Timestamp) -> Section {
+    let row = |alb: &str, role: String, arn: &str, lookup: &Lookup<Arc<Certificate>>, needs: &[Need]| {
+        let found = lookup.clone().found();
+        let expiry = found.as_ref().and_then(|it| it.not_after).map(|end| end.strftime("%F").to_string());
+        vec![
+            alb.to_owned(),
+            found.as_ref().map_or_else(|| arn.rsplit(':').next().unwrap_or(arn).into(), |it| some_of(&it.domains)),
+            Validity::of(lookup, now).to_string(),
+            expiry.unwrap_or_default(),
+            role,
+            users(needs),
+        ]
+    };
+    let nowhere = if aws.is_read_in_full() { "none" } else { UNKNOWN };
+    let unplaced = aws.certificates.iter().filter(|it| it.load_balancers.is_empty());
+    let mut rows =
+        unplaced.map(|it| row(nowhere, String::new(), &it.arn, &it.certificate, &it.needed_by)).collect_vec();
+    for alb in albs {
+        let attachments = alb.usage.iter().flat_map(|usage| &usage.attachments);
+        let own = attachments.map(|it| row(&alb.balancer.name, role(it), &it.arn, &it.certificate, &it.needed_by));
+        rows.extend(own.sorted());
+    }
+    let columns = &["ALB", "Domains", "State", "Expires", "As", "Needed by"];
+    Section { title: "Certificates".into(), columns, rows, notes: Vec::new() }
+}
+
+fn role(attachment: &Attachment) -> String {
+    match attachment.draining_until {
+        Some(until) => format!("{}, draining until {}", attachment.role(), until.strftime("%FT%RZ")),
+        None => attachment.role().into(),
+    }
+}
+
+fn users(needs: &[Need]) -> String {
+    let by_source =
+        needs.iter().into_group_map_by(|need| need.source()).into_iter().sorted_by_key(|(source, _)| *source);
+    by_source.map(|(source, needs)| format!("{} ({source})", some_of(needs.iter().map(|it| &it.ingress)))).join("; ")
+}
+
+/// The timeline of its latest operation, oldest first.
+fn stack(report: &StackReport) -> Section {
+    let row = |event: &StackEvent| {
+        let is_cause = report.root_cause.as_ref() == Some(event);
+        vec![
+            event.at.strftime("%FT%TZ").to_string(),
+            event.status.to_string(),
+            report.subject(event).into_owned(),
+            if is_cause { "root cause".into() } else { String::new() },
+        ]
+    };
+    let notes = [
+        report.events.is_none().then(|| "Its events have not been read.".to_owned()),
+        report.reason().map(|reason| format!("Cause: {}", clip(reason, 500))),
+        report.outlook.as_ref().map(|outlook| format!("Next: {outlook}")),
+    ];
+    Section {
+        title: format!("Stack {}: {}", report.stack.name, report.stack.status),
+        columns: &["Time", "Status", "Resource", ""],
+        rows: report.events.iter().flat_map(|events| events.iter().rev()).map(row).collect(),
+        notes: notes.into_iter().flatten().collect(),
+    }
+}
