@@ -1,29 +1,41 @@
 //! Keeps the diagnosis of a changing world current.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use strum::VariantArray;
 
+use super::aws::{Bearings, Ledger};
 use super::dependencies::Dependencies;
 use super::evaluate::{Surroundings, evaluate};
 use super::roster::Roster;
 use super::unchecked::unchecked;
 use super::{GroupReport, Snapshot, verdict};
+use crate::model::aws::{AwsKey, AwsObservation};
 use crate::model::objects::Ingress;
 use crate::model::{
     Change, Controllers, Coverage, Gap, GroupId, Kind, ObjectKey, Observation, Reader, Reads, Usher, World,
 };
+
+/// How long an owner is given to carry a change over to AWS.
+const SETTLING: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Default)]
 pub struct Analyzer {
     world: World,
     /// What has been observed since the last snapshot.
     changes: Vec<Change>,
+    aws_changes: Vec<AwsKey>,
     controllers: Controllers,
     controller_reads: Reads,
     roster: Roster,
+    /// For each Ingress that was seen to change, when AWS can be expected to show it.
+    settled: HashMap<ObjectKey, Timestamp>,
+    /// Whether there has been a diagnosis, so that an Ingress not seen before is new.
+    is_under_way: bool,
+    bearings: Bearings,
+    ledger: Ledger,
     dependencies: Dependencies,
     reports: BTreeMap<GroupId, Arc<GroupReport>>,
 }
@@ -34,6 +46,7 @@ struct Work {
     detect_controllers: bool,
     reseat_all: bool,
     reseat: BTreeSet<ObjectKey>,
+    take_bearings: bool,
     evaluate_all: bool,
     evaluate: BTreeSet<GroupId>,
 }
@@ -44,26 +57,34 @@ impl Analyzer {
         self.world.apply(observation, &mut |change| self.changes.push(change));
     }
 
-    pub fn observe_aws(&mut self, _observation: crate::model::aws::AwsObservation) {}
+    pub fn observe_aws(&mut self, observation: AwsObservation) {
+        self.world.aws_mut().apply(observation, &mut |key| self.aws_changes.push(key));
+        self.ledger.invalidate();
+    }
 
     /// Re-evaluates the groups that changed or expired, and only those.
     pub fn snapshot(&mut self, now: Timestamp) -> Snapshot {
+        self.world.aws_mut().stamp(now, &mut |key| self.aws_changes.push(key));
         // Half a world would show faults that are not there, and be evaluated again anyway.
         if Kind::VARIANTS.iter().any(|kind| *self.world.coverage(*kind) == Coverage::Loading) {
             return Snapshot { loading: true, ..Snapshot::default() };
         }
         let mut work = self.take_work(now);
         self.detect_controllers(&mut work, now);
-        self.reseat(&mut work);
-        self.evaluate(work, now);
+        let settled = now.checked_add(SETTLING).unwrap_or(now);
+        self.reseat(&mut work, settled);
+        self.take_bearings(&mut work);
+        self.evaluate(work, now, settled);
+        self.ledger.update(&self.world, &self.bearings);
+        self.is_under_way = true;
 
         let unchecked = unchecked(&self.world, &self.controllers, &self.dependencies);
         Snapshot {
             loading: unchecked.iter().any(|it| it.why == Gap::Loading),
             groups: self.reports.values().cloned().collect(),
-            cluster_findings: verdict::cluster_findings(&self.controllers),
-            aws: Arc::default(),
-            unchecked,
+            cluster_findings: [verdict::cluster_findings(&self.controllers), self.ledger.findings.clone()].concat(),
+            aws: Arc::clone(&self.ledger.report),
+            unchecked: [unchecked, self.ledger.unchecked.clone()].concat(),
         }
     }
 
@@ -98,6 +119,12 @@ impl Analyzer {
                 _ => {}
             }
         }
+        for key in std::mem::take(&mut self.aws_changes) {
+            work.evaluate.extend(self.dependencies.readers_in_aws(&key).cloned());
+            work.evaluate_all |= key == AwsKey::Everything;
+            // KIAC's groups are its stacks.
+            work.reseat_all |= matches!(key, AwsKey::Everything | AwsKey::Address(_) | AwsKey::Group(_));
+        }
         work
     }
 
@@ -114,35 +141,71 @@ impl Analyzer {
         }
     }
 
-    fn reseat(&mut self, work: &mut Work) {
+    fn reseat(&mut self, work: &mut Work, settled: Timestamp) {
         if work.reseat_all {
             let held = self.world.all::<Ingress>().map(|ingress| ingress.key());
             work.reseat.extend(held.chain(self.roster.ingresses()).cloned());
         }
         let unclassifiable = self.roster.unclassifiable();
-        let usher = Usher::new(&self.world, &self.controllers.lbc.flags);
+        let usher = Usher::new(&self.world, &self.controllers);
         for key in &work.reseat {
-            let seats = self.world.get::<Ingress>(key).found().map(|ingress| usher.seats(ingress));
+            let ingress = self.world.get::<Ingress>(key).found();
+            let (old, new) = (self.roster.ingress(key), ingress.map(|ingress| &**ingress));
+            work.take_bearings |= old.and_then(Ingress::address) != new.and_then(Ingress::address);
+            match new {
+                None => _ = self.settled.remove(key),
+                Some(new) if self.is_under_way && old.is_none_or(|old| is_edited(old, new)) => {
+                    self.settled.insert(key.clone(), settled);
+                }
+                Some(_) => {}
+            }
+            let seats = ingress.map(|ingress| usher.seats(ingress));
             self.roster.seat(key, seats.unwrap_or_default(), &mut work.evaluate);
         }
         work.evaluate_all |= unclassifiable != self.roster.unclassifiable();
     }
 
-    fn evaluate(&mut self, mut work: Work, now: Timestamp) {
+    fn take_bearings(&mut self, work: &mut Work) {
+        if work.take_bearings || work.reseat_all {
+            let bearings = Bearings::take(self.world.aws(), &self.controllers, &self.roster.addresses());
+            work.evaluate_all |= bearings != self.bearings && (bearings.is_usable() || self.bearings.is_usable());
+            self.bearings = bearings;
+            self.ledger.invalidate();
+        }
+    }
+
+    fn evaluate(&mut self, mut work: Work, now: Timestamp, settled: Timestamp) {
         if work.evaluate_all {
             work.evaluate.extend(self.roster.groups().cloned());
         }
         let unclassifiable = &self.roster.unclassifiable();
-        let around = Surroundings { world: &self.world, controllers: &self.controllers, unclassifiable, now };
+        let around = Surroundings {
+            world: &self.world,
+            controllers: &self.controllers,
+            unclassifiable,
+            bearings: &self.bearings,
+            settled: &self.settled,
+            now,
+        };
         for id in work.evaluate {
             if let Some(seats) = self.roster.seats(&id) {
-                let (report, reads) = evaluate(&id, seats, &around);
+                let (report, footprint, reads) = evaluate(&id, seats, &around);
+                if let Some(footprint) = footprint {
+                    self.ledger.enter(&id, footprint);
+                }
                 self.dependencies.record(&id, reads);
                 self.reports.insert(id.clone(), Arc::new(report));
             } else {
                 self.dependencies.forget(&id);
+                self.ledger.strike(&id, settled);
                 self.reports.remove(&id);
             }
         }
     }
+}
+
+/// Whether it has changed in a way that can call for a change in AWS, or tell of one.
+fn is_edited(old: &Ingress, new: &Ingress) -> bool {
+    (&old.spec, &old.status, &old.metadata.annotations, old.metadata.deleted)
+        != (&new.spec, &new.status, &new.metadata.annotations, new.metadata.deleted)
 }

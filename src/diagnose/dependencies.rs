@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
+use crate::model::aws::AwsKey;
 use crate::model::{GroupId, Kind, ObjectKey, ObjectRef, Reads};
 
 #[derive(Default)]
 pub(super) struct Dependencies {
     reads: HashMap<GroupId, Reads>,
     readers: BTreeMap<ObjectRef, Vec<GroupId>>,
+    /// Sets, since one wildcard certificate can have every group for a reader.
+    aws_readers: HashMap<AwsKey, BTreeSet<GroupId>>,
     deadlines: BTreeSet<(Timestamp, GroupId)>,
 }
 
@@ -18,6 +21,9 @@ impl Dependencies {
         self.forget(group);
         for object in &reads.objects {
             self.readers.entry(object.clone()).or_insert_with(|| Vec::with_capacity(1)).push(group.clone());
+        }
+        for key in &reads.aws {
+            self.aws_readers.entry(key.clone()).or_default().insert(group.clone());
         }
         self.deadlines.extend(reads.expires.map(|moment| (moment, group.clone())));
         self.reads.insert(group.clone(), reads);
@@ -32,6 +38,11 @@ impl Dependencies {
                 self.readers.remove(object);
             }
         }
+        for key in &reads.aws {
+            if self.aws_readers.get_mut(key).is_some_and(|readers| readers.remove(group) && readers.is_empty()) {
+                self.aws_readers.remove(key);
+            }
+        }
         if let Some(moment) = reads.expires {
             self.deadlines.remove(&(moment, group.clone()));
         }
@@ -39,6 +50,10 @@ impl Dependencies {
 
     pub fn readers_of(&self, object: &ObjectRef) -> &[GroupId] {
         self.readers.get(object).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn readers_in_aws(&self, key: &AwsKey) -> impl Iterator<Item = &GroupId> {
+        self.aws_readers.get(key).into_iter().flatten()
     }
 
     /// The objects of a kind that some group looked up, whether or not they exist.

@@ -1,9 +1,11 @@
 //! The diagnosis of one group.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 
+use super::aws::{Bearings, Estate, Footprint};
 use super::checks::{self, Inspection};
 use super::{Effect, Finding, GroupReport, Subject, verdict};
 use crate::model::{Blueprint, Controllers, Group, GroupId, ObjectKey, Reader, Reads, Seat, World};
@@ -14,15 +16,19 @@ pub(super) struct Surroundings<'a> {
     pub controllers: &'a Controllers,
     /// The Ingresses caught between several default classes.
     pub unclassifiable: &'a [ObjectKey],
+    pub bearings: &'a Bearings,
+    /// When AWS can be expected to show the latest change to an Ingress, for those seen to change.
+    pub settled: &'a HashMap<ObjectKey, Timestamp>,
     pub now: Timestamp,
 }
 
+/// There is a footprint only while AWS is in use.
 pub(super) fn evaluate<'a>(
     id: &GroupId,
     seats: impl Iterator<Item = &'a Seat>,
     around: &Surroundings<'_>,
-) -> (GroupReport, Reads) {
-    let Surroundings { controllers, unclassifiable, .. } = *around;
+) -> (GroupReport, Option<Footprint>, Reads) {
+    let Surroundings { controllers, unclassifiable, bearings, settled, .. } = *around;
     let world = Reader::new(around.world, around.now);
     let mut group = Group { id: id.clone(), members: Vec::new() };
     for seat in seats {
@@ -35,21 +41,36 @@ pub(super) fn evaluate<'a>(
 
     let mut findings = Vec::new();
     checks::class::check(&group, unclassifiable, &mut findings);
-    let mut blueprint = Blueprint::default();
+    let blueprint = if id.owner.forms_groups() {
+        Blueprint::of(&group, &controllers.lbc.flags, &world)
+    } else {
+        Blueprint::default()
+    };
+    let changes = group.members.iter().flat_map(|it| [it.ingress.metadata.created, settled.get(it.key()).copied()]);
+    let changed = changes.flatten().max().unwrap_or(Timestamp::MIN);
+    let estate = &Estate::of(&group, &blueprint, controllers, bearings, &world, changed);
     if id.owner.forms_groups() {
-        blueprint = Blueprint::of(&group, &controllers.lbc.flags, &world);
         checks::configuration(
-            &Inspection { group: &group, blueprint: &blueprint, controllers, world: &world },
+            &Inspection { group: &group, blueprint: &blueprint, estate, controllers, world: &world },
             &mut findings,
         );
     }
+    let subject = Subject {
+        group: &group,
+        listeners: &blueprint.listeners,
+        blueprint: &blueprint,
+        estate,
+        controllers,
+        world: &world,
+    };
+    checks::resources(&subject, &mut findings);
     tidy(&mut findings, &group);
 
-    let listeners = blueprint.listeners;
-    let subject = Subject { group: &group, listeners: &listeners, controllers, world: &world };
     let verdict::Verdict { state, summary, retry, events } = verdict::judge(&subject, &mut findings);
     tidy(&mut findings, &group);
-    (GroupReport { group, state, summary, retry, findings, listeners, events }, world.finish())
+    let footprint = bearings.is_usable().then(|| estate.footprint(&group, &blueprint));
+    let listeners = blueprint.listeners;
+    (GroupReport { group, state, summary, retry, findings, listeners, events }, footprint, world.finish())
 }
 
 /// Files the findings under their group, worst first, each once.

@@ -1,6 +1,7 @@
 //! From the world to findings and states. Nothing here does I/O.
 
 mod analyzer;
+mod aws;
 mod aws_figures;
 mod aws_report;
 mod backoff;
@@ -23,12 +24,14 @@ pub use self::aws_report::*;
 pub use self::code::Code;
 pub use self::finding::*;
 pub use self::snapshot::*;
-use crate::model::{Controllers, Group, Listener, Reader};
+use crate::model::{Blueprint, Controllers, Group, Listener, Reader};
 
 /// The group under examination, and all that a check may look at.
 struct Subject<'a> {
     group: &'a Group,
     listeners: &'a [Listener],
+    blueprint: &'a Blueprint,
+    estate: &'a aws::Estate<'a>,
     controllers: &'a Controllers,
     world: &'a Reader<'a>,
 }

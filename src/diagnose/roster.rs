@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::model::{ClassFault, GroupId, ObjectKey, Seat, Standing};
+use crate::model::objects::Ingress;
+use crate::model::{ClassFault, GroupId, ObjectKey, Owner, Seat, Standing};
 
 #[derive(Default)]
 pub(super) struct Roster {
@@ -43,6 +44,17 @@ impl Roster {
 
     pub fn ingresses(&self) -> impl Iterator<Item = &ObjectKey> {
         self.groups_of.keys()
+    }
+
+    /// An Ingress as it was when last seated.
+    pub fn ingress(&self, key: &ObjectKey) -> Option<&Ingress> {
+        Some(&self.groups.get(self.groups_of.get(key)?.first()?)?.get(key)?.member.ingress)
+    }
+
+    /// The addresses that the known owners have published.
+    pub fn addresses(&self) -> BTreeSet<&str> {
+        let seats = self.groups.iter().filter(|(id, _)| id.owner != Owner::Other).flat_map(|(_, seats)| seats.values());
+        seats.filter_map(|seat| seat.member.ingress.address()).collect()
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &GroupId> {

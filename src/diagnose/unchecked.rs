@@ -72,6 +72,6 @@ fn remedy(kind: Kind, why: &Gap) -> String {
         Gap::NotInFiles => "Add them to the files, or use --live.".into(),
         Gap::OtherNamespaces => "Only one namespace was read.".into(),
         Gap::Failed(error) => error.clone(),
-        Gap::Loading | Gap::NotVisible | Gap::NotRead => String::new(),
+        _ => String::new(),
     }
 }

@@ -31,6 +31,13 @@ pub enum Gap {
     NotVisible,
     /// No attempt was made to read it.
     NotRead,
+    NoRegion,
+    NoCredentials,
+    /// The login to AWS has run out.
+    Expired,
+    Throttled,
+    /// The account or region that was read seems not to be the cluster's.
+    WrongAccount,
     Failed(String),
 }
 
@@ -45,6 +52,11 @@ impl Gap {
             Self::OtherNamespaces => "other-namespaces",
             Self::NotVisible => "not-visible",
             Self::NotRead => "not-read",
+            Self::NoRegion => "no-region",
+            Self::NoCredentials => "no-credentials",
+            Self::Expired => "expired",
+            Self::Throttled => "throttled",
+            Self::WrongAccount => "wrong-account",
             Self::Failed(_) => "failed",
         }
     }
@@ -77,6 +89,16 @@ pub enum Lookup<T> {
     Found(T),
     Missing,
     Unknown(Gap),
+}
+
+impl<T: Clone> Lookup<&T> {
+    pub fn cloned(self) -> Lookup<T> {
+        match self {
+            Self::Found(found) => Lookup::Found(found.clone()),
+            Self::Missing => Lookup::Missing,
+            Self::Unknown(gap) => Lookup::Unknown(gap),
+        }
+    }
 }
 
 impl<T> Lookup<T> {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::objects::{Ingress, IngressClass, IngressClassParams, Namespace};
 use super::settings::{Problem, syntax};
-use super::{ALB_PREFIX, ClassFault, Gap, GroupId, Kind, LbcFlags, Lookup, Member, ObjectKey, Owner, Standing, World};
+use super::{
+    ALB_PREFIX, ClassFault, ClassFilter, Controllers, Gap, GroupId, Kind, LbcFlags, Lookup, Member, ObjectKey, Owner,
+    Standing, World,
+};
 
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 const GROUP_NAME: &str = "alb.ingress.kubernetes.io/group.name";
@@ -61,19 +64,22 @@ impl Classification {
 pub struct Usher<'a> {
     world: &'a World,
     flags: &'a LbcFlags,
+    controllers: &'a Controllers,
     default_classes: Vec<&'a IngressClass>,
 }
 
 impl<'a> Usher<'a> {
-    pub fn new(world: &'a World, flags: &'a LbcFlags) -> Self {
+    pub fn new(world: &'a World, controllers: &'a Controllers) -> Self {
         let default_classes = world.all::<IngressClass>().map(|class| &**class).filter(|c| c.is_default()).collect();
-        Self { world, flags, default_classes }
+        Self { world, flags: &controllers.lbc.flags, controllers, default_classes }
     }
 
     /// At least one seat: its own, and one in every other group whose finalizer it holds.
     pub fn seats(&self, ingress: &Arc<Ingress>) -> Vec<Seat> {
         let class = self.classify(ingress);
         let claims = claims(ingress);
+        let kiac_group = self.kiac_group(ingress, &class, &claims);
+        let class = if kiac_group.is_some() { Classification::plain(Owner::Kiac) } else { class };
         let order = ingress.metadata.annotation(GROUP_ORDER).and_then(|text| read_order(text).ok());
         let seat = |group: &GroupId, standing: &Standing| Seat {
             member: Member {
@@ -86,7 +92,7 @@ impl<'a> Usher<'a> {
             group: group.clone(),
             blind_spot: class.blind_spot.clone(),
         };
-        let alone = GroupId::implicit(class.owner, ingress.key());
+        let alone = kiac_group.unwrap_or_else(|| GroupId::implicit(class.owner, ingress.key()));
 
         let detained = match &class.fault {
             _ if ingress.metadata.is_terminating() => Some(Standing::Terminating),
@@ -110,6 +116,26 @@ impl<'a> Usher<'a> {
         };
         let left = claims.iter().filter(|claim| **claim != own).map(|claim| seat(claim, &Standing::Leaving));
         std::iter::once(seat(&own, &standing)).chain(left).collect()
+    }
+
+    /// Its group, if it is KIAC's: the stack that it is on, else all that share its address, else itself.
+    fn kiac_group(&self, ingress: &Ingress, class: &Classification, claims: &[GroupId]) -> Option<GroupId> {
+        let kiac = self.controllers.kiac_for(ingress);
+        // KIAC needs no IngressClass, so its filter says more than a guess at whose a missing one was.
+        let is_guess = claims.is_empty()
+            && (matches!(class.fault, Some(ClassFault::ClassMissing { .. } | ClassFault::SeveralDefaults { .. }))
+                || matches!(class.blind_spot, Some((Kind::IngressClass, _))));
+        let is_free = class.owner == Owner::Other || (is_guess && matches!(kiac.filter, ClassFilter::Classes(_)));
+        let is_refused = kiac.deployment.is_none() && !self.controllers.kiac.is_empty();
+        if !is_free || is_refused || !ingress.rule_hosts().any(|host| kiac.serves(host)) {
+            return None;
+        }
+        self.world.aws().kiac_group(ingress.key(), ingress.address()).or_else(|| {
+            let balancer =
+                ingress.address().filter(|it| it.contains(".amazonaws.com")).and_then(|it| it.split('.').next());
+            let alone = || GroupId::implicit(Owner::Kiac, ingress.key());
+            kiac.claims(ingress).map(|_| balancer.map_or_else(alone, |name| GroupId::named(Owner::Kiac, name)))
+        })
     }
 
     fn classify(&self, ingress: &Ingress) -> Classification {

@@ -7,15 +7,18 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
 
+use super::aws::{AwsKey, AwsStore, Certificate, Contents, LoadBalancer, Reading, Stack, StackEvent, TargetHealth};
 use super::objects::Resource;
-use super::{Coverage, Gap, Kind, Lookup, ObjectKey, ObjectRef, World};
+use super::{Coverage, Gap, Kind, Lookup, ObjectKey, ObjectRef, Quotas, World};
 
 pub struct Reader<'w> {
     world: &'w World,
     now: Timestamp,
     objects: RefCell<Vec<ObjectRef>>,
+    aws: RefCell<BTreeSet<AwsKey>>,
     blind_spots: RefCell<BTreeSet<(Kind, Gap)>>,
     expires: Cell<Option<Timestamp>>,
 }
@@ -25,13 +28,21 @@ pub struct Reader<'w> {
 pub struct Reads {
     /// Sorted and without repeats.
     pub objects: Vec<ObjectRef>,
+    pub aws: BTreeSet<AwsKey>,
     /// When the passing of time alone may change it.
     pub expires: Option<Timestamp>,
 }
 
 impl<'w> Reader<'w> {
     pub fn new(world: &'w World, now: Timestamp) -> Self {
-        Self { world, now, objects: RefCell::default(), blind_spots: RefCell::default(), expires: Cell::default() }
+        Self {
+            world,
+            now,
+            objects: RefCell::default(),
+            aws: RefCell::default(),
+            blind_spots: RefCell::default(),
+            expires: Cell::default(),
+        }
     }
 
     /// Looks up an object that could block the group. An unknown answer is a blind spot.
@@ -69,6 +80,11 @@ impl<'w> Reader<'w> {
         moment <= self.now
     }
 
+    /// The moment `wait` from now, at which the result is evaluated again.
+    pub fn after(&self, wait: SignedDuration) -> Option<Timestamp> {
+        self.now.checked_add(wait).ok().filter(|moment| !self.has_passed(*moment))
+    }
+
     pub fn note_blind_spot(&self, kind: Kind, gap: Gap) {
         self.blind_spots.borrow_mut().insert((kind, gap));
     }
@@ -83,6 +99,63 @@ impl<'w> Reader<'w> {
         objects.sort_unstable();
         objects.dedup();
         objects.shrink_to_fit();
-        Reads { objects, expires: self.expires.get() }
+        Reads { objects, aws: self.aws.into_inner(), expires: self.expires.get() }
+    }
+}
+
+/// AWS. Every result depends on [`AwsKey::Everything`], so that is not recorded.
+impl<'w> Reader<'w> {
+    fn aws(&self, key: AwsKey) -> &'w AwsStore {
+        self.aws.borrow_mut().insert(key);
+        self.world.aws()
+    }
+
+    pub fn quotas(&self) -> Option<Quotas> {
+        self.world.aws().quotas()
+    }
+
+    pub fn has_certificates(&self) -> bool {
+        self.world.aws().certificates().is_read()
+    }
+
+    pub fn balancers(&self, key: AwsKey) -> impl Iterator<Item = &'w Arc<LoadBalancer>> + use<'w> {
+        self.aws(key.clone()).balancers().under(&key)
+    }
+
+    pub fn stacks(&self, key: AwsKey) -> impl Iterator<Item = &'w Arc<Stack>> + use<'w> {
+        self.aws(key.clone()).stacks().under(&key)
+    }
+
+    pub fn contents(&self, balancer: &str) -> Option<&'w Arc<Contents>> {
+        self.aws(AwsKey::Contents(balancer.to_owned())).contents(balancer)
+    }
+
+    pub fn health(&self, target_group: &str) -> Option<&'w Arc<[TargetHealth]>> {
+        self.aws(AwsKey::Health(target_group.to_owned())).health(target_group)
+    }
+
+    pub fn stack_events(&self, stack: &str) -> Option<&'w Arc<[StackEvent]>> {
+        self.aws(AwsKey::StackEvents(stack.to_owned())).events(stack)
+    }
+
+    pub fn certificate(&self, arn: &str) -> Lookup<&'w Arc<Certificate>> {
+        self.aws(AwsKey::Certificate(arn.to_owned())).certificate(arn)
+    }
+
+    /// The listed certificates that cover a host, in any status.
+    pub fn certificates_for(&self, host: &str) -> Vec<&'w Arc<Certificate>> {
+        let host = host.to_ascii_lowercase();
+        let wildcard = host.split_once('.').map(|(_, parent)| format!("*.{parent}"));
+        let keys = wildcard.into_iter().chain([host]).map(AwsKey::Domain);
+        keys.flat_map(|key| self.aws(key.clone()).certificates().under(&key)).unique_by(|it| &it.arn).collect()
+    }
+
+    /// Whether something was read at `moment` or later. If not, the result is evaluated again when it next is.
+    pub fn was_read_since(&self, reading: Reading, moment: Timestamp) -> bool {
+        let is_fresh = self.world.aws().read_at(&reading).is_some_and(|at| at >= moment);
+        if !is_fresh {
+            self.aws(AwsKey::Age(reading));
+        }
+        is_fresh
     }
 }

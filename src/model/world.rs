@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use strum::VariantArray;
 
+use super::aws::AwsStore;
 use super::objects::Resource;
 use super::{Coverage, Gap, Kind, Lookup, Object, ObjectKey, ObjectRef};
 
@@ -45,6 +46,7 @@ struct Shelf {
 #[derive(Clone, Debug)]
 pub struct World {
     shelves: [Shelf; Kind::VARIANTS.len()],
+    aws: AwsStore,
 }
 
 impl Default for World {
@@ -55,11 +57,19 @@ impl Default for World {
             answers: BTreeMap::new(),
             by_subject: HashMap::new(),
         };
-        Self { shelves: std::array::from_fn(empty) }
+        Self { shelves: std::array::from_fn(empty), aws: AwsStore::default() }
     }
 }
 
 impl World {
+    pub fn aws(&self) -> &AwsStore {
+        &self.aws
+    }
+
+    pub fn aws_mut(&mut self) -> &mut AwsStore {
+        &mut self.aws
+    }
+
     pub fn coverage(&self, kind: Kind) -> &Coverage {
         &self.shelf(kind).coverage
     }

@@ -1,11 +1,15 @@
 //! What the configuration checks get to look at.
 
+use itertools::Itertools;
+
+use crate::diagnose::aws::Estate;
 use crate::model::settings::Shared;
 use crate::model::{AlbAddress, Blueprint, Controllers, Coverage, Group, Kind, LbcFlags, Reader};
 
 pub struct Inspection<'a> {
     pub group: &'a Group,
     pub blueprint: &'a Blueprint,
+    pub estate: &'a Estate<'a>,
     pub controllers: &'a Controllers,
     pub world: &'a Reader<'a>,
 }
@@ -30,8 +34,18 @@ impl Inspection<'_> {
 
     /// The value that the ALB has now, where that can be told.
     pub fn deployed(&self, setting: &Shared) -> Option<String> {
+        let Some(alb) = self.estate.own().next() else {
+            return self.address().filter(|_| setting.name == "scheme").map(|address| address.scheme.to_string());
+        };
+        let listener = || alb.listener(setting.port?);
         match setting.name {
-            "scheme" => Some(self.address()?.scheme.to_string()),
+            "scheme" => Some(alb.balancer.scheme.to_string()),
+            "ip-address-type" => Some(alb.balancer.ip_address_type.to_string()),
+            "load-balancer-name" => Some(alb.balancer.name.clone()),
+            "subnets" => Some(alb.balancer.subnets.iter().sorted().join(", ")),
+            "tags" => alb.balancer.tags.get(setting.key.as_ref()?).cloned(),
+            "listen-ports" => Some(listener()?.protocol.to_string()),
+            "ssl-policy" => listener()?.ssl_policy.clone(),
             _ => None,
         }
     }

@@ -9,16 +9,18 @@ pub(super) mod deletion;
 pub(super) mod events;
 mod inspection;
 mod listeners;
+pub(super) mod orphans;
 mod quotas;
 mod reach;
 mod refusals;
 mod routes;
 mod shadows;
 mod spelling;
+pub(super) mod stacks;
 mod values;
 
 pub(super) use self::inspection::Inspection;
-use super::{Code, Finding};
+use super::{Code, Finding, Subject};
 
 /// How many Ingresses one finding lists. Without a bound, a large group's findings grow quadratically.
 const MOST_RELATED: usize = 100;
@@ -35,6 +37,8 @@ pub(super) const FAMILIES: &[&[Code]] = &[
     quotas::CODES,
     shadows::CODES,
     spelling::CODES,
+    stacks::CODES,
+    orphans::CODES,
     deletion::CODES,
     controller::CODES,
     events::CODES,
@@ -56,5 +60,12 @@ pub(super) fn configuration(group: &Inspection<'_>, findings: &mut Vec<Finding>)
     ];
     for check in checks {
         check(group, findings);
+    }
+}
+
+/// The checks on what the group needs from AWS. They come before its Events are read, so that those can join them.
+pub(super) fn resources(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    for check in [stacks::check] {
+        check(subject, findings);
     }
 }

@@ -1,5 +1,7 @@
 //! Load balancers and what is on them.
 
+use itertools::Itertools;
+
 use crate::model::objects::StringMap;
 use crate::model::settings::{IpAddressType, Scheme};
 use crate::model::{Action, Conditions, Protocol, Transform};
@@ -108,6 +110,11 @@ pub enum TargetState {
 impl Contents {
     pub fn certificates_used(&self) -> usize {
         self.listeners.iter().map(|listener| listener.certificates.len()).sum()
+    }
+
+    /// Each once.
+    pub fn all_certificates(&self) -> impl Iterator<Item = &String> {
+        self.listeners.iter().flat_map(LiveListener::all_certificates).unique()
     }
 
     pub fn rules_used(&self) -> usize {

@@ -27,6 +27,11 @@ impl Certificate {
     pub fn covers(&self, host: &str) -> bool {
         self.domains.iter().any(|domain| domain_covers(domain, host))
     }
+
+    /// The length of the longest of its domains that covers `host`, which is how KIAC ranks it.
+    pub fn longest_match(&self, host: &str) -> Option<usize> {
+        self.domains.iter().filter(|domain| domain_covers(domain, host)).map(String::len).max()
+    }
 }
 
 /// A wildcard stands for exactly one label, unlike that of a rule.

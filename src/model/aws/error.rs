@@ -1,5 +1,7 @@
 //! A call to AWS that failed.
 
+use crate::model::Gap;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{action}: {message}")]
 pub struct AwsError {
@@ -24,4 +26,24 @@ pub enum AwsErrorKind {
     NotFound,
     /// Any other refusal, with AWS's code.
     Refused(String),
+}
+
+impl AwsError {
+    pub fn gap(&self) -> Gap {
+        match self.kind {
+            AwsErrorKind::NoRegion => Gap::NoRegion,
+            AwsErrorKind::NoCredentials => Gap::NoCredentials,
+            AwsErrorKind::Expired => Gap::Expired,
+            AwsErrorKind::Denied => Gap::Forbidden,
+            AwsErrorKind::Throttled => Gap::Throttled,
+            AwsErrorKind::Unreachable | AwsErrorKind::NotFound | AwsErrorKind::Refused(_) => {
+                Gap::Failed(self.to_string())
+            }
+        }
+    }
+
+    /// Whether any other call would fail in the same way.
+    pub fn stops_everything(&self) -> bool {
+        matches!(self.kind, AwsErrorKind::NoRegion | AwsErrorKind::NoCredentials | AwsErrorKind::Expired)
+    }
 }

@@ -3,14 +3,19 @@
 mod balancer;
 mod certificate;
 mod error;
+mod listing;
 mod stack;
+mod store;
+pub mod tags;
 
 use jiff::Timestamp;
 
 pub use self::balancer::*;
 pub use self::certificate::*;
 pub use self::error::*;
+pub use self::listing::*;
 pub use self::stack::*;
+pub use self::store::*;
 use super::Quotas;
 
 /// News from AWS. A list is always whole, and replaces the one before.
@@ -50,6 +55,22 @@ pub enum AwsObservation {
         part: AwsPart,
         error: AwsError,
     },
+}
+
+impl AwsObservation {
+    /// The part that it has read successfully.
+    fn part(&self) -> Option<AwsPart> {
+        match self {
+            Self::Opened(_) | Self::Failed { .. } => None,
+            Self::Quotas(_) => Some(AwsPart::Quotas),
+            Self::LoadBalancers(_) => Some(AwsPart::LoadBalancers),
+            Self::Contents { .. } => Some(AwsPart::Contents),
+            Self::Health { .. } => Some(AwsPart::Health),
+            Self::Certificates(_) | Self::Certificate { .. } => Some(AwsPart::Certificates),
+            Self::Stacks(_) => Some(AwsPart::Stacks),
+            Self::StackEvents { .. } => Some(AwsPart::StackEvents),
+        }
+    }
 }
 
 /// Where AWS is read, and on whose behalf.

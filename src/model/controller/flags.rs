@@ -21,6 +21,8 @@ pub struct LbcFlags {
     pub required_secret_label: Option<(String, String)>,
     pub disable_class_annotation: bool,
     pub disable_group_name_annotation: bool,
+    /// Whether `--allowed-certificate-authority-arns` is set.
+    pub limits_authorities: bool,
     /// Feature gate `EnableIPTargetType`.
     pub ip_targets: bool,
     /// Feature gate `WeightedTargetGroups`.
@@ -48,6 +50,7 @@ impl Default for LbcFlags {
             required_secret_label: None,
             disable_class_annotation: false,
             disable_group_name_annotation: false,
+            limits_authorities: false,
             ip_targets: true,
             weighted_target_groups: true,
             certificate_management: false,
@@ -57,6 +60,11 @@ impl Default for LbcFlags {
 }
 
 impl LbcFlags {
+    /// Whether discovery passes over some of the issued certificates that match a host.
+    pub fn filters_certificates(&self) -> bool {
+        self.limits_authorities || self.certificate_management
+    }
+
     pub(super) fn read(args: &Args<'_>) -> Self {
         let usual = Self::default();
         let given = |name| args.text(name).filter(|value| !value.is_empty()).map(str::to_owned);
@@ -79,6 +87,7 @@ impl LbcFlags {
             disable_class_annotation: args.switch("disable-ingress-class-annotation", usual.disable_class_annotation),
             disable_group_name_annotation: args
                 .switch("disable-ingress-group-name-annotation", usual.disable_group_name_annotation),
+            limits_authorities: given("allowed-certificate-authority-arns").is_some(),
             ip_targets: args.gate("EnableIPTargetType", usual.ip_targets),
             weighted_target_groups: args.gate("WeightedTargetGroups", usual.weighted_target_groups),
             certificate_management: args.gate("EnableCertificateManagement", usual.certificate_management),
@@ -104,9 +113,10 @@ impl<'a> Args<'a> {
         let mut words = words.into_iter().peekable();
         let mut args = Vec::new();
         while let Some(word) = words.next() {
-            let Some(flag) = word.strip_prefix("--") else { continue };
+            // Old releases of KIAC take flags with one dash.
+            let Some(flag) = word.strip_prefix("--").or(word.strip_prefix('-')) else { continue };
             let (name, joined) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
-            args.push(Arg { name, joined, next: words.next_if(|next| !next.starts_with("--")) });
+            args.push(Arg { name, joined, next: words.next_if(|next| !next.starts_with('-')) });
         }
         Self(args)
     }
@@ -121,7 +131,11 @@ impl<'a> Args<'a> {
         self.values(name).last()
     }
 
-    fn list(&self, name: &str) -> impl Iterator<Item = &'a str> {
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|arg| arg.name == name)
+    }
+
+    pub fn list(&self, name: &str) -> impl Iterator<Item = &'a str> {
         self.values(name).flat_map(|value| value.split(',')).filter(|item| !item.is_empty())
     }
 

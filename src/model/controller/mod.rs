@@ -1,14 +1,16 @@
 //! The controllers that run in the cluster: how they are configured, and whether they are up.
 
 mod flags;
+mod kiac;
 mod webhook;
 
 use jiff::{SignedDuration, Timestamp};
 
 use self::flags::Args;
 pub use self::flags::LbcFlags;
+pub use self::kiac::*;
 pub use self::webhook::*;
-use super::objects::{Container, Deployment, DeploymentStatus, IngressClass, Lease};
+use super::objects::{Container, Deployment, DeploymentStatus, Ingress, IngressClass, Lease};
 use super::{ObjectKey, Reader, World};
 
 const NAME: &str = "aws-load-balancer-controller";
@@ -23,6 +25,8 @@ const LEASE_GRACE: SignedDuration = SignedDuration::from_secs(45);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Controllers {
     pub lbc: Lbc,
+    /// Its installations, those that run first.
+    pub kiac: Vec<Kiac>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -68,7 +72,15 @@ impl Controllers {
         let defaults = world.all::<IngressClass>().filter(|class| class.is_default());
         let default_classes = defaults.map(|class| class.metadata.key.clone()).collect();
         let flags = LbcFlags::read(&args);
-        Self { lbc: Lbc { visible: deployment.is_some(), flags, version, outage, admission, default_classes } }
+        let mut kiac: Vec<_> = world.all::<Deployment>().filter_map(|deployment| Kiac::read(deployment)).collect();
+        kiac.sort_by_key(|kiac| kiac.outage.is_some());
+        Self { kiac, lbc: Lbc { visible: deployment.is_some(), flags, version, outage, admission, default_classes } }
+    }
+
+    /// The installation of KIAC that an Ingress of KIAC's belongs to.
+    pub fn kiac_for(&self, ingress: &Ingress) -> &Kiac {
+        static UNSEEN: Kiac = Kiac::UNSEEN;
+        self.kiac.iter().find(|kiac| kiac.claims(ingress) != Some(false)).unwrap_or(&UNSEEN)
     }
 }
 

@@ -39,6 +39,15 @@ pub struct Container {
     pub image: String,
     pub command: Vec<String>,
     pub args: Vec<String>,
+    /// KIAC's `POLLING_INTERVAL`. The rest of the environment can hold secrets, and is not kept.
+    #[serde(rename = "env", deserialize_with = "polling_interval")]
+    pub polling_interval: Option<String>,
+}
+
+fn polling_interval<'de, D: serde::Deserializer<'de>>(env: D) -> Result<Option<String>, D::Error> {
+    let variables = Option::<Vec<serde_json::Value>>::deserialize(env)?.unwrap_or_default();
+    let variable = variables.iter().rfind(|it| it.get("name").is_some_and(|name| name == "POLLING_INTERVAL"));
+    Ok(variable.and_then(|it| it.get("value")?.as_str()).map(Into::into))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -1,0 +1,100 @@
+//! Which cluster this is, where it runs, and whether that is the place being read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use crate::model::aws::tags::Mark;
+use crate::model::aws::{AwsKey, AwsStore};
+use crate::model::{AlbAddress, Controllers, Owner};
+use crate::text::count;
+
+/// A change here re-evaluates every group.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bearings {
+    /// Each controller is told the cluster's name on its own, so they can differ.
+    names: BTreeMap<Owner, String>,
+    pub region: Option<String>,
+    pub trust: Trust,
+}
+
+/// Whether the account and region being read are the cluster's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Trust {
+    #[default]
+    Closed,
+    /// The load balancers, which would tell, have not been read.
+    Untested,
+    /// With the reason.
+    Suspect(String),
+    Trusted,
+}
+
+impl Bearings {
+    /// `addresses` are those that the Ingresses of the known owners publish.
+    pub fn take(aws: &AwsStore, controllers: &Controllers, addresses: &BTreeSet<&str>) -> Self {
+        let pointed_at = addresses.iter().flat_map(|address| aws.balancers().under(&AwsKey::address(address)));
+        let marks = pointed_at.filter_map(|balancer| balancer.mark()).collect_vec();
+        let name_for = |owner| {
+            let flag = match owner {
+                Owner::Lbc => controllers.lbc.flags.cluster_name.clone(),
+                Owner::Kiac => controllers.kiac.iter().find_map(|kiac| kiac.cluster_id.clone()),
+                Owner::Albscope | Owner::Other => None,
+            };
+            let tagged = marks.iter().filter(|mark| mark.group.owner == owner).map(|mark| mark.cluster.as_str());
+            let given = aws.scope().and_then(|scope| scope.cluster_name.clone());
+            Some((owner, given.or(flag).or_else(|| commonest(tagged))?))
+        };
+        let names = [Owner::Lbc, Owner::Kiac, Owner::Albscope].into_iter().filter_map(name_for).collect();
+
+        let regions = addresses.iter().filter_map(|address| AlbAddress::parse(address)).map(|address| address.region);
+        let detected = controllers.lbc.flags.region.clone().or_else(|| commonest(regions));
+        let region = aws.scope().and_then(|scope| scope.region.clone()).or(detected.clone());
+        let mut bearings = Self { names, region, trust: Trust::Closed };
+        if aws.scope().is_some() {
+            bearings.trust = bearings.judge(aws, detected.as_deref(), addresses);
+        }
+        bearings
+    }
+
+    fn judge(&self, aws: &AwsStore, detected: Option<&str>, addresses: &BTreeSet<&str>) -> Trust {
+        if addresses.iter().any(|address| aws.balancers().under(&AwsKey::address(address)).next().is_some()) {
+            return Trust::Trusted;
+        }
+        let region = self.region.as_deref().unwrap_or_default();
+        if let Some(theirs) = detected.filter(|theirs| *theirs != region) {
+            return Trust::Suspect(format!("The cluster's ALBs are in {theirs}, but {region} is being read"));
+        }
+        let expected = addresses.iter().filter(|address| AlbAddress::parse(address).is_some()).count();
+        // Clusters in two accounts often share a name, so tags excuse one dead address and no more.
+        let has_tagged = || aws.balancers().all().filter_map(|it| it.mark()).any(|mark| self.owns(&mark));
+        match expected {
+            0 => Trust::Trusted,
+            _ if !aws.balancers().is_read() => Trust::Untested,
+            1 if has_tagged() => Trust::Trusted,
+            _ => {
+                let account = aws.account().map_or_else(|| "this account".to_owned(), |id| format!("account {id}"));
+                let albs = count(expected, "ALB");
+                Trust::Suspect(format!("Ingresses point at {albs}, and {account} holds none of them in {region}"))
+            }
+        }
+    }
+
+    pub fn cluster_name(&self) -> Option<&String> {
+        self.names.values().next()
+    }
+
+    /// Whether something so tagged is this cluster's.
+    pub fn owns(&self, mark: &Mark) -> bool {
+        self.names.get(&mark.group.owner).or(self.cluster_name()) == Some(&mark.cluster)
+    }
+
+    /// Whether what AWS holds has any bearing on the cluster.
+    pub fn is_usable(&self) -> bool {
+        matches!(self.trust, Trust::Untested | Trust::Trusted)
+    }
+}
+
+fn commonest<'a>(values: impl Iterator<Item = &'a str>) -> Option<String> {
+    values.counts().into_iter().max_by_key(|(value, times)| (*times, *value)).map(|(value, _)| value.to_owned())
+}

@@ -1,0 +1,176 @@
+//! What one group has in AWS, and what it asks for there.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::{Bearings, Trust, Wish};
+use crate::diagnose::Need;
+use crate::model::aws::tags::Mark;
+use crate::model::aws::{AwsKey, Contents, LiveListener, LoadBalancer, Stack};
+use crate::model::{Blueprint, Controllers, Group, Kiac, Member, ObjectKey, Owner, Quotas, Reader};
+
+/// Without AWS, it holds just the certificates that members name.
+pub struct Estate<'a> {
+    pub bearings: &'a Bearings,
+    /// Those tagged for the group, and those that its members point at. The most pointed at is first.
+    pub albs: Vec<Alb<'a>>,
+    pub stacks: Vec<&'a Arc<Stack>>,
+    /// Oldest member first.
+    pub wishes: Vec<Wish<'a>>,
+    /// `None` where the account's could not be read.
+    pub quotas: Option<Quotas>,
+    /// For a group of KIAC's, the installation that has it.
+    pub kiac: Option<&'a Kiac>,
+    /// When a member last changed, as far as is known. What was read earlier may lack the change.
+    pub changed: Timestamp,
+    owner: Owner,
+}
+
+pub struct Alb<'a> {
+    pub balancer: &'a Arc<LoadBalancer>,
+    /// Whether it is the group's, and not just pointed at.
+    pub is_own: bool,
+    pub contents: Option<&'a Arc<Contents>>,
+    pub stack: Option<&'a Arc<Stack>>,
+}
+
+/// What the AWS report needs to know of a group.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Footprint {
+    /// By the certificate's ARN.
+    pub needs: BTreeMap<String, Vec<Need>>,
+    /// By the load balancer's ARN.
+    pub loads: BTreeMap<String, Load>,
+    pub stacks: BTreeSet<String>,
+}
+
+/// What a group asks of one load balancer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Load {
+    pub is_own: bool,
+    pub residents: BTreeSet<ObjectKey>,
+    pub wanted: Quotas,
+}
+
+impl<'a> Estate<'a> {
+    pub fn of(
+        group: &'a Group,
+        blueprint: &'a Blueprint,
+        controllers: &'a Controllers,
+        bearings: &'a Bearings,
+        world: &Reader<'a>,
+        changed: Timestamp,
+    ) -> Self {
+        let owner = group.id.owner;
+        let kiac = group.members.first().filter(|_| owner == Owner::Kiac).map(|it| controllers.kiac_for(&it.ingress));
+        let (albs, stacks, wishes) = Default::default();
+        let mut estate = Self { bearings, albs, stacks, wishes, quotas: None, kiac, changed, owner };
+        if bearings.is_usable() && owner != Owner::Other {
+            estate.quotas = world.quotas();
+            estate.locate(group, world);
+        }
+        let acm = Some(world).filter(|world| estate.is_trusted() && world.has_certificates());
+        estate.wishes = if let Some(kiac) = kiac {
+            let stack = estate.stacks.first().map(|stack| &***stack);
+            let by_age = group.active().sorted_by_key(|member| member.seniority());
+            by_age.map(|member| Wish::of_kiac(member, kiac, stack, acm)).collect()
+        } else {
+            blueprint.by_age().filter_map(|demand| Wish::of_demand(demand, &controllers.lbc.flags, acm)).collect()
+        };
+        estate
+    }
+
+    fn locate(&mut self, group: &Group, world: &Reader<'a>) {
+        let pointers = group.members.iter().filter_map(|member| member.ingress.address()).map(AwsKey::address).counts();
+        let tagged = AwsKey::Group(group.id.clone());
+        // A stack of KIAC's gave the group its name, so there is no asking whose it is.
+        let is_ours = |stack: &&Arc<Stack>| {
+            stack
+                .mark()
+                .is_some_and(|mark| mark.group == group.id && (self.owner == Owner::Kiac || self.bearings.owns(&mark)))
+        };
+        self.stacks = world.stacks(tagged.clone()).filter(is_ours).collect();
+
+        let outputs = self.stacks.iter().filter_map(|stack| stack.address()).map(AwsKey::Address);
+        let keys = pointers.keys().cloned().chain(outputs).chain([tagged]);
+        let found = keys.flat_map(|key| world.balancers(key)).filter(|it| it.is_application).unique_by(|it| &it.arn);
+        let pointed_at = |it: &LoadBalancer| pointers.get(&AwsKey::address(&it.dns_name)).copied().unwrap_or_default();
+        let albs = found.filter_map(|balancer| {
+            let stack = self.stacks.iter().copied().find(|stack| stack.holds(balancer));
+            let is_pointed_at = pointed_at(balancer) > 0;
+            let is_tagged = |mark: Mark| mark.group == group.id && (is_pointed_at || self.bearings.owns(&mark));
+            let is_own = stack.is_some() || balancer.mark().is_some_and(is_tagged);
+            (is_own || is_pointed_at).then(|| Alb { balancer, is_own, contents: world.contents(&balancer.arn), stack })
+        });
+        self.albs =
+            albs.sorted_by_key(|alb| (std::cmp::Reverse(pointed_at(alb.balancer)), &alb.balancer.arn)).collect();
+    }
+
+    /// Whether something that AWS lacks can be called gone.
+    pub fn is_trusted(&self) -> bool {
+        self.bearings.trust == Trust::Trusted
+    }
+
+    pub fn own(&self) -> impl Iterator<Item = &Alb<'a>> {
+        self.albs.iter().filter(|alb| alb.is_own)
+    }
+
+    /// The ALB that a member's address names.
+    pub fn pointed_at(&self, member: &Member) -> Option<&Alb<'a>> {
+        self.albs.iter().find(|alb| alb.is_address_of(member))
+    }
+
+    /// The ALB that is to serve a member. Only albscope spreads a group over several.
+    pub fn home(&self, member: &Member) -> Option<&Alb<'a>> {
+        self.own().find(|alb| self.owner != Owner::Albscope || alb.is_address_of(member))
+    }
+
+    pub fn houses(&self, alb: &Alb<'_>, member: &Member) -> bool {
+        self.home(member).is_some_and(|home| home.balancer.arn == alb.balancer.arn)
+    }
+
+    pub fn wishes_on(&self, alb: &Alb<'_>) -> impl Iterator<Item = &Wish<'a>> {
+        self.wishes.iter().filter(move |wish| self.houses(alb, wish.member))
+    }
+
+    pub fn footprint(&self, group: &Group, blueprint: &Blueprint) -> Footprint {
+        let mut needs = BTreeMap::<_, Vec<_>>::new();
+        for wish in &self.wishes {
+            for arn in &wish.arns {
+                let need = Need { ingress: wish.key().clone(), explicit: wish.named_at.is_some() };
+                needs.entry(arn.clone()).or_default().push(need);
+            }
+        }
+        let rules: HashMap<_, _> = blueprint.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.ingress).counts();
+        let load = |alb: &Alb<'_>| {
+            let residents: BTreeSet<_> =
+                group.active().filter(|member| self.houses(alb, member)).map(|it| it.key().clone()).collect();
+            let demands = residents.iter().filter_map(|key| blueprint.demand(key));
+            let wanted = Quotas {
+                certificates: self.wishes_on(alb).flat_map(Wish::attachments).unique().count(),
+                rules: residents.iter().filter_map(|key| rules.get(key)).sum(),
+                target_groups: demands.map(|demand| demand.routing.backends.len()).sum(),
+            };
+            (alb.balancer.arn.clone(), Load { is_own: alb.is_own, residents, wanted })
+        };
+        let stacks = self.stacks.iter().map(|stack| stack.id.clone()).collect();
+        Footprint { needs, loads: self.albs.iter().map(load).collect(), stacks }
+    }
+}
+
+impl<'a> Alb<'a> {
+    pub fn name(&self) -> &'a str {
+        &self.balancer.name
+    }
+
+    pub fn listener(&self, port: u16) -> Option<&'a LiveListener> {
+        self.contents?.listeners.iter().find(|listener| listener.port == port)
+    }
+
+    fn is_address_of(&self, member: &Member) -> bool {
+        member.ingress.address().is_some_and(|address| address.eq_ignore_ascii_case(&self.balancer.dns_name))
+    }
+}

@@ -1,0 +1,92 @@
+//! What could not be read of AWS, and what would let it be.
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::{Bearings, Trust};
+use crate::diagnose::{AwsReport, Unchecked};
+use crate::model::aws::{AwsError, AwsErrorKind, AwsPart, AwsScope, AwsStore};
+use crate::model::{Gap, Lookup};
+use crate::text::{clip, shell_word};
+
+const ALL_OF_IT: &str = "Whether certificates, subnets and security groups exist, and what the ALBs serve now";
+
+pub fn unchecked(aws: &AwsStore, bearings: &Bearings, report: &AwsReport) -> Vec<Unchecked> {
+    let entry = |why, detail| Unchecked { what: "aws", why, detail };
+    let Some(scope) = aws.scope() else { return vec![entry(Gap::NotRead, format!("{ALL_OF_IT}."))] };
+    if let Trust::Suspect(reason) = &bearings.trust {
+        let profile = scope.profile.as_ref().map(|name| format!(" (now {})", shell_word(name))).unwrap_or_default();
+        let detail = format!("{reason}, so nothing is called gone. Check --profile{profile} and --region.");
+        return vec![entry(Gap::WrongAccount, detail)];
+    }
+    // Without a login every part fails alike, which is one problem.
+    if let Some(error) = aws.failures().values().find(|error| error.stops_everything()) {
+        return vec![entry(error.gap(), format!("{ALL_OF_IT}. {}", remedy(error, scope)))];
+    }
+    let failed = aws.failures().iter();
+    let failed =
+        failed.map(|(part, error)| entry(error.gap(), format!("{}. {}", left_open(*part), remedy(error, scope))));
+    let awaited = AwsPart::VARIANTS.iter().filter(|part| !aws.failures().contains_key(part));
+    let awaited = awaited.filter(|part| is_awaited(**part, aws, report)).map(|part| noun(*part)).join(", ");
+    let loading = (!awaited.is_empty()).then(|| entry(Gap::Loading, format!("Not read yet: {awaited}.")));
+    failed.chain(loading).collect()
+}
+
+fn is_awaited(part: AwsPart, aws: &AwsStore, report: &AwsReport) -> bool {
+    let mut usages = report.load_balancers.iter().map(|alb| alb.usage.as_ref());
+    match part {
+        AwsPart::LoadBalancers => !aws.balancers().is_read(),
+        AwsPart::Contents => usages.any(|usage| usage.is_none()),
+        AwsPart::Health => usages.flatten().flat_map(|usage| &usage.backends).any(|it| it.targets.is_none()),
+        AwsPart::Quotas => aws.quotas().is_none(),
+        AwsPart::Certificates => {
+            !aws.certificates().is_read()
+                || report.certificates.iter().any(|it| it.certificate == Lookup::Unknown(Gap::Loading))
+        }
+        AwsPart::Stacks => !aws.stacks().is_read(),
+        AwsPart::StackEvents => report.stacks.iter().any(|it| it.outlook.is_some() && it.events.is_none()),
+    }
+}
+
+fn noun(part: AwsPart) -> &'static str {
+    match part {
+        AwsPart::LoadBalancers => "load balancers",
+        AwsPart::Contents => "listeners and rules",
+        AwsPart::Health => "target health",
+        AwsPart::Quotas => "quotas",
+        AwsPart::Certificates => "certificates",
+        AwsPart::Stacks => "stacks",
+        AwsPart::StackEvents => "stack events",
+    }
+}
+
+fn left_open(part: AwsPart) -> &'static str {
+    match part {
+        AwsPart::LoadBalancers => "Which ALBs exist, and so what they serve",
+        AwsPart::Contents => "Which certificates and rules the ALBs hold",
+        AwsPart::Health => "Whether targets are healthy",
+        AwsPart::Quotas => "The account's quotas, for which the defaults are assumed",
+        AwsPart::Certificates => "Whether certificates exist, what they cover and when they expire",
+        AwsPart::Stacks => "The state of CloudFormation stacks",
+        AwsPart::StackEvents => "Why stacks failed",
+    }
+}
+
+fn remedy(error: &AwsError, scope: &AwsScope) -> String {
+    let profile = scope.profile.as_ref().map(|name| format!(" --profile {}", shell_word(name))).unwrap_or_default();
+    let (action, message) = (error.action, clip(error.message.trim_end_matches('.'), 300));
+    match &error.kind {
+        AwsErrorKind::NoRegion => "No region is set, and none was detected: pass --region, or --no-aws.".into(),
+        AwsErrorKind::NoCredentials => format!(
+            "No credentials were found: run `aws sso login{profile}` or `aws configure{profile}`, or pass --profile or --no-aws."
+        ),
+        AwsErrorKind::Expired => {
+            format!("The login has expired or is not valid: run `aws sso login{profile}`, or renew the access keys.")
+        }
+        AwsErrorKind::Denied => format!("Allow {action}; `albscope iam-policy` prints the whole policy."),
+        AwsErrorKind::Throttled => format!("AWS throttles {action}, so it is asked less often."),
+        AwsErrorKind::Unreachable => format!("{action} got no answer: {message}. Check the network and the endpoint."),
+        AwsErrorKind::NotFound => format!("{action} failed: {message}."),
+        AwsErrorKind::Refused(code) => format!("{action} failed with {code}: {message}."),
+    }
+}

@@ -1,0 +1,149 @@
+//! CloudFormation stacks that rolled back, failed or hang.
+
+use jiff::SignedDuration;
+
+use crate::diagnose::aws::{Wish, stack_report};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, StackReport, Subject};
+use crate::model::aws::StackStatus::{self, *};
+use crate::model::{Field, Origin, Owner};
+use crate::text::{clip, shell_word};
+
+codes! {
+    ROLLED_BACK = "stack-rolled-back" {
+        title: "A stack's last update was rolled back",
+        meaning: "The load balancer keeps its previous certificates and settings. KIAC publishes an address before the \
+            update ends, so an Ingress can point at a load balancer that never got its certificate.",
+        remedy: "Remove the root cause, which is the first resource that failed. The owner then updates the stack again.",
+    }
+    FAILED = "stack-failed" {
+        title: "A stack has failed, and takes no update",
+        meaning: "Its creation, rollback or deletion failed. CloudFormation refuses updates until the rollback is \
+            continued or the stack is deleted, and KIAC never continues a rollback.",
+        remedy: "Remove the root cause, then continue the rollback or delete the stack.",
+    }
+    STUCK = "stack-stuck" {
+        title: "A stack's operation has run for over half an hour",
+        meaning: "A load balancer's stack takes minutes. No other change goes through until the operation ends.",
+        remedy: "Find the resource that is still in progress among the stack's events. An update can be cancelled.",
+    }
+}
+
+const LONGEST_OPERATION: SignedDuration = SignedDuration::from_mins(30);
+
+pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    for stack in &subject.estate.stacks {
+        let report = stack_report(stack, subject.group.id.clone(), subject.world.stack_events(&stack.id));
+        let is_overdue = || stack.changed.checked_add(LONGEST_OPERATION).is_ok_and(|end| subject.world.has_passed(end));
+        let is_running = stack.status.is_busy() || stack.status == ReviewInProgress;
+        let finding = if is_running && is_overdue() { Some(stuck(&report)) } else { failure(&report) };
+        findings.extend(finding.map(|finding| match culprit(subject, &report) {
+            Some((wish, origin)) => finding.blame_origin(wish.key(), &origin),
+            None => finding,
+        }));
+    }
+}
+
+/// What is wrong with a stack, apart from how long it takes.
+pub fn failure(report: &StackReport) -> Option<Finding> {
+    let stack = &report.stack;
+    let command = |verb| format!("aws cloudformation {verb} --stack-name {}", shell_word(&stack.name));
+    let (code, step) = match stack.status {
+        UpdateRollbackInProgress | UpdateRollbackCompleteCleanupInProgress | UpdateRollbackComplete => {
+            (ROLLED_BACK, None)
+        }
+        ImportRollbackInProgress | ImportRollbackComplete | RollbackInProgress => (ROLLED_BACK, None),
+        UpdateRollbackFailed => (FAILED, Some(command("continue-update-rollback"))),
+        UpdateFailed => (FAILED, Some(command("rollback-stack"))),
+        CreateFailed | RollbackComplete | RollbackFailed | DeleteFailed => (FAILED, Some(command("delete-stack"))),
+        ImportRollbackFailed => (FAILED, None),
+        _ => return None,
+    };
+    let cause = match (&report.root_cause, &stack.reason) {
+        (Some(event), _) => {
+            format!("{} failed: {}", event.logical_id, event.reason.as_deref().unwrap_or("no reason given"))
+        }
+        (None, Some(reason)) => reason.clone(),
+        (None, None) if report.events.is_some() => "its events name no cause".to_owned(),
+        (None, None) => "its events have not been read".to_owned(),
+    };
+    let is_about_quota = ["TooManyCertificates", "maximum number of certificates"].iter().any(|it| cause.contains(it));
+    let repair = match report.owner {
+        Owner::Kiac if is_about_quota => {
+            "Free certificate slots: set zalando.org/aws-load-balancer-shared to \"false\" on some members, or have the quota raised"
+        }
+        _ if is_about_quota => "Move a certificate to another ALB, or have the quota raised",
+        _ => "Remove that cause",
+    };
+    let step = step.filter(|_| report.owner == Owner::Kiac).map(|command| format!(", then run `{command}`"));
+    let fix = format!("{repair}{}. {}", step.unwrap_or_default(), report.outlook.as_deref().unwrap_or_default());
+    let message = format!("Stack {} is {}: {}", stack.name, stack.status, clip(&cause, 600));
+    Some(Finding::blocking(code, message).fix(fix.trim_end()))
+}
+
+fn stuck(report: &StackReport) -> Finding {
+    let stack = &report.stack;
+    let latest = report.events.iter().flat_map(|events| events.iter()).find(|it| it.logical_id != stack.name);
+    let latest = latest.map(|it| format!("; its latest event is {} {}", it.logical_id, it.status)).unwrap_or_default();
+    let message = format!("Stack {} has been {} since {:.0}{latest}", stack.name, stack.status, stack.changed);
+    let verb = if stack.status == UpdateInProgress { "cancel-update-stack" } else { "describe-stack-events" };
+    let name = shell_word(&stack.name);
+    let fix = format!(
+        "{} waits until the operation ends. Run `aws cloudformation {verb} --stack-name {name}`.",
+        report.owner
+    );
+    Finding::new(STUCK, Effect::BlocksGroup, message).fix(fix)
+}
+
+/// The member whose value the cause quotes; else, for a cause about certificates, the newest that lacks one.
+fn culprit<'a>(subject: &Subject<'a>, report: &StackReport) -> Option<(&'a Wish<'a>, Origin)> {
+    let reason = report.root_cause.as_ref()?.reason.as_deref()?;
+    let newest_first = || subject.estate.wishes.iter().rev();
+    let by_arn = newest_first().find(|wish| wish.arns.iter().any(|arn| reason.contains(arn)));
+    let by_setting = || {
+        newest_first().find_map(|wish| {
+            let mut annotations = wish.member.ingress.metadata.annotations.iter();
+            let (key, _) = annotations.find(|(key, value)| names_a_resource(key, value) && reason.contains(*value))?;
+            Some((wish, Origin::ingress(wish.key(), Field::Annotation(key.clone().into()))))
+        })
+    };
+    let lacking = || {
+        let alb = subject.estate.own().find(|alb| alb.stack.is_some_and(|stack| stack.id == report.stack.id))?;
+        let held: Vec<_> = alb.contents?.all_certificates().collect();
+        let wish = subject.estate.wishes_on(alb).filter(|wish| wish.arns.iter().any(|arn| !held.contains(&arn))).last();
+        wish.filter(|_| reason.to_lowercase().contains("certificate"))
+    };
+    let at_origin = |wish: &'a Wish<'a>| (wish, wish.origin());
+    by_arn.map(at_origin).or_else(by_setting).or_else(|| lacking().map(at_origin))
+}
+
+fn names_a_resource(annotation: &str, value: &str) -> bool {
+    let suffixes = ["security-group", "security-groups", "subnets", "ssl-policy", "acl-id", "acl-arn"];
+    !value.is_empty() && suffixes.iter().any(|suffix| annotation.ends_with(suffix))
+}
+
+/// What its owner does next with a stack that is not in order.
+pub fn outlook(status: &StackStatus, owner: Owner) -> Option<&'static str> {
+    let (kiac, albscope) = match status {
+        UpdateRollbackComplete | ImportRollbackComplete => (
+            "KIAC tries the update again at every poll, for as long as the stack differs from what its Ingresses need.",
+            "albscope updates it again, without the member that caused this.",
+        ),
+        UpdateRollbackInProgress | UpdateRollbackCompleteCleanupInProgress | ImportRollbackInProgress => (
+            "KIAC waits for the rollback to end, and tries again at its next poll.",
+            "albscope waits for the rollback to end, and updates it again.",
+        ),
+        UpdateRollbackFailed | UpdateFailed => (
+            "KIAC never continues a rollback, and goes on placing Ingresses on this stack.",
+            "albscope continues the rollback.",
+        ),
+        CreateFailed | RollbackInProgress | RollbackComplete | RollbackFailed => (
+            "KIAC cannot update a stack that was never created, and makes a new one only once this is deleted.",
+            "albscope replaces the stack.",
+        ),
+        DeleteFailed => ("KIAC tries the deletion again at every poll.", "albscope tries the deletion again."),
+        ImportRollbackFailed => ("KIAC leaves it to an operator.", "albscope leaves it to an operator."),
+        _ => return None,
+    };
+    Some(if owner == Owner::Kiac { kiac } else { albscope })
+}
