@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::Quotas;
 use crate::model::aws::{
-    AwsError, Certificate, LiveListener, LoadBalancer, Stack, StackEvent, TargetGroup, TargetHealth,
+    AwsError, Certificate, LiveListener, LoadBalancer, SecurityGroup, Stack, StackEvent, Subnet, TargetGroup,
+    TargetHealth,
 };
 use crate::model::objects::StringMap;
+use crate::model::{OidcClient, Quotas};
+use crate::plan::AwsWrite;
 
 /// The answer to a question.
 pub trait Answer<T>: Future<Output = Result<T, AwsError>> + Send {}
@@ -41,4 +43,19 @@ pub trait AwsReader: Send + Sync {
 
     /// Those of its latest operation, newest first.
     fn stack_events(&self, stack: &str) -> impl Answer<Vec<StackEvent>>;
+}
+
+/// What the engine needs beyond the survey's questions.
+pub trait AwsBuilder: AwsReader {
+    /// As it was sent. During an update that is the new one, and after a rollback the old one.
+    fn template(&self, stack: &str) -> impl Answer<String>;
+
+    fn subnets(&self, vpc_id: &str) -> impl Answer<Vec<Subnet>>;
+
+    fn security_groups(&self, vpc_id: &str) -> impl Answer<Vec<SecurityGroup>>;
+
+    fn is_deletion_protected(&self, load_balancer: &str) -> impl Answer<bool>;
+
+    /// `client` is given for a rule with an OIDC login. An update that changes nothing succeeds.
+    fn write(&self, write: &AwsWrite, client: Option<&OidcClient>) -> impl Answer<()>;
 }

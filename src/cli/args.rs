@@ -6,7 +6,6 @@ use std::time::Duration;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use jiff::{SignedDuration, Timestamp};
-use strum::VariantArray;
 use url::Url;
 
 use crate::model::{Kind, ObjectKey};
@@ -253,7 +252,7 @@ pub enum RouteFormat {
 }
 
 fn requirable() -> clap::builder::PossibleValuesParser {
-    ["aws", "controller"].into_iter().chain(Kind::VARIANTS.iter().map(|kind| kind.api().plural)).into()
+    ["aws", "controller"].into_iter().chain(Kind::diagnosed().map(|kind| kind.api().plural)).into()
 }
 
 fn timestamp(text: &str) -> Result<Timestamp, &'static str> {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use strum::VariantArray;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 
@@ -76,7 +75,7 @@ impl Watch {
             merger: Merger::default(),
             outage,
         };
-        for &kind in Kind::VARIANTS {
+        for kind in Kind::diagnosed() {
             match kind {
                 Kind::Secret => {
                     this.merger.push(Observation::Listed { kind, coverage: Coverage::OnRequest, objects: Vec::new() });
@@ -101,7 +100,7 @@ impl Watch {
 
     /// Whether every kind has been listed, or found to be unreadable.
     pub fn has_lists(&self) -> bool {
-        Kind::VARIANTS.iter().all(|&kind| kind == Kind::Secret || *self.merger.coverage(kind) != Coverage::Loading)
+        Kind::diagnosed().all(|kind| kind == Kind::Secret || *self.merger.coverage(kind) != Coverage::Loading)
     }
 
     /// Reads these Secrets from now on, and no others. Returns whether that changes anything.

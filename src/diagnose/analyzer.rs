@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use strum::VariantArray;
 
 use super::aws::{Bearings, Ledger};
 use super::dependencies::Dependencies;
 use super::evaluate::{Surroundings, evaluate};
 use super::roster::Roster;
 use super::unchecked::unchecked;
-use super::{GroupReport, Snapshot, verdict};
+use super::{Examination, GroupReport, Snapshot, verdict};
 use crate::model::aws::{AwsKey, AwsObservation};
 use crate::model::objects::Ingress;
 use crate::model::{
-    Change, Controllers, Coverage, Gap, GroupId, Kind, ObjectKey, Observation, Reader, Reads, Usher, World,
+    Change, Controllers, Coverage, Gap, GroupId, Kind, ObjectKey, Observation, Owner, Progress, Reader, Reads, Usher,
+    World,
 };
 
 /// How long an owner is given to carry a change over to AWS.
@@ -38,6 +38,19 @@ pub struct Analyzer {
     ledger: Ledger,
     dependencies: Dependencies,
     reports: BTreeMap<GroupId, Arc<GroupReport>>,
+    /// What albscope's engine says of its groups, and the groups for which that is news.
+    progress: HashMap<GroupId, Arc<Progress>>,
+    progressed: BTreeSet<GroupId>,
+    /// Gathered only once an engine has asked.
+    news: Option<News>,
+}
+
+/// What an engine has yet to hear of.
+#[derive(Default)]
+pub struct News {
+    /// Those of albscope's groups that may have changed, come or gone.
+    pub groups: BTreeSet<GroupId>,
+    pub changes: Vec<Change>,
 }
 
 /// The work that a batch of changes calls for.
@@ -62,21 +75,58 @@ impl Analyzer {
         self.ledger.invalidate();
     }
 
-    /// Re-evaluates the groups that changed or expired, and only those.
-    pub fn snapshot(&mut self, now: Timestamp) -> Snapshot {
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// `None` takes back what was said of the group.
+    pub fn set_progress(&mut self, group: &GroupId, progress: Option<Arc<Progress>>) {
+        if self.progress.get(group) != progress.as_ref() {
+            self.progressed.insert(group.clone());
+            match progress {
+                Some(progress) => self.progress.insert(group.clone(), progress),
+                None => self.progress.remove(group),
+            };
+        }
+    }
+
+    /// What has changed since the last call, or `None` while lists are missing.
+    pub fn take_news(&mut self, now: Timestamp) -> Option<News> {
+        self.refresh(now).then(|| self.news.replace(News::default()).unwrap_or_default())
+    }
+
+    pub fn own_groups(&self) -> impl Iterator<Item = &GroupId> {
+        self.reports.keys().filter(|id| id.owner == Owner::Albscope)
+    }
+
+    /// As of the last snapshot or news.
+    pub fn examine(&self, group: &GroupId, now: Timestamp) -> Option<Examination> {
+        Some(Examination::of(self.reports.get(group)?.group.clone(), &self.world, now))
+    }
+
+    /// Re-evaluates the groups that changed or expired, and only those. Says whether it could.
+    fn refresh(&mut self, now: Timestamp) -> bool {
         self.world.aws_mut().stamp(now, &mut |key| self.aws_changes.push(key));
         // Half a world would show faults that are not there, and be evaluated again anyway.
-        if Kind::VARIANTS.iter().any(|kind| *self.world.coverage(*kind) == Coverage::Loading) {
-            return Snapshot { loading: true, ..Snapshot::default() };
+        if Kind::diagnosed().any(|kind| *self.world.coverage(kind) == Coverage::Loading) {
+            return false;
         }
+        self.news.iter_mut().for_each(|news| news.changes.extend(self.changes.iter().cloned()));
         let mut work = self.take_work(now);
         self.detect_controllers(&mut work, now);
         let settled = now.checked_add(SETTLING).unwrap_or(now);
         self.reseat(&mut work, settled);
         self.take_bearings(&mut work);
         self.evaluate(work, now, settled);
-        self.ledger.update(&self.world, &self.bearings);
         self.is_under_way = true;
+        true
+    }
+
+    pub fn snapshot(&mut self, now: Timestamp) -> Snapshot {
+        if !self.refresh(now) {
+            return Snapshot { loading: true, ..Snapshot::default() };
+        }
+        self.ledger.update(&self.world, &self.bearings);
 
         let unchecked = unchecked(&self.world, &self.controllers, &self.dependencies);
         Snapshot {
@@ -178,6 +228,10 @@ impl Analyzer {
         if work.evaluate_all {
             work.evaluate.extend(self.roster.groups().cloned());
         }
+        if let Some(news) = &mut self.news {
+            news.groups.extend(work.evaluate.iter().filter(|id| id.owner == Owner::Albscope).cloned());
+        }
+        work.evaluate.append(&mut self.progressed);
         let unclassifiable = &self.roster.unclassifiable();
         let around = Surroundings {
             world: &self.world,
@@ -185,6 +239,7 @@ impl Analyzer {
             unclassifiable,
             bearings: &self.bearings,
             settled: &self.settled,
+            progress: &self.progress,
             now,
         };
         for id in work.evaluate {

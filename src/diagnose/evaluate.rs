@@ -2,13 +2,14 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::aws::{Bearings, Estate, Footprint};
 use super::checks::{self, Inspection};
 use super::{Effect, Finding, GroupReport, Subject, verdict};
-use crate::model::{Blueprint, Controllers, Group, GroupId, ObjectKey, Reader, Reads, Seat, World};
+use crate::model::{Blueprint, Controllers, Group, GroupId, ObjectKey, Progress, Reader, Reads, Seat, World};
 
 /// What is the same for every group.
 pub(super) struct Surroundings<'a> {
@@ -19,6 +20,7 @@ pub(super) struct Surroundings<'a> {
     pub bearings: &'a Bearings,
     /// When AWS can be expected to show the latest change to an Ingress, for those seen to change.
     pub settled: &'a HashMap<ObjectKey, Timestamp>,
+    pub progress: &'a HashMap<GroupId, Arc<Progress>>,
     pub now: Timestamp,
 }
 
@@ -70,7 +72,8 @@ pub(super) fn evaluate<'a>(
     tidy(&mut findings, &group);
     let footprint = bearings.is_usable().then(|| estate.footprint(&group, &blueprint));
     let listeners = blueprint.listeners;
-    (GroupReport { group, state, summary, retry, findings, listeners, events }, footprint, world.finish())
+    let progress = around.progress.get(id).cloned();
+    (GroupReport { group, state, summary, retry, findings, listeners, events, progress }, footprint, world.finish())
 }
 
 /// Files the findings under their group, worst first, each once.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{AwsReport, Finding};
 use crate::model::objects::Event;
-use crate::model::{Gap, Group, GroupId, Listener};
+use crate::model::{Gap, Group, GroupId, Listener, Progress};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -44,6 +44,8 @@ pub struct GroupReport {
     pub listeners: Vec<Listener>,
     /// The members' Events, newest first.
     pub events: Vec<Arc<Event>>,
+    /// For one of albscope's own groups, what its engine says.
+    pub progress: Option<Arc<Progress>>,
 }
 
 /// Worst first.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use strum::VariantArray;
-
 use super::Unchecked;
 use super::dependencies::Dependencies;
 use crate::model::objects::{EndpointSlice, Secret, Service};
@@ -17,8 +15,8 @@ pub(super) fn unchecked(world: &World, controllers: &Controllers, dependencies: 
         why,
     };
     // Controllers get one entry of their own, whichever of their two kinds is to blame.
-    let kinds = Kind::VARIANTS.iter().filter(|kind| !matches!(kind, Kind::Deployment | Kind::Lease));
-    let mut all: Vec<_> = kinds.filter_map(|&kind| Some(of_kind(kind, world.coverage(kind).gap()?, ""))).collect();
+    let kinds = Kind::diagnosed().filter(|kind| !matches!(kind, Kind::Deployment | Kind::Lease));
+    let mut all: Vec<_> = kinds.filter_map(|kind| Some(of_kind(kind, world.coverage(kind).gap()?, ""))).collect();
 
     if world.coverage(Kind::Secret).gap().is_none() {
         let mut unread = BTreeMap::<Gap, Vec<&ObjectKey>>::new();
@@ -61,6 +59,7 @@ fn left_open(kind: Kind) -> &'static str {
         Kind::TargetGroupBinding => "Which target groups are bound",
         Kind::ValidatingWebhookConfiguration => "Whether a webhook blocks deletions",
         Kind::Deployment | Kind::Lease => "Whether the controller is up",
+        Kind::Node | Kind::Pod => "Which targets albscope registers",
     }
 }
 

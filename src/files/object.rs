@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use strum::VariantArray;
-
 use super::node::{Node, Value};
 use super::problem::Fault;
 use super::source::Source;
@@ -147,8 +145,9 @@ impl Reading<'_> {
 
 /// The kind to read a document as, or `None` if it is of no interest.
 fn recognise(api_version: Option<&str>, name: &str) -> Result<Option<Kind>, String> {
-    let misspelt = || Kind::VARIANTS.iter().copied().find(|kind| kind.to_string().eq_ignore_ascii_case(name));
-    let Some(kind) = name.parse().ok().or_else(misspelt) else { return Ok(None) };
+    let Some(kind) = Kind::diagnosed().find(|kind| kind.to_string().eq_ignore_ascii_case(name)) else {
+        return Ok(None);
+    };
     let served = kind.api().api_version;
     let Some(api_version) = api_version else { return Err(format!("{kind} has no apiVersion; it needs {served}")) };
     let group = group_of(api_version);

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use strum::VariantArray;
 
 use super::Manifests;
 use crate::model::objects::{IngressClass, IngressClassSpec, Metadata};
@@ -17,7 +16,7 @@ impl Manifests {
     /// One list for every kind. Files are usually partial, so a kind of which they hold nothing is
     /// unchecked, unless they are said to be `complete`.
     pub fn observations(&self, complete: bool) -> Vec<Observation> {
-        let list = |&kind: &Kind| {
+        let list = |kind: Kind| {
             let mut objects: Vec<_> = self.of_kind(kind).cloned().collect();
             let known = !objects.is_empty() || (complete && COMPLETED.contains(&kind));
             if kind == Kind::IngressClass && known && !complete {
@@ -31,7 +30,7 @@ impl Manifests {
         let unreadable = |object: &ObjectRef| {
             Observation::Unreadable(object.clone(), Gap::Failed("its manifest is malformed".into()))
         };
-        Kind::VARIANTS.iter().map(list).chain(malformed.map(unreadable)).collect()
+        Kind::diagnosed().map(list).chain(malformed.map(unreadable)).collect()
     }
 
     /// What the cluster would have said, had the files been applied at `now`.

@@ -1,6 +1,6 @@
 //! Authentication that a route asks for.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::objects::StringMap;
 use super::{Origin, Sourced};
@@ -32,7 +32,7 @@ impl Auth {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Oidc {
     pub issuer: String,
@@ -43,7 +43,7 @@ pub struct Oidc {
     pub authentication_request_extra_params: StringMap,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Cognito {
     pub user_pool_arn: String,
@@ -59,4 +59,10 @@ pub struct Session {
     pub scope: Option<String>,
     pub cookie: Option<String>,
     pub timeout_seconds: Option<i64>,
+}
+
+/// The values of an OIDC Secret. They exist only for the one call that needs them, and cannot be printed.
+pub struct OidcClient {
+    pub id: String,
+    pub secret: String,
 }

@@ -17,7 +17,7 @@ use super::{DefaultAction, Group, LbcFlags, Listener, Member, ObjectKey, Omitted
 
 #[derive(Debug, Default)]
 pub struct Blueprint {
-    /// One for each active member, in order.
+    /// One for each staying member, in order.
     pub demands: Vec<Demand>,
     pub listeners: Vec<Listener>,
     /// The port to which every HTTP listener redirects.
@@ -46,7 +46,7 @@ impl Demand {
 
 impl Blueprint {
     pub fn of(group: &Group, flags: &LbcFlags, world: &Reader<'_>) -> Self {
-        let members = group.active().collect_vec();
+        let members = group.staying().collect_vec();
         let notes = members.iter().map(|_| RefCell::default()).collect_vec();
         let annotations = std::iter::zip(&members, &notes)
             .map(|(member, notes)| Annotations::new(&member.ingress, member.params.as_deref(), notes))

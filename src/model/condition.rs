@@ -77,6 +77,26 @@ impl Patterns {
 }
 
 impl Conditions {
+    /// Whether they match the same requests. AWS keeps neither the order of values nor the case of hosts.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let alike = |a: &Patterns, b: &Patterns, same: fn(&String, &String) -> bool| {
+            same_set(&a.values, &b.values, same) && same_set(&a.regexes, &b.regexes, String::eq)
+        };
+        let same_condition = |a: &Condition, b: &Condition| match (a, b) {
+            (Condition::Header { name, patterns }, Condition::Header { name: other_name, patterns: others }) => {
+                name.eq_ignore_ascii_case(other_name) && alike(patterns, others, String::eq)
+            }
+            (Condition::Method(a), Condition::Method(b)) | (Condition::SourceIp(a), Condition::SourceIp(b)) => {
+                same_set(a, b, String::eq)
+            }
+            (Condition::Query(a), Condition::Query(b)) => same_set(a, b, QueryPair::eq),
+            _ => false,
+        };
+        alike(&self.hosts, &other.hosts, |a, b| a.eq_ignore_ascii_case(b))
+            && alike(&self.paths, &other.paths, String::eq)
+            && same_set(&self.others, &other.others, same_condition)
+    }
+
     /// Whether a GET of `url` matches, sent with no further headers from an unknown address.
     pub fn match_get(&self, url: &Url) -> bool {
         let other_matches = |condition: &Condition| match condition {
@@ -89,6 +109,11 @@ impl Conditions {
             && self.paths.admit(url.path(), pattern::Case::Exact)
             && self.others.iter().all(other_matches)
     }
+}
+
+pub(super) fn same_set<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
+    let within = |some: &[T], all: &[T]| some.iter().all(|one| all.iter().any(|other| same(one, other)));
+    within(a, b) && within(b, a)
 }
 
 impl QueryPair {

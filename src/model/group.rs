@@ -136,6 +136,15 @@ impl Group {
         self.members.iter().filter(|member| member.is_active())
     }
 
+    /// Those that are to be served. albscope keeps what it has claimed, even if it cannot be classed.
+    pub fn staying(&self) -> impl Iterator<Item = &Member> {
+        let is_kept = |member: &Member| {
+            let is_unclassed = matches!(member.standing, Standing::InvalidClass(_) | Standing::InvalidGroupName(_));
+            self.id.owner == Owner::Albscope && member.claimed && is_unclassed
+        };
+        self.members.iter().filter(move |member| member.is_active() || is_kept(member))
+    }
+
     pub fn member(&self, key: &ObjectKey) -> Option<&Member> {
         self.members.iter().find(|member| member.key() == key)
     }

@@ -4,14 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Kind;
 
 /// `namespace/name`, or just `name` for a cluster-scoped object.
 ///
 /// Keys sort bytewise as written, which is also how LBC breaks ties in `group.order`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct ObjectKey(Arc<str>);
 
 impl ObjectKey {

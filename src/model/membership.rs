@@ -111,6 +111,10 @@ impl<'a> Usher<'a> {
                 (claim.clone(), Standing::Active)
             }
             (Some(name), _) if is_group_name(name) => (GroupId::named(class.owner, name), Standing::Active),
+            // A slip of the pen must not take down what albscope serves.
+            (Some(name), [claim, ..]) if claim.owner == Owner::Albscope && class.owner == Owner::Albscope => {
+                (claim.clone(), Standing::InvalidGroupName(name.to_owned()))
+            }
             (Some(name), _) => (alone, Standing::InvalidGroupName(name.to_owned())),
             (None, _) => (alone, Standing::Active),
         };
@@ -205,6 +209,18 @@ impl<'a> Usher<'a> {
             Lookup::Missing => Classification { blind_spot: blind(Gap::NotInFiles), ..admitted },
             Lookup::Unknown(gap) => Classification { blind_spot: blind(gap), ..admitted },
         }
+    }
+}
+
+impl GroupId {
+    /// The finalizer by which its owner claims a member.
+    pub fn finalizer(&self) -> Option<String> {
+        let marks = MARKS.iter().find(|marks| marks.owner == self.owner)?;
+        Some(if self.is_implicit() {
+            marks.implicit_finalizer.into()
+        } else {
+            format!("{}{self}", marks.group_finalizer)
+        })
     }
 }
 

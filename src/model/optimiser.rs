@@ -22,15 +22,14 @@ pub(super) fn optimise<'a>(
     let mut rules = Vec::new();
     let mut redirects = Redirects::default();
     for route in routes {
-        let redirect = if let Action::Redirect(redirect) = &route.action { Some(redirect) } else { None };
-        if redirect.is_some_and(|redirect| loops(redirect, &route.conditions, port, protocol)) {
+        if redirects_to_itself(route, port, protocol) {
             continue;
         }
         if let Some(earlier) = redirects.covering(&route.conditions) {
             omitted.push(Omitted { protocol, route: Arc::clone(route), behind: Arc::clone(earlier) });
             continue;
         }
-        if redirect.is_some() && route.conditions.others.is_empty() {
+        if matches!(route.action, Action::Redirect(_)) && route.conditions.others.is_empty() {
             redirects.add(rules.len(), route);
         }
         rules.push(Arc::clone(route));
@@ -55,6 +54,11 @@ impl<'a> Redirects<'a> {
         let firsts = candidates.filter_map(|list| list.iter().find(|(_, wide)| is_superset(&wide.conditions, narrow)));
         firsts.min_by_key(|(position, _)| *position).map(|(_, wide)| *wide)
     }
+}
+
+/// AWS refuses such a rule.
+pub fn redirects_to_itself(route: &Route, port: u16, protocol: Protocol) -> bool {
+    matches!(&route.action, Action::Redirect(redirect) if loops(redirect, &route.conditions, port, protocol))
 }
 
 fn loops(redirect: &Redirect, conditions: &Conditions, port: u16, protocol: Protocol) -> bool {

@@ -7,9 +7,6 @@ use super::objects::{HttpPath, IngressBackend, PathType, PortRef, Service};
 use super::settings::{self, Annotations, TargetSettings, syntax};
 use super::{Action, Conditions, Field, LbcFlags, Lookup, ObjectKey, Origin, Patterns, Reader, Route, Target, pattern};
 
-/// The port name that makes a backend stand for an `actions.<name>` annotation.
-const USE_ANNOTATION: &str = "use-annotation";
-
 #[derive(Clone, Debug, Default)]
 pub struct Routing {
     /// In the order in which they become rules.
@@ -178,11 +175,7 @@ impl RouteBuilder<'_> {
             return None;
         };
         let ingress = self.annotations.ingress().key();
-        let port = match service.port.name.as_deref() {
-            Some(USE_ANNOTATION) => return self.annotated_action(&service.name, field),
-            None | Some("") => PortRef::Number(service.port.number.unwrap_or_default()),
-            Some(name) => PortRef::Name(name.to_owned()),
-        };
+        let Some((_, port)) = backend.service_port() else { return self.annotated_action(&service.name, field) };
         let action = Action::forward_to(Target::Service { service: ingress.sibling(&service.name), port });
         self.with_services(action, field)
     }

@@ -9,8 +9,21 @@ use super::objects::PortRef;
 use super::{Auth, Conditions, Field, ObjectKey, Transform};
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString, strum::VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+    serde::Deserialize,
+    serde::Serialize,
 )]
+#[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Protocol {
     Http,
@@ -149,6 +162,28 @@ impl Action {
         })
     }
 
+    /// Whether they do the same, given that AWS fills in what was left out.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Forward(a), Self::Forward(b)) => {
+                let alone = a.targets.len() == 1;
+                let weight = |it: &WeightedTarget| it.weight.unwrap_or(1).min(if alone { 1 } else { i32::MAX });
+                let same = |a: &WeightedTarget, b: &WeightedTarget| a.target == b.target && weight(a) == weight(b);
+                a.stickiness == b.stickiness && super::condition::same_set(&a.targets, &b.targets, same)
+            }
+            (Self::Redirect(a), Self::Redirect(b)) => a.status == b.status && a.parts() == b.parts(),
+            (Self::FixedResponse(a), Self::FixedResponse(b)) => {
+                let same = |a: &Option<String>, b: &Option<String>, default| {
+                    a.as_deref().unwrap_or(default) == b.as_deref().unwrap_or(default)
+                };
+                a.status == b.status
+                    && same(&a.body, &b.body, "")
+                    && same(&a.content_type, &b.content_type, "text/plain")
+            }
+            _ => false,
+        }
+    }
+
     /// The action's type, as AWS names it.
     pub fn name(&self) -> &'static str {
         match self {
@@ -163,6 +198,14 @@ impl Action {
             Self::Forward(forward) => &forward.targets,
             Self::Redirect(_) | Self::FixedResponse(_) => &[],
         }
+    }
+}
+
+impl Redirect {
+    fn parts(&self) -> [&str; 5] {
+        let Self { protocol, host, port, path, query, .. } = self;
+        [(protocol, "#{protocol}"), (host, "#{host}"), (port, "#{port}"), (path, "/#{path}"), (query, "#{query}")]
+            .map(|(part, kept)| part.as_deref().unwrap_or(kept))
     }
 }
 

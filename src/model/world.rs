@@ -51,8 +51,11 @@ pub struct World {
 
 impl Default for World {
     fn default() -> Self {
-        let empty = |_| Shelf {
-            coverage: Coverage::Loading,
+        let empty = |index| Shelf {
+            coverage: match Kind::TARGETS.contains(&Kind::VARIANTS[index]) {
+                true => Coverage::Unchecked(Gap::NotRead),
+                false => Coverage::Loading,
+            },
             objects: BTreeMap::new(),
             answers: BTreeMap::new(),
             by_subject: HashMap::new(),

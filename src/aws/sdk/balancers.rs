@@ -7,7 +7,9 @@ use itertools::Itertools;
 
 use super::{Operation, Sdk, parsed, string_map};
 use crate::model::Quotas;
-use crate::model::aws::{AwsError, AwsErrorKind, BalancerState, LoadBalancer, TargetGroup, TargetHealth, TargetState};
+use crate::model::aws::{
+    AwsError, AwsErrorKind, BalancerState, LoadBalancer, Probe, TargetGroup, TargetHealth, TargetState,
+};
 use crate::model::objects::StringMap;
 use crate::model::settings::{IpAddressType, Scheme};
 
@@ -90,8 +92,24 @@ pub(super) async fn target_groups(sdk: &Sdk, load_balancer: Option<&str>) -> Res
 }
 
 fn target_group(wire: wire::TargetGroup) -> Option<TargetGroup> {
+    let probe = probe(&wire);
     let name = wire.target_group_name.unwrap_or_default();
-    Some(TargetGroup { arn: wire.target_group_arn?, name, tags: StringMap::default() })
+    Some(TargetGroup { arn: wire.target_group_arn?, name, probe, tags: StringMap::default() })
+}
+
+fn probe(wire: &wire::TargetGroup) -> Option<Probe> {
+    let matcher = wire.matcher()?;
+    Some(Probe {
+        protocol: wire.health_check_protocol()?.as_str().parse().ok()?,
+        port: wire.health_check_port()?.parse().ok(),
+        path: wire.health_check_path()?.into(),
+        success_codes: matcher.grpc_code().or(matcher.http_code())?.into(),
+        grpc: matcher.grpc_code().is_some(),
+        interval: wire.health_check_interval_seconds?,
+        timeout: wire.health_check_timeout_seconds?,
+        healthy_threshold: wire.healthy_threshold_count?,
+        unhealthy_threshold: wire.unhealthy_threshold_count?,
+    })
 }
 
 pub(super) async fn target_health(sdk: &Sdk, target_group: &str) -> Result<Vec<TargetHealth>, AwsError> {

@@ -9,6 +9,7 @@ pub(super) mod deletion;
 pub(super) mod events;
 mod inspection;
 mod listeners;
+mod native;
 pub(super) mod orphans;
 mod quotas;
 mod reach;
@@ -20,6 +21,7 @@ pub(super) mod stacks;
 mod values;
 
 pub(super) use self::inspection::Inspection;
+pub use self::refusals::aws_accepts;
 use super::{Code, Finding, Subject};
 
 /// How many Ingresses one finding lists. Without a bound, a large group's findings grow quadratically.
@@ -37,6 +39,7 @@ pub(super) const FAMILIES: &[&[Code]] = &[
     quotas::CODES,
     shadows::CODES,
     spelling::CODES,
+    native::CODES,
     stacks::CODES,
     orphans::CODES,
     deletion::CODES,
@@ -57,6 +60,7 @@ pub(super) fn configuration(group: &Inspection<'_>, findings: &mut Vec<Finding>)
         quotas::check,
         shadows::check,
         spelling::check,
+        native::check,
     ];
     for check in checks {
         check(group, findings);
@@ -68,4 +72,9 @@ pub(super) fn resources(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     for check in [stacks::check] {
         check(subject, findings);
     }
+}
+
+/// Whether albscope's engine holds the culprit back over it. Conflicts and quotas it settles by itself.
+pub(super) fn holds_back(finding: &Finding) -> bool {
+    finding.effect.blocks() && finding.code != conflicts::SETTING_CONFLICT && !quotas::CODES.contains(&finding.code)
 }

@@ -81,7 +81,25 @@ pub enum AuthKind {
 pub struct TargetGroup {
     pub arn: String,
     pub name: String,
+    /// `None` where it has no HTTP health check.
+    pub probe: Option<Probe>,
     pub tags: StringMap,
+}
+
+/// A target group's health check. Times are in seconds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Probe {
+    pub protocol: Protocol,
+    /// `None` for the port that takes the traffic.
+    pub port: Option<u16>,
+    pub path: String,
+    pub success_codes: String,
+    /// Whether the codes are gRPC's.
+    pub grpc: bool,
+    pub interval: i32,
+    pub timeout: i32,
+    pub healthy_threshold: i32,
+    pub unhealthy_threshold: i32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

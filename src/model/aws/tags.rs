@@ -17,6 +17,15 @@ pub const INGRESS: &str = "albscope.dev/ingress";
 /// On the same: the Service's name, and its port as the Ingress refers to it.
 pub const SERVICE: &str = "albscope.dev/service";
 pub const PORT: &str = "albscope.dev/port";
+/// On the same: how its targets are chosen.
+pub const TARGETS: &str = "albscope.dev/targets";
+/// Tells apart two clusters of one name.
+pub const CLUSTER_UID: &str = "albscope.dev/cluster-uid";
+/// Stands for settings that AWS does not give back, or not cheaply.
+pub const DIGEST: &str = "albscope.dev/digest";
+/// On the rule that stands for `spec.defaultBackend`.
+pub const DEFAULT_BACKEND: &str = "albscope.dev/default-backend";
+pub const PREFIX: &str = "albscope.dev/";
 
 const LBC_CLUSTER: [&str; 2] = ["elbv2.k8s.aws/cluster", "ingress.k8s.aws/cluster"];
 const LBC_GROUP: &str = "ingress.k8s.aws/stack";

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Metadata;
+use super::{Metadata, PortRef};
 use crate::model::ObjectKey;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -23,6 +23,11 @@ impl Ingress {
     pub fn address(&self) -> Option<&str> {
         let first = self.status.load_balancer.ingress.first()?;
         first.hostname.as_deref().or(first.ip.as_deref()).filter(|address| !address.is_empty())
+    }
+
+    pub fn backends(&self) -> impl Iterator<Item = &IngressBackend> {
+        let paths = self.spec.rules.iter().filter_map(|rule| rule.http.as_ref()).flat_map(|http| &http.paths);
+        paths.map(|path| &path.backend).chain(&self.spec.default_backend)
     }
 
     /// The hosts of its rules, repeats included.
@@ -99,6 +104,18 @@ pub struct IngressBackend {
     pub service: Option<ServiceBackend>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<Box<TypedReference>>,
+}
+
+impl IngressBackend {
+    /// `None` for a resource, and for a name that stands for an `actions.<name>` annotation.
+    pub fn service_port(&self) -> Option<(&str, PortRef)> {
+        let ServiceBackend { name, port } = self.service.as_ref()?;
+        match port.name.as_deref() {
+            Some("use-annotation") => None,
+            None | Some("") => Some((name, PortRef::Number(port.number.unwrap_or_default()))),
+            Some(port) => Some((name, PortRef::Name(port.to_owned()))),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

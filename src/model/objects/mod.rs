@@ -6,6 +6,7 @@
 
 mod binding;
 mod class;
+mod compute;
 mod event;
 mod ingress;
 mod meta;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Deserializer};
 
 pub use self::binding::*;
 pub use self::class::*;
+pub use self::compute::*;
 pub use self::event::*;
 pub use self::ingress::*;
 pub use self::meta::*;
@@ -113,6 +115,18 @@ kinds! {
     ValidatingWebhookConfiguration: "admissionregistration.k8s.io/v1", "validatingwebhookconfigurations", namespaced = false;
     Deployment: "apps/v1", "deployments", namespaced = true;
     Lease: "coordination.k8s.io/v1", "leases", namespaced = true;
+    Node: "v1", "nodes", namespaced = false;
+    Pod: "v1", "pods", namespaced = true;
+}
+
+impl Kind {
+    /// The kinds that only the engine needs, for its targets.
+    pub const TARGETS: [Self; 2] = [Self::Node, Self::Pod];
+
+    /// The kinds that every source reads.
+    pub fn diagnosed() -> impl Iterator<Item = Self> + Clone {
+        <Self as strum::VariantArray>::VARIANTS.iter().copied().filter(|kind| !Self::TARGETS.contains(kind))
+    }
 }
 
 impl Object {

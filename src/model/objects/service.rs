@@ -106,13 +106,25 @@ impl EndpointSlice {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Endpoint {
     pub addresses: Vec<String>,
     pub conditions: EndpointConditions,
+    target_ref: Option<TargetRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct TargetRef {
+    name: Box<str>,
 }
 
 impl Endpoint {
+    /// The name of the pod behind it.
+    pub fn pod(&self) -> Option<&str> {
+        self.target_ref.as_ref().map(|target| &*target.name)
+    }
+
     /// The API asks that an absent condition be read as ready.
     pub fn is_ready(&self) -> bool {
         self.conditions.ready != Some(false)
@@ -123,6 +135,7 @@ impl Endpoint {
 #[serde(default)]
 pub struct EndpointConditions {
     pub ready: Option<bool>,
+    pub terminating: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -9,7 +9,9 @@ mod listeners;
 mod load_balancer;
 mod login;
 pub mod names;
+mod settled;
 mod shared;
+pub mod support;
 pub mod syntax;
 mod target;
 
@@ -20,5 +22,6 @@ pub(super) use self::conditions::read_transforms;
 pub use self::listeners::*;
 pub use self::load_balancer::*;
 pub(super) use self::login::read_auth;
+pub use self::settled::*;
 pub use self::shared::*;
 pub use self::target::*;

@@ -38,7 +38,7 @@ pub fn load_balancer(name: &str, scheme: Scheme, tags: StringMap) -> LoadBalance
 
 pub fn target_group(name: &str, tags: StringMap) -> TargetGroup {
     let arn = arn("elasticloadbalancing", &format!("targetgroup/{name}/{}", hex(name, 16)));
-    TargetGroup { arn, name: name.to_owned(), tags }
+    TargetGroup { arn, name: name.to_owned(), probe: None, tags }
 }
 
 pub fn listener_arn(load_balancer: &str, port: u16) -> String {

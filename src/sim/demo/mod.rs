@@ -99,7 +99,6 @@ impl Demo {
 #[cfg(test)]
 mod tests {
     use itertools::Itertools;
-    use strum::VariantArray;
 
     use super::*;
     use crate::diagnose::{Certainty, GroupReport, Snapshot};
@@ -111,11 +110,11 @@ mod tests {
 
     #[test]
     fn it_opens_with_objects_of_every_kind() {
-        let listed = observations(opening()).into_iter().map(|observation| match observation {
-            Observation::Listed { kind, objects, .. } if !objects.is_empty() => kind,
-            other => panic!("not a list with objects: {other:?}"),
+        let listed = observations(opening()).into_iter().filter_map(|observation| match observation {
+            Observation::Listed { kind, objects, .. } => (!objects.is_empty()).then_some(kind),
+            other => panic!("not a list: {other:?}"),
         });
-        assert_eq!(Vec::from_iter(listed), Kind::VARIANTS);
+        assert_eq!(listed.filter(|kind| !Kind::TARGETS.contains(kind)).collect_vec(), Kind::diagnosed().collect_vec());
     }
 
     /// Plays the demo for so many seconds, one wake-up at a time.

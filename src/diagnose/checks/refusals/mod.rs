@@ -6,6 +6,7 @@ mod target_groups;
 
 use std::ops::RangeInclusive;
 
+pub use self::rules::aws_accepts;
 use super::Inspection;
 use super::values::refused;
 use crate::diagnose::code::codes;

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::{RULE_REFUSED, Refusals};
 use crate::model::settings::{Problem, ProtocolVersion, syntax};
 use crate::model::{
-    Action, AuthMethod, Condition, Conditions, Demand, Field, FixedResponse, Forward, LbcFlags, Origin, Protocol,
-    Redirect, Route, Target,
+    Action, AuthMethod, Condition, Conditions, Demand, Field, FixedResponse, Forward, LbcFlags, Origin, Patterns,
+    Protocol, Redirect, Route, Target,
 };
 use crate::text::quoted;
 
@@ -41,6 +41,12 @@ pub(super) fn check(route: &Route, protocol: Protocol, demand: &Demand, flags: &
         Protocol::Https => login(route, refusals),
         Protocol::Http => plain_text_targets(route, demand, refusals),
     }
+}
+
+/// Whether AWS takes a rule with these conditions.
+pub fn aws_accepts(all: &Conditions) -> bool {
+    let is_mixed = |patterns: &Patterns| !patterns.values.is_empty() && !patterns.regexes.is_empty();
+    conditions(all, false).is_none() && !is_mixed(&all.hosts) && !is_mixed(&all.paths)
 }
 
 /// Two documented limits are reported to be laxer in practice, so an Ingress that is `served` is believed.

@@ -1,0 +1,71 @@
+//! What albscope's own engine cannot do for a member.
+
+use itertools::Itertools;
+
+use super::Inspection;
+use crate::diagnose::Finding;
+use crate::diagnose::code::codes;
+use crate::model::settings::support;
+use crate::model::{Action, Demand, Field, Origin, Owner, Protocol};
+
+codes! {
+    PROTECTION_UNSUPPORTED = "protection-unsupported" {
+        title: "It asks for a protection that albscope's engine does not implement",
+        meaning: "WAF, mutual TLS and JWT validation are not implemented. Serving the Ingress without them would leave it \
+            more open than was asked, so it is held back.",
+        remedy: "Leave the Ingress with LBC, or remove the annotation.",
+    }
+    HTTPS_REQUIRED = "https-required" {
+        title: "It listens on HTTP only, where it cannot be served",
+        meaning: "An ALB authenticates only on HTTPS, and under the group's ssl-redirect HTTP serves nothing but a redirect.",
+        remedy: "Add an HTTPS port to listen-ports.",
+    }
+    TEMPLATE_REFERENCE = "template-reference" {
+        title: "A value reads like a CloudFormation dynamic reference",
+        meaning: "CloudFormation would replace text in double braces with a stored secret, so it never enters a template.",
+        remedy: "Remove the double braces.",
+    }
+}
+
+pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    if group.group.id.owner != Owner::Albscope {
+        return;
+    }
+    for demand in &group.blueprint.demands {
+        let blame = |finding: Finding, origin: &Origin| finding.blame_origin(demand.key(), origin);
+        findings.extend(support::unimplemented_protections(demand).unique().map(|origin| {
+            let message =
+                format!("albscope does not implement {}, and will not serve it without", origin.field.short());
+            blame(Finding::blocking(PROTECTION_UNSUPPORTED, message), origin)
+        }));
+        findings.extend(references(demand).map(|origin| {
+            blame(
+                Finding::blocking(TEMPLATE_REFERENCE, format!("{} holds double braces", origin.field.short())),
+                &origin,
+            )
+        }));
+        findings.extend(needs_https(demand, group.blueprint.ssl_redirect.is_some()));
+    }
+}
+
+fn references(demand: &Demand) -> impl Iterator<Item = Origin> {
+    let deployed = demand.claims.iter().filter(|claim| support::DEPLOYED.contains(&claim.setting.name));
+    let claims =
+        deployed.filter(|claim| claim.setting.key.iter().chain([&claim.value]).any(|text| support::is_reference(text)));
+    let in_arn = demand.listeners.certificates.explicit().iter().any(|arn| support::is_reference(arn));
+    let certificates = in_arn.then(|| Origin::ingress(demand.key(), Field::alb("certificate-arn")));
+    claims.map(|claim| claim.origin.clone()).chain(certificates).unique()
+}
+
+fn needs_https(demand: &Demand, is_redirected: bool) -> Option<Finding> {
+    if demand.listeners.ports.is_none() || demand.listeners.listens_on(Protocol::Https) {
+        return None;
+    }
+    let served = demand.routing.all().filter(|route| !matches!(route.action, Action::Redirect(_)));
+    let message = match served.filter_map(|route| route.auth.as_ref()).next() {
+        Some(auth) => format!("It asks for {}, which takes an HTTPS listener", auth.name()),
+        None if is_redirected => "It listens on HTTP only, which the group's ssl-redirect takes over".to_owned(),
+        None => return None,
+    };
+    Some(Finding::blocking(HTTPS_REQUIRED, message).blame(demand.key(), Field::alb("listen-ports")))
+}

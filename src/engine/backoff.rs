@@ -1,0 +1,61 @@
+//! How long to wait after a failure.
+
+use std::str::FromStr;
+
+use jiff::SignedDuration;
+
+const JITTER: f64 = 0.1;
+const LONGEST_SECONDS: f64 = 86_400.0;
+
+/// The wait after each failure in a row, in seconds. The last repeats.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schedule(Vec<f64>);
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self(vec![0.2, 0.5, 1.0, 5.0, 10.0, 20.0, 30.0, 30.0, 30.0, 30.0, 60.0])
+    }
+}
+
+impl Schedule {
+    /// `chance`, from 0 to 1, decides the jitter. That is taken off, so the schedule is an upper bound.
+    pub fn delay(&self, failures: u32, chance: f64) -> SignedDuration {
+        let seconds = self.0.get(failures.saturating_sub(1) as usize).or(self.0.last()).copied().unwrap_or_default();
+        SignedDuration::from_secs_f64(seconds * (1.0 - JITTER * chance))
+    }
+}
+
+impl FromStr for Schedule {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Self, String> {
+        let seconds = |text: &str| {
+            let valid = text.trim().parse().ok().filter(|seconds| (0.05..=LONGEST_SECONDS).contains(seconds));
+            valid.ok_or_else(|| format!("give seconds from 0.05 to {LONGEST_SECONDS}, such as 0.5,5,30"))
+        };
+        list.split(',').map(seconds).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_tries_thrice_quickly_and_never_waits_over_a_minute() {
+        let waits = (1..=13).chain([u32::MAX]).map(|failures| Schedule::default().delay(failures, 0.0).as_secs_f64());
+        assert_eq!(
+            Vec::from_iter(waits),
+            [0.2, 0.5, 1.0, 5.0, 10.0, 20.0, 30.0, 30.0, 30.0, 30.0, 60.0, 60.0, 60.0, 60.0]
+        );
+        assert_eq!(Schedule::default().delay(11, 1.0), SignedDuration::from_secs(54));
+    }
+
+    #[test]
+    fn a_flag_gives_seconds() {
+        assert_eq!("1, 2.5".parse(), Ok(Schedule(vec![1.0, 2.5])));
+        for bad in ["", "1,", "-1", "NaN", "inf", "5s"] {
+            assert!(bad.parse::<Schedule>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What the engine asks to have done, and what it is told in return.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::model::aws::{AwsError, AwsErrorKind, TargetHealth};
+use crate::model::{GroupId, Trouble};
+use crate::plan::{Config, Estate, Wishes, Write};
+
+/// Effects may run side by side. Each has exactly one [`Outcome`].
+#[derive(Debug)]
+pub enum Effect {
+    Survey(Inquiry),
+    Health { target_group: String },
+    Write { author: Author, write: Write },
+}
+
+#[derive(Debug)]
+pub struct Inquiry {
+    pub config: Arc<Config>,
+    pub groups: Vec<Arc<Wishes>>,
+    /// If given, any other group that has something in AWS is to be reported as a stray.
+    pub known: Option<BTreeSet<GroupId>>,
+    pub now: Timestamp,
+}
+
+/// Each has at most one write under way.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Author {
+    Group(GroupId),
+    /// A target group, by its ARN.
+    Targets(String),
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Surveyed { estates: Vec<(GroupId, Result<Estate, Trouble>)>, strays: BTreeSet<GroupId> },
+    Health { target_group: String, result: Result<Vec<TargetHealth>, AwsError> },
+    Written { author: Author, result: Result<(), Failure> },
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Aws(#[from] AwsError),
+    #[error(transparent)]
+    Cluster(#[from] ClusterFault),
+    /// The values for a login could not be had.
+    #[error("its OIDC Secret cannot be used: {0}")]
+    Secret(ClusterFault),
+}
+
+/// A request to the API server that failed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ClusterFault {
+    #[error("it was changed meanwhile")]
+    Conflict,
+    #[error("it no longer exists")]
+    Gone,
+    /// RBAC, validation or a webhook said no. The text has cause and remedy.
+    #[error("{0}")]
+    Refused(String),
+    /// There was no answer, so a write may or may not have been made.
+    #[error("{0}")]
+    Unreachable(String),
+}
+
+impl Failure {
+    /// Whether the write was planned from an old picture, so that a new one should mend it.
+    pub fn is_stale(&self) -> bool {
+        match self {
+            Self::Cluster(fault) => matches!(fault, ClusterFault::Conflict | ClusterFault::Gone),
+            Self::Aws(AwsError { kind: AwsErrorKind::Refused(code), message, .. }) => {
+                matches!(&**code, "PriorityInUse" | "AlreadyExistsException" | "ResourceInUse")
+                    || message.contains("_IN_PROGRESS")
+            }
+            Self::Aws(_) | Self::Secret(_) => false,
+        }
+    }
+
+    /// Whether it is over what the write holds, so that another write could still go through.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Aws(error) => {
+                matches!(error.kind, AwsErrorKind::Refused(_) | AwsErrorKind::NotFound) && !self.is_stale()
+            }
+            Self::Secret(fault) => !matches!(fault, ClusterFault::Unreachable(_)),
+            Self::Cluster(_) => false,
+        }
+    }
+
+    /// Whether AWS would refuse the same at any time, room or no room.
+    pub fn is_invalid(&self) -> bool {
+        matches!(self, Self::Aws(AwsError { kind: AwsErrorKind::Refused(code), .. }) if code.starts_with("Validation"))
+    }
+}

@@ -1,0 +1,254 @@
+//! The questions that make up a survey, and how their answers become each group's [`Estate`].
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::{Dns, Inquiry, Outcome};
+use crate::aws::AwsBuilder;
+use crate::model::aws::{AwsError, AwsErrorKind, Certificate, LoadBalancer, Stack, TargetGroup, tags};
+use crate::model::objects::StringMap;
+use crate::model::settings::Subnets;
+use crate::model::{GroupId, Ordinal, Owner, Quotas, Target, Trouble};
+use crate::plan::template::{ARN_OUTPUT, StackSpec};
+use crate::plan::{Binding, Config, Estate, Operation, POOL_PREFIX, Pool, Site, Wishes, is_in_acm};
+
+impl From<AwsError> for Trouble {
+    fn from(error: AwsError) -> Self {
+        Self::Call { what: "read AWS".into(), error: error.to_string() }
+    }
+}
+
+pub(super) async fn answer(inquiry: &Inquiry, aws: &impl AwsBuilder, dns: &impl Dns) -> Outcome {
+    let region = Region::read(inquiry, aws).await;
+    let mut estates = Vec::new();
+    for wishes in &inquiry.groups {
+        let estate = match &region {
+            Ok(region) => region.estate(wishes, dns).await,
+            Err(error) => Err(error.clone().into()),
+        };
+        estates.push((wishes.group.clone(), estate));
+    }
+    let strays = match (&region, &inquiry.known) {
+        (Ok(region), Some(known)) => region.strays(known).await,
+        _ => BTreeSet::new(),
+    };
+    Outcome::Surveyed { estates, strays }
+}
+
+/// The lists that all groups share.
+struct Region<'a, A> {
+    aws: &'a A,
+    inquiry: &'a Inquiry,
+    config: &'a Config,
+    quotas: Quotas,
+    stacks: Vec<Stack>,
+    balancers: Vec<LoadBalancer>,
+    target_groups: Vec<TargetGroup>,
+    certificates: Vec<Certificate>,
+}
+
+impl<'a, A: AwsBuilder> Region<'a, A> {
+    async fn read(inquiry: &'a Inquiry, aws: &'a A) -> Result<Self, AwsError> {
+        let is_secure =
+            inquiry.groups.iter().flat_map(|wishes| &wishes.staying).any(|wish| wish.https_ports().next().is_some());
+        // Stacks come first: what one has made by then is in the lists that follow.
+        Ok(Self {
+            aws,
+            inquiry,
+            config: &inquiry.config,
+            stacks: aws.stacks().await?,
+            quotas: aws.quotas().await?,
+            balancers: aws.load_balancers().await?,
+            target_groups: aws.target_groups(None).await?,
+            certificates: if is_secure { aws.certificates().await? } else { Vec::new() },
+        })
+    }
+
+    async fn estate(&self, wishes: &Wishes, dns: &impl Dns) -> Result<Estate, Trouble> {
+        let (group, prefix) = (&wishes.group, self.config.stack_prefix(&wishes.group));
+        let mut sites = BTreeMap::new();
+        for stack in &self.stacks {
+            if let Some(ordinal) = stack.name.strip_prefix(&prefix).and_then(|rest| rest.parse().ok()) {
+                sites.insert(Ordinal(ordinal), self.site(group, stack).await?);
+            }
+        }
+        let backend = match self.stacks.iter().find(|stack| stack.name == self.config.backend_stack_name()) {
+            Some(stack) if self.config.is_ours(&stack.tags) => Some(self.operation(stack).await?),
+            Some(stack) => return Err(foreign(stack)),
+            None => None,
+        };
+        let needs_subnets =
+            sites.values().all(Site::is_defunct) || wishes.staying.iter().any(|wish| wish.approved_scheme.is_some());
+        let is_listed = |subnets: &Subnets| matches!(subnets, Subnets::Listed(ids) if ids.iter().all(|id| id.starts_with("subnet-")));
+        let flag = Some(Subnets::Listed(self.config.subnets.clone())).filter(|_| !self.config.subnets.is_empty());
+        let seeks_subnets = wishes.staying.iter().any(|wish| match &wish.subnets {
+            Some(own) => !is_listed(own),
+            None => needs_subnets && !flag.as_ref().is_some_and(is_listed),
+        });
+        let seeks_groups = wishes
+            .staying
+            .iter()
+            .flat_map(|wish| wish.claims.list("security-groups", None))
+            .any(|it| !it.starts_with("sg-"));
+        let vpc = &self.config.vpc_id;
+        Ok(Estate {
+            quotas: self.quotas,
+            pools: self.pools(group).await?,
+            named_groups: self.named_groups(wishes),
+            certificates: self.certificates(wishes, &sites).await?,
+            subnets: if seeks_subnets { self.aws.subnets(vpc).await } else { Ok(Vec::new()) },
+            security_groups: if seeks_groups { self.aws.security_groups(vpc).await } else { Ok(Vec::new()) },
+            backend,
+            has_neighbours: self
+                .stacks
+                .iter()
+                .filter_map(|stack| self.group_of(&stack.tags))
+                .any(|other| other != *group),
+            dns: self.resolved(wishes, &sites, dns).await,
+            sites,
+        })
+    }
+
+    async fn operation(&self, stack: &Stack) -> Result<Operation, AwsError> {
+        let has_failed = !stack.status.is_busy() && !stack.status.is_good();
+        let events = if has_failed { self.aws.stack_events(&stack.id).await? } else { Vec::new() };
+        Ok(Operation { stack: stack.clone(), events })
+    }
+
+    async fn site(&self, group: &GroupId, stack: &Stack) -> Result<Site, Trouble> {
+        if !self.config.owns(group, &stack.tags) {
+            return Err(foreign(stack));
+        }
+        let spec = StackSpec::from_template(&self.aws.template(&stack.id).await?);
+        let spec = spec.map_err(|why| Trouble::Foreign { stack: stack.name.clone(), why })?;
+        let operation = self.operation(stack).await?;
+        let mut site = Site {
+            operation,
+            spec,
+            state: None,
+            listeners: Vec::new(),
+            own_rules: BTreeMap::new(),
+            deletion_protected: Some(false),
+        };
+
+        let arn = stack.outputs.get(ARN_OUTPUT);
+        let Some(balancer) = self.balancers.iter().find(|it| Some(&it.arn) == arn) else { return Ok(site) };
+        site.listeners = match self.aws.listeners(&balancer.arn).await {
+            Err(error) if error.kind == AwsErrorKind::NotFound && site.is_defunct() => return Ok(site),
+            listeners => listeners?,
+        };
+        let rules =
+            site.listeners.iter().flat_map(|listener| &listener.rules).map(|rule| rule.arn.clone()).collect_vec();
+        site.own_rules = self.aws.tags(&rules).await?;
+        site.own_rules.retain(|_, held| self.config.owns(group, held));
+        site.state = Some(balancer.state);
+        // Only an ALB that serves no host can be about to go.
+        let serves_host = site.rules().any(|rule| !rule.live.conditions.hosts.is_empty());
+        site.deletion_protected =
+            if serves_host { None } else { Some(self.aws.is_deletion_protected(&balancer.arn).await?) };
+        Ok(site)
+    }
+
+    async fn pools(&self, group: &GroupId) -> Result<BTreeMap<String, Pool>, AwsError> {
+        let prefix = self.config.pool_prefix(group);
+        let candidates = self.target_groups.iter().filter(|it| it.name.starts_with(&prefix)).collect_vec();
+        let mut all_tags = self.aws.tags(&candidates.iter().map(|it| it.arn.clone()).collect_vec()).await?;
+        let pool = |found: &TargetGroup| {
+            let held = all_tags.remove(&found.arn).filter(|held| self.config.owns(group, held))?;
+            let ingress = held.get(tags::INGRESS)?.parse().ok()?;
+            let binding = Binding::from_tags(&ingress, &held)?;
+            Some((
+                found.name.clone(),
+                Pool { arn: found.arn.clone(), ingress, binding, probe: found.probe.clone(), tags: held },
+            ))
+        };
+        Ok(candidates.into_iter().filter_map(pool).collect())
+    }
+
+    fn named_groups(&self, wishes: &Wishes) -> BTreeMap<String, String> {
+        let targets = wishes.staying.iter().flat_map(|wish| wish.all_routes()).flat_map(|route| route.action.targets());
+        let found = targets.filter_map(|each| match &each.target {
+            Target::GroupName(name) => self.target_groups.iter().find(|it| it.name == *name),
+            _ => None,
+        });
+        found.map(|it| (it.name.clone(), it.arn.clone())).collect()
+    }
+
+    /// Those that bear on the group. Lists hide some, so one that is not listed is asked for by its ARN.
+    async fn certificates(
+        &self,
+        wishes: &Wishes,
+        sites: &BTreeMap<Ordinal, Site>,
+    ) -> Result<BTreeMap<String, Certificate>, AwsError> {
+        let attached = sites.values().flat_map(|site| site.spec.attachments()).map(|(_, arn)| arn);
+        let named = wishes.staying.iter().flat_map(|wish| wish.certificates.clone());
+        let mut sought: BTreeSet<_> = attached.chain(named).filter(|arn| is_in_acm(arn)).collect();
+        let hosts = wishes
+            .staying
+            .iter()
+            .filter(|wish| wish.certificates.is_empty())
+            .flat_map(|wish| &wish.hosts)
+            .collect_vec();
+        let listed =
+            self.certificates.iter().filter(|it| sought.remove(&it.arn) || hosts.iter().any(|host| it.covers(host)));
+        let mut found: BTreeMap<_, _> = listed.map(|it| (it.arn.clone(), it.clone())).collect();
+        for arn in sought {
+            match self.aws.certificate(&arn).await {
+                Ok(certificate) => _ = found.insert(arn, certificate),
+                // A malformed or foreign ARN is one member's fault, and must not stop the group.
+                Err(error)
+                    if matches!(
+                        error.kind,
+                        AwsErrorKind::NotFound | AwsErrorKind::Refused(_) | AwsErrorKind::Denied
+                    ) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(found)
+    }
+
+    /// DNS is asked only about moves that have drained, and that the operator has not vouched for.
+    async fn resolved(
+        &self,
+        wishes: &Wishes,
+        sites: &BTreeMap<Ordinal, Site>,
+        dns: &impl Dns,
+    ) -> BTreeSet<(String, Ordinal)> {
+        let mut resolved = BTreeSet::new();
+        for wish in &wishes.staying {
+            let Some(relocation) = wishes.marks.get(&wish.key).and_then(|marks| marks.relocation.as_ref()) else {
+                continue;
+            };
+            let is_due = !relocation.confirmed && relocation.drained_at().is_some_and(|end| end <= self.inquiry.now);
+            let Some(address) = sites.get(&relocation.to).and_then(Site::address).filter(|_| is_due) else { continue };
+            for host in &wish.hosts {
+                if dns.points_at(host, &address).await {
+                    resolved.insert((host.clone(), relocation.to));
+                }
+            }
+        }
+        resolved
+    }
+
+    fn group_of(&self, held: &StringMap) -> Option<GroupId> {
+        held.get(tags::GROUP).filter(|_| self.config.is_ours(held)).map(|name| GroupId::named(Owner::Albscope, name))
+    }
+
+    /// Groups whose last Ingress lost its finalizer by force, and left something behind.
+    async fn strays(&self, known: &BTreeSet<GroupId>) -> BTreeSet<GroupId> {
+        let prefixes = known.iter().map(|group| self.config.pool_prefix(group)).collect_vec();
+        let is_unexplained = |it: &&TargetGroup| {
+            it.name.starts_with(POOL_PREFIX) && !prefixes.iter().any(|own| it.name.starts_with(own))
+        };
+        let unexplained = self.target_groups.iter().filter(is_unexplained).map(|it| it.arn.clone()).collect_vec();
+        // The next census tries again.
+        let of_pools = self.aws.tags(&unexplained).await.unwrap_or_default();
+        let all = self.stacks.iter().map(|stack| &stack.tags).chain(of_pools.values());
+        all.filter_map(|held| self.group_of(held)).filter(|group| !known.contains(group)).collect()
+    }
+}
+
+fn foreign(stack: &Stack) -> Trouble {
+    Trouble::Foreign { stack: stack.name.clone(), why: "it does not carry this cluster's albscope tags".into() }
+}

@@ -1,0 +1,260 @@
+//! One target group's targets: those that it has, those that it should have, and the next call.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::engine::{Failure, QUIET, RESYNC};
+use crate::model::aws::{AwsError, AwsErrorKind, TargetHealth, TargetState};
+use crate::model::objects::Pod;
+use crate::model::{GroupId, Trouble, World};
+use crate::plan::{
+    AwsWrite, Binding, ClusterWrite, Endpoint, Pool, Step, Targets, Write, describe_targets, wanted_targets,
+};
+
+const TARGETS_PER_CALL: usize = 200;
+const EAGER_POLL: SignedDuration = SignedDuration::from_secs(3);
+const WARY_POLL: SignedDuration = SignedDuration::from_secs(30);
+const LONGEST_PAUSE_SECONDS: i64 = 10;
+
+pub(super) struct Feed {
+    pub group: GroupId,
+    pub arn: String,
+    pub binding: Binding,
+    /// Whether `wanted` has to be worked out again.
+    pub is_outdated: bool,
+    /// Whether its targets have been seen to at least once.
+    pub is_filled: bool,
+    pub trouble: Option<Trouble>,
+    /// `None` where it cannot be told.
+    wanted: Option<Targets>,
+    /// As last read, and written since. Draining targets are left out.
+    held: Option<BTreeMap<Endpoint, TargetState>>,
+    /// AWS refuses a whole call over one bad target. Suspects go singly, and the guilty wait for the next read.
+    suspects: BTreeSet<Endpoint>,
+    rejected: BTreeSet<Endpoint>,
+    /// The uids of the pods whose gates were opened, until the watch shows it.
+    opened: BTreeSet<String>,
+    is_watched: bool,
+    call: Option<Call>,
+    /// When it next has something to consider. After a failure, nothing is done before `paused_until`.
+    due: Timestamp,
+    read_due: Timestamp,
+    paused_until: Timestamp,
+    written_at: Timestamp,
+    failures: u32,
+}
+
+enum Call {
+    Read,
+    Write(Step),
+}
+
+impl Feed {
+    pub fn new(group: &GroupId, pool: &Pool) -> Self {
+        let long_ago = Timestamp::UNIX_EPOCH;
+        Self {
+            group: group.clone(),
+            arn: pool.arn.clone(),
+            binding: pool.binding.clone(),
+            is_outdated: true,
+            is_filled: false,
+            trouble: None,
+            wanted: None,
+            held: None,
+            suspects: BTreeSet::new(),
+            rejected: BTreeSet::new(),
+            opened: BTreeSet::new(),
+            is_watched: false,
+            call: None,
+            due: long_ago,
+            read_due: long_ago,
+            paused_until: long_ago,
+            written_at: long_ago,
+            failures: 0,
+        }
+    }
+
+    pub fn rebind(&mut self, pool: &Pool) {
+        self.is_outdated |= self.binding != pool.binding;
+        self.binding = pool.binding.clone();
+    }
+
+    pub fn watch(&mut self, is_watched: bool, now: Timestamp) {
+        self.is_watched = is_watched;
+        if is_watched && !self.is_healthy() {
+            self.read_by(now + EAGER_POLL);
+        }
+    }
+
+    fn read_by(&mut self, moment: Timestamp) {
+        self.read_due = self.read_due.min(moment);
+        self.due = self.due.min(moment);
+    }
+
+    pub fn refresh(&mut self, world: &World, now: Timestamp) {
+        if !std::mem::take(&mut self.is_outdated) {
+            return;
+        }
+        let wanted = wanted_targets(&self.binding, world);
+        if wanted != self.wanted {
+            // A change in the cluster goes before every routine read.
+            self.due = if self.held.is_some() { Timestamp::MIN } else { self.due };
+            self.wanted = wanted;
+            if self.at_gate().next().is_some() {
+                self.read_by(now + EAGER_POLL);
+            }
+        }
+    }
+
+    pub fn due(&self) -> Option<Timestamp> {
+        (!self.is_busy()).then(|| if self.failures > 0 { self.due.max(self.paused_until) } else { self.due })
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.call.is_some()
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.held.iter().flat_map(BTreeMap::values).any(|state| *state == TargetState::Healthy)
+    }
+
+    fn at_gate(&self) -> impl Iterator<Item = (&Pod, Option<TargetState>)> {
+        let state = |endpoint| self.held.as_ref().and_then(|held| held.get(endpoint).copied());
+        self.wanted.iter().flatten().filter_map(move |(endpoint, pod)| Some((pod.as_deref()?, state(endpoint))))
+    }
+
+    pub fn healthy_at_gate(&self) -> impl Iterator<Item = &Pod> {
+        let healthy = self.at_gate().filter(|(_, state)| *state == Some(TargetState::Healthy)).map(|(pod, _)| pod);
+        healthy.filter(|pod| pod.metadata.uid.as_ref().is_none_or(|uid| !self.opened.contains(uid)))
+    }
+
+    /// Whether the pod is one of its targets, and not yet fit for traffic.
+    pub fn objects_to(&self, pod: &Pod) -> bool {
+        let is_fit = |state| matches!(state, Some(TargetState::Healthy | TargetState::Unused));
+        self.at_gate().any(|(own, state)| own.metadata.key == pod.metadata.key && !is_fit(state))
+    }
+
+    /// New targets come before old ones go.
+    pub fn changes(&self) -> Vec<Step> {
+        let (Some(wanted), Some(held)) = (&self.wanted, &self.held) else { return Vec::new() };
+        let missing =
+            wanted.keys().filter(|it| !held.contains_key(it) && !self.rejected.contains(it)).cloned().collect_vec();
+        let missing = match missing.iter().find(|it| self.suspects.contains(it)) {
+            Some(suspect) => vec![suspect.clone()],
+            None => missing.into_iter().take(TARGETS_PER_CALL).collect(),
+        };
+        let spare = held.keys().filter(|it| !wanted.contains_key(it)).take(TARGETS_PER_CALL).cloned().collect_vec();
+        let step = |verb: &str, targets: Vec<Endpoint>, write: fn(String, Vec<Endpoint>) -> AwsWrite| {
+            let what = format!("{verb} for Service {} {}", self.binding.service, describe_targets(&targets));
+            (!targets.is_empty()).then(|| Step::aws(write(self.arn.clone(), targets), what))
+        };
+        let register =
+            step("register", missing, |target_group, targets| AwsWrite::RegisterTargets { target_group, targets });
+        let deregister =
+            step("deregister", spare, |target_group, targets| AwsWrite::DeregisterTargets { target_group, targets });
+        register.into_iter().chain(deregister).collect()
+    }
+
+    pub fn next_step(&mut self, gate: Option<Step>) -> Option<Step> {
+        let change = self.changes().into_iter().next();
+        self.is_filled |= self.held.is_some() && change.is_none();
+        change.or(gate)
+    }
+
+    pub fn send(&mut self, step: Step) -> Write {
+        let write = step.write.clone();
+        self.call = Some(Call::Write(step));
+        write
+    }
+
+    pub fn read_if_due(&mut self, now: Timestamp) -> bool {
+        self.due = self.read_due;
+        self.call = (self.read_due <= now).then_some(Call::Read);
+        self.is_busy()
+    }
+
+    pub fn read(&mut self, result: Result<Vec<TargetHealth>, AwsError>, now: Timestamp) {
+        self.call = None;
+        let targets = match result {
+            Ok(targets) => targets,
+            Err(error) => return self.fail("read the health of its targets", &error.into(), now),
+        };
+        let live = targets.into_iter().filter(|it| it.state != TargetState::Draining);
+        let held: BTreeMap<_, _> = live.map(|it| (Endpoint { id: it.id, port: it.port }, it.state)).collect();
+        let is_awaited = (self.is_watched && !self.is_healthy()) || self.at_gate().next().is_some();
+        let is_settled = held.values().all(|state| *state == TargetState::Healthy) && self.rejected.is_empty();
+        let wait = match is_awaited || held.values().contains(&TargetState::Initial) {
+            true => EAGER_POLL,
+            false if is_settled => RESYNC,
+            false => WARY_POLL,
+        };
+        if now < self.written_at + QUIET {
+            // So soon after a write, AWS may not show it. What was written is believed, and read again later.
+            self.held
+                .iter_mut()
+                .flatten()
+                .for_each(|(endpoint, state)| *state = held.get(endpoint).copied().unwrap_or(*state));
+            self.held.get_or_insert(held);
+            self.read_due = (now + wait).min(self.written_at + QUIET);
+        } else {
+            (self.held, self.read_due) = (Some(held), now + wait);
+            self.rejected.clear();
+            self.opened.clear();
+        }
+        if self.changes().is_empty() && self.rejected.is_empty() {
+            (self.trouble, self.failures) = (None, 0);
+        }
+        self.due = now;
+    }
+
+    /// Gives what the write was.
+    pub fn written(&mut self, result: &Result<(), Failure>, now: Timestamp) -> Option<String> {
+        let Some(Call::Write(Step { write, what, .. })) = self.call.take() else { return None };
+        self.due = Timestamp::MIN;
+        if matches!(write, Write::Aws(_)) {
+            self.written_at = now;
+            self.read_due = now + EAGER_POLL;
+        }
+        let held = self.held.get_or_insert_default();
+        match (write, result) {
+            (Write::Aws(AwsWrite::RegisterTargets { targets, .. }), Ok(())) => {
+                self.suspects.retain(|it| !targets.contains(it));
+                held.extend(targets.into_iter().map(|it| (it, TargetState::Initial)));
+            }
+            (Write::Aws(AwsWrite::RegisterTargets { targets, .. }), Err(failure)) if is_over_targets(failure) => {
+                if let [only] = &targets[..] {
+                    self.rejected.insert(only.clone());
+                    self.trouble = Some(Trouble::Call { what: what.clone(), error: failure.to_string() });
+                }
+                self.suspects.extend(targets);
+            }
+            (Write::Aws(AwsWrite::DeregisterTargets { targets, .. }), Ok(())) => {
+                held.retain(|it, _| !targets.contains(it))
+            }
+            (Write::Cluster(ClusterWrite::OpenGate { uid, .. }), result)
+                if result.as_ref().err().is_none_or(Failure::is_stale) =>
+            {
+                self.opened.insert(uid);
+            }
+            (_, Ok(())) => {}
+            (_, Err(failure)) => self.fail(&what, failure, now),
+        }
+        Some(what)
+    }
+
+    fn fail(&mut self, what: &str, failure: &Failure, now: Timestamp) {
+        self.failures = self.failures.saturating_add(1);
+        self.paused_until = now + SignedDuration::from_secs(i64::from(self.failures).min(LONGEST_PAUSE_SECONDS));
+        // One that is gone is the next pass's business, and a first failure is mostly throttling.
+        let is_gone = matches!(failure, Failure::Aws(error) if error.kind == AwsErrorKind::NotFound);
+        if !is_gone && self.failures > 1 {
+            self.trouble = Some(Trouble::Call { what: what.into(), error: failure.to_string() });
+        }
+    }
+}
+
+fn is_over_targets(failure: &Failure) -> bool {
+    matches!(failure, Failure::Aws(AwsError { kind: AwsErrorKind::Refused(_), .. }))
+}

@@ -1,0 +1,162 @@
+//! What albscope's own engine says about a group.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::settings::Settled;
+use super::{ObjectKey, Ordinal, Relocation};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// Whether the steps are only shown, as in observe mode.
+    pub preview: bool,
+    /// What it is doing or waiting for. `None` when there is nothing left to do.
+    pub activity: Option<String>,
+    /// The writes that come next, and those known to follow them.
+    pub steps: Vec<String>,
+    pub retry: Option<Attempt>,
+    /// What went wrong in the latest attempt and is no one member's fault.
+    pub troubles: Vec<Trouble>,
+    pub members: BTreeMap<ObjectKey, MemberProgress>,
+    /// The shared settings that the group's stacks have.
+    pub deployed: Settled,
+}
+
+/// The deadline that really fires.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Attempt {
+    pub at: Timestamp,
+    /// Consecutive failures so far.
+    pub failures: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Trouble {
+    /// A read or a write failed.
+    Call { what: String, error: String },
+    /// A stack's operation failed, and no member is to blame.
+    Stack { stack: String, reason: String },
+    /// No ALB can be made for want of subnets.
+    Subnets(String),
+    /// An ALB that nobody needs has deletion protection, which only an operator switches off.
+    Protected { load_balancer: String },
+    /// A stack with the group's name belongs to another cluster, or to a later release.
+    Foreign { stack: String, why: String },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberProgress {
+    pub hold: Option<Hold>,
+    /// The ALB that serves it, or is to.
+    pub home: Option<Ordinal>,
+    /// At `home`, or at the destination of its move. Empty while it is held back.
+    pub gates: Vec<Gate>,
+    pub relocation: Option<Relocation>,
+    /// The hosts that keep a drained move from ending: their DNS is not seen to point at the destination.
+    pub awaited_hosts: Vec<String>,
+}
+
+/// Why a member is held back. What it has on an ALB stays as it is.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Hold {
+    /// A check objects, and has a finding of its own.
+    Fault(String),
+    /// Something that it needs could not be read.
+    Unread(String),
+    /// It has yet to be given its finalizer. This is no failure.
+    Unclaimed,
+    /// A certificate that it names is missing or not issued, or none matches a host.
+    Certificate(String),
+    /// Subnets, security groups or a target group that it names were not found.
+    Unresolved { annotation: String, why: String },
+    /// It asks for a value other than one that has to stay.
+    Dissent { setting: String, standing: String },
+    /// It asks for a scheme that takes new ALBs, which waits for the operator.
+    SchemeChange { from: String, to: String },
+    /// It would open a port before `culprit`'s protection of that port can be honoured.
+    Behind { culprit: ObjectKey },
+    /// `alb` is where it has to be, or `None` if not even a new one would hold it.
+    NoRoom { alb: Option<Ordinal>, lacking: String },
+    /// Its hosts overlap those of a member on another ALB.
+    Overlap { with: ObjectKey },
+    /// AWS refused a change that it asked for. The others go on without it until the next attempt.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Gate {
+    pub kind: GateKind,
+    /// What it waits for. `None` once it is open.
+    pub waiting: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum GateKind {
+    AlbActive,
+    Certificates,
+    Rules,
+    BackendPresent,
+    HealthyTarget,
+}
+
+impl GateKind {
+    /// Only soft gates can be skipped.
+    pub fn is_soft(self) -> bool {
+        matches!(self, Self::BackendPresent | Self::HealthyTarget)
+    }
+}
+
+impl std::fmt::Display for Trouble {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Call { what, error } => write!(f, "Could not {what}: {error}"),
+            Self::Stack { stack, reason } => write!(f, "Stack {stack} failed: {reason}"),
+            Self::Subnets(why) => write!(f, "No ALB can be made: {why}"),
+            Self::Protected { load_balancer } => {
+                write!(f, "{load_balancer} is no longer needed, but has deletion protection")
+            }
+            Self::Foreign { stack, why } => write!(f, "Stack {stack} is left alone: {why}"),
+        }
+    }
+}
+
+impl std::fmt::Display for Hold {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fault(why) | Self::Certificate(why) => f.write_str(why),
+            Self::Unread(what) => write!(f, "{what} could not be read"),
+            Self::Unclaimed => f.write_str("It has yet to get its finalizer"),
+            Self::Unresolved { annotation, why } => write!(f, "{annotation}: {why}"),
+            Self::Dissent { setting, standing } => write!(f, "{setting} has to stay {}", crate::text::quoted(standing)),
+            Self::SchemeChange { from, to } => {
+                write!(f, "Going from {from} to {to} takes new ALBs, and awaits approval")
+            }
+            Self::Behind { culprit } => {
+                write!(f, "Its port stays shut until the protection that {culprit} asks for can be honoured")
+            }
+            Self::NoRoom { alb: Some(alb), lacking } => {
+                write!(f, "ALB {alb} of the group has no room for its {lacking}")
+            }
+            Self::NoRoom { alb: None, lacking } => write!(f, "No ALB has room for its {lacking}"),
+            Self::Overlap { with } => write!(f, "Its hosts overlap those of {with}, which is on another ALB"),
+            Self::Refused(why) => write!(f, "AWS refused its change: {why}"),
+        }
+    }
+}
+
+/// One write, and how it went.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JournalEntry {
+    pub at: Timestamp,
+    pub group: super::GroupId,
+    pub what: String,
+    pub result: Result<(), String>,
+}

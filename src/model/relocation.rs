@@ -1,0 +1,76 @@
+//! The annotations by which an operator steers albscope's engine, and in which a move keeps its state.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::objects::Metadata;
+
+pub const MOVE: &str = "albscope.dev/move";
+pub const SKIP_AWAIT: &str = "albscope.dev/skip-await";
+/// Any change of its value asks for an attempt now.
+pub const RETRY_AT: &str = "albscope.dev/retry-at";
+/// Names the new scheme, and so agrees to a move onto new ALBs.
+pub const APPROVE_SCHEME: &str = "albscope.dev/approve-scheme";
+/// Connections that are open can go on using an ALB for as long as its keep-alive.
+pub const DEFAULT_DRAIN: SignedDuration = SignedDuration::from_hours(1);
+
+/// Tells apart the ALBs of one group. It ends the stack's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct Ordinal(pub u16);
+
+impl std::fmt::Display for Ordinal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One Ingress's move between two ALBs of its group.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Relocation {
+    pub from: Ordinal,
+    pub to: Ordinal,
+    pub phase: Phase,
+    pub drain_seconds: u32,
+    /// The operator vouches for DNS, so it need not be seen to point at the destination.
+    #[serde(default)]
+    pub confirmed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    /// Both ALBs are to serve it, and its address is still the source's.
+    Copying,
+    /// Its address has been the destination's since this moment.
+    DrainingSince(Timestamp),
+    /// The source is giving it up. There is no way back.
+    Removing,
+}
+
+impl Relocation {
+    pub fn new(from: Ordinal, to: Ordinal, drain: SignedDuration) -> Self {
+        let drain_seconds = drain.as_secs().try_into().unwrap_or(u32::MAX);
+        Self { from, to, phase: Phase::Copying, drain_seconds, confirmed: false }
+    }
+
+    /// One that cannot be read counts as lost, and a lost move is picked up from what the ALBs hold.
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        serde_json::from_str(metadata.annotation(MOVE)?).ok().filter(|it: &Self| it.from != it.to)
+    }
+
+    pub fn annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    pub fn drain(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.drain_seconds.into())
+    }
+
+    pub fn drained_at(&self) -> Option<Timestamp> {
+        match self.phase {
+            Phase::DrainingSince(since) => Some(since.checked_add(self.drain()).unwrap_or(Timestamp::MAX)),
+            Phase::Copying | Phase::Removing => None,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! One value for each shared setting: what a load balancer has, or is to have.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Shared;
+
+/// Keyed by `name[:port][/entry]`, with values as [claims](super::Claim) spell them. Stacks store it in this form.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Settled(BTreeMap<SettingKey, String>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct SettingKey(String);
+
+impl SettingKey {
+    pub fn new(name: &str, port: Option<u16>, entry: Option<&str>) -> Self {
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        let entry = entry.map(|entry| format!("/{entry}")).unwrap_or_default();
+        Self(format!("{name}{port}{entry}"))
+    }
+
+    /// The annotation that sets it.
+    pub fn name(&self) -> &str {
+        self.0.split([':', '/']).next().unwrap_or_default()
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        self.0.split('/').next()?.split_once(':')?.1.parse().ok()
+    }
+
+    pub fn entry(&self) -> Option<&str> {
+        self.0.split_once('/').map(|(_, entry)| entry)
+    }
+}
+
+impl From<&Shared> for SettingKey {
+    fn from(shared: &Shared) -> Self {
+        Self::new(shared.name, shared.port, shared.key.as_deref())
+    }
+}
+
+impl std::fmt::Display for SettingKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Settled {
+    pub fn get(&self, key: &SettingKey) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    pub fn value(&self, name: &str, port: Option<u16>) -> Option<&str> {
+        self.get(&SettingKey::new(name, port, None))
+    }
+
+    pub fn list(&self, name: &str, port: Option<u16>) -> Vec<String> {
+        self.value(name, port).map(super::syntax::list).unwrap_or_default()
+    }
+
+    /// The entries of a setting that is a map.
+    pub fn entries<'a>(&'a self, name: &'a str, port: Option<u16>) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let own = self.iter().filter(move |(key, _)| key.name() == name && key.port() == port);
+        own.filter_map(|(key, value)| Some((key.entry()?, value)))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&SettingKey, &str)> {
+        self.0.iter().map(|(key, value)| (key, value.as_str()))
+    }
+
+    pub fn set(&mut self, key: SettingKey, value: impl Into<String>) {
+        self.0.insert(key, value.into());
+    }
+
+    /// Takes the values of those settings that have none yet.
+    pub fn fill<'a>(&mut self, values: impl IntoIterator<Item = (&'a SettingKey, &'a str)>) {
+        for (key, value) in values {
+            if !self.0.contains_key(key) {
+                self.set(key.clone(), value);
+            }
+        }
+    }
+}
+
+impl FromIterator<(SettingKey, String)> for Settled {
+    fn from_iter<I: IntoIterator<Item = (SettingKey, String)>>(values: I) -> Self {
+        Self(values.into_iter().collect())
+    }
+}

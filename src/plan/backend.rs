@@ -1,0 +1,46 @@
+//! The one stack that all of a cluster's groups share: the security group that the nodes let in.
+
+use super::stack::{self, Way};
+use super::template::{BACKEND_OUTPUT, backend_template};
+use super::write::{AwsWrite, Step};
+use super::{Context, Plan};
+
+impl Context<'_> {
+    /// `None` while it has yet to be made, and `Some(None)` where none is asked for.
+    pub(super) fn backend_group(&self) -> Option<Option<String>> {
+        if self.config.node_security_group.is_none() {
+            return Some(None);
+        }
+        let stack = self.estate.backend.as_ref().map(|it| &it.stack).filter(|stack| stack.status.is_good())?;
+        stack.outputs.get(BACKEND_OUTPUT).cloned().map(Some)
+    }
+
+    /// Makes it for the first ALB, and deletes it after the last. Says whether this group is done with it.
+    pub(super) fn plan_backend(&self, is_needed: bool, plan: &mut Plan) -> bool {
+        let stack = self.config.backend_stack_name();
+        let is_spare =
+            !is_needed && self.estate.sites.is_empty() && !self.estate.has_neighbours && !self.others_need_albs;
+        match (&self.estate.backend, &self.config.node_security_group) {
+            (None, Some(nodes)) if is_needed => {
+                let tags = self.config.cluster_tags();
+                let template = backend_template(&self.config.vpc_id, nodes, &tags);
+                let what = format!("create stack {stack}: let ALBs through {nodes}");
+                plan.chains.push(vec![Step::aws(AwsWrite::CreateStack { stack, template, tags }, what)]);
+                false
+            }
+            (Some(backend), _) if is_needed || is_spare => {
+                plan.setbacks.extend(stack::setback(backend, None));
+                let way = stack::way_forward(backend);
+                if matches!(way, Way::Open) && is_spare {
+                    plan.chains.push(vec![Step::aws(
+                        AwsWrite::DeleteStack { stack: stack.clone() },
+                        format!("delete stack {stack}"),
+                    )]);
+                }
+                self.follow(way, Some(backend), plan);
+                false
+            }
+            _ => true,
+        }
+    }
+}

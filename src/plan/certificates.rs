@@ -1,0 +1,91 @@
+//! The listeners and certificates of a stack's next update.
+//!
+//! An update creates before it deletes, so old and new have to fit the quota together. A swap
+//! therefore takes several: add, and once that is read back from the listener, remove.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::estate::Site;
+use super::occupancy::{Occupancy, certificate_limit};
+use super::template::{Attachment, ListenerSpec};
+use crate::model::Protocol;
+
+/// `keep_ports` spares the listeners that `goal` no longer needs, for members that are still on them.
+/// `lost` are listeners that were deleted by hand: dropping one from the stack lets the next update make it again.
+pub fn next_listeners(goal: &Occupancy<'_>, keep_ports: bool, lost: &BTreeSet<u16>) -> BTreeMap<u16, ListenerSpec> {
+    let deployed = goal.site.map(|site| site.spec.listeners.clone()).unwrap_or_default();
+    let (ports, wanted) = (goal.ports(), goal.attachments());
+    let verified = goal.site.map(Site::verified_attachments).unwrap_or_default();
+    let ready: BTreeSet<_> = wanted.intersection(&verified).cloned().collect();
+    let pinned = goal.pinned(&ready);
+
+    // A listener that changes its protocol goes first, and comes back in the update after.
+    let stays = |port: &u16, old: &ListenerSpec| {
+        !lost.contains(port) && ports.get(port).map_or(keep_ports, |it| *it == old.protocol)
+    };
+    let mut listeners: BTreeMap<_, _> = deployed.clone().into_iter().filter(|(port, old)| stays(port, old)).collect();
+    for (port, listener) in &mut listeners {
+        let is_needed = |arn: &String| wanted.contains(&(*port, arn.clone())) || pinned.contains(&(*port, arn.clone()));
+        let old_default = listener.default_certificate.clone();
+        let has_moved_on = ports.contains_key(port);
+        listener.certificates.retain(|arn| is_needed(arn) || Some(arn) == old_default.as_ref() || !has_moved_on);
+        if old_default.as_ref().is_some_and(|arn| !is_needed(arn))
+            && let Some((_, successor)) = ready.iter().find(|(on, _)| on == port)
+        {
+            listener.default_certificate = Some(successor.clone());
+        }
+    }
+    for (port, protocol) in ports.iter().filter(|(port, _)| !deployed.contains_key(port)) {
+        listeners.insert(
+            *port,
+            ListenerSpec { protocol: *protocol, default_certificate: None, certificates: BTreeSet::new() },
+        );
+    }
+
+    let is_open =
+        |(port, _): &Attachment| listeners.get(port).is_some_and(|listener| listener.protocol == Protocol::Https);
+    for (port, certificate) in additions(goal, &ready, &pinned, &is_open) {
+        if let Some(listener) = listeners.get_mut(&port) {
+            listener.default_certificate.get_or_insert_with(|| certificate.clone());
+            listener.certificates.insert(certificate);
+        }
+    }
+    listeners.retain(|_, listener| listener.protocol == Protocol::Http || listener.default_certificate.is_some());
+    listeners
+}
+
+/// As many of the missing attachments as there are free slots for, in an order that cannot get stuck.
+fn additions(
+    goal: &Occupancy<'_>,
+    ready: &BTreeSet<Attachment>,
+    pinned: &BTreeSet<Attachment>,
+    is_open: &dyn Fn(&Attachment) -> bool,
+) -> Vec<Attachment> {
+    let deployed: BTreeSet<_> = goal.site.into_iter().flat_map(|site| site.spec.attachments()).collect();
+    // A cleanup can leave a certificate behind, and it takes a slot like any other.
+    let mut taken = goal.site.map(Site::live_attachments).unwrap_or_default();
+    taken.extend(deployed.iter().cloned());
+    let limit = certificate_limit(&goal.estate.quotas);
+    let missing = |role| goal.named_by(role).into_iter().filter(|it| !deployed.contains(it) && is_open(it));
+
+    let mut added = Vec::new();
+    let mut residents: Vec<_> = goal.residents().collect();
+    residents.sort_by_key(|role| role.tenant.seniority());
+    for role in &residents {
+        // All of a member's or none, so that it is never left with half a swap and no slot.
+        let batch: Vec<_> = missing(*role).filter(|it| !added.contains(it)).collect();
+        if taken.len() + batch.iter().filter(|it| !taken.contains(*it)).count() <= limit {
+            taken.extend(batch.iter().cloned());
+            added.extend(batch);
+        }
+    }
+    let wanted = goal.attachments();
+    let is_shrinking = deployed.iter().any(|it| !wanted.contains(it) && !pinned.contains(it));
+    if added.is_empty() && taken.len() < limit {
+        // No batch fits, so swap one at a time: one that lets an old one go, if there is such.
+        let frees = |it: &Attachment| goal.pinned(&ready.iter().chain([it]).cloned().collect()).len() < pinned.len();
+        let candidates = || residents.iter().flat_map(|role| missing(*role));
+        added.extend(candidates().find(frees).or_else(|| candidates().next().filter(|_| is_shrinking)));
+    }
+    added
+}

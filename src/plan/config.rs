@@ -1,0 +1,85 @@
+//! Where the engine builds, and what it calls the things that it makes.
+
+use std::fmt::Write;
+
+use sha2::{Digest, Sha256};
+
+use crate::model::aws::tags;
+use crate::model::objects::StringMap;
+use crate::model::{GroupId, Ordinal};
+
+/// What the names of all albscope's target groups begin with. They have room for 32 characters.
+pub const POOL_PREFIX: &str = "as-";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    pub cluster_name: String,
+    /// The uid of `kube-system`, which tells apart two clusters of one name.
+    pub cluster_uid: String,
+    pub vpc_id: String,
+    /// For ALBs whose members name none. If empty, subnets are discovered by their tags.
+    pub subnets: Vec<String>,
+    pub node_security_group: Option<String>,
+}
+
+// Stacks and target groups are found again by these names, so none may ever change.
+impl Config {
+    fn group_digest(&self, group: &GroupId) -> String {
+        digest([&self.cluster_name, &*group.name], 10)
+    }
+
+    /// What the names of a group's stacks begin with.
+    pub fn stack_prefix(&self, group: &GroupId) -> String {
+        let readable: String =
+            group.name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+        format!("albscope-{readable}-{}-", self.group_digest(group))
+    }
+
+    pub fn stack_name(&self, group: &GroupId, ordinal: Ordinal) -> String {
+        format!("{}{ordinal}", self.stack_prefix(group))
+    }
+
+    pub fn backend_stack_name(&self) -> String {
+        format!("albscope-backend-{}", digest([self.cluster_name.as_str()], 12))
+    }
+
+    /// What the names of a group's target groups begin with.
+    pub fn pool_prefix(&self, group: &GroupId) -> String {
+        format!("{POOL_PREFIX}{}-", self.group_digest(group))
+    }
+
+    pub fn cluster_tags(&self) -> StringMap {
+        [(tags::CLUSTER, &self.cluster_name), (tags::CLUSTER_UID, &self.cluster_uid)]
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(key, value)| (key.to_owned(), value.clone()))
+            .collect()
+    }
+
+    /// What everything made for a group carries.
+    pub fn tags(&self, group: &GroupId) -> StringMap {
+        let mut all = self.cluster_tags();
+        all.insert(tags::GROUP.into(), group.name.to_string());
+        all
+    }
+
+    /// Whether something was made for this cluster.
+    pub fn is_ours(&self, held: &StringMap) -> bool {
+        self.cluster_tags().iter().all(|(key, value)| held.get(key) == Some(value))
+    }
+
+    pub fn owns(&self, group: &GroupId, held: &StringMap) -> bool {
+        self.is_ours(held) && held.get(tags::GROUP).is_some_and(|name| **name == *group.name)
+    }
+}
+
+/// So many hex digits, at most 64, that stand for `parts`.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a str>, digits: usize) -> String {
+    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0])).finalize();
+    let mut hex = hash.iter().fold(String::new(), |mut hex, byte| {
+        _ = write!(hex, "{byte:02x}");
+        hex
+    });
+    hex.truncate(digits);
+    hex
+}

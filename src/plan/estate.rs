@@ -1,0 +1,187 @@
+//! What AWS holds for one group, as read at the start of a pass.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::template::{Attachment, DNS_OUTPUT, StackSpec};
+use crate::model::aws::{
+    AwsError, BalancerState, Certificate, LiveListener, LiveRule, Probe, SecurityGroup, Stack, StackEvent, StackStatus,
+    Subnet, tags,
+};
+use crate::model::objects::{PortRef, StringMap};
+use crate::model::settings::TargetType;
+use crate::model::{ObjectKey, Ordinal, Quotas, Target};
+
+#[derive(Clone, Debug)]
+pub struct Estate {
+    pub quotas: Quotas,
+    pub sites: BTreeMap<Ordinal, Site>,
+    /// By name.
+    pub pools: BTreeMap<String, Pool>,
+    /// The ARNs of target groups that actions name, by name.
+    pub named_groups: BTreeMap<String, String>,
+    /// Those that ACM has, by ARN. One that is named or attached and is not here does not exist.
+    pub certificates: BTreeMap<String, Certificate>,
+    /// These two are read only where they may be needed, and fail only those who do need them.
+    pub subnets: Result<Vec<Subnet>, AwsError>,
+    pub security_groups: Result<Vec<SecurityGroup>, AwsError>,
+    pub backend: Option<Operation>,
+    /// Whether another group of this cluster has a stack.
+    pub has_neighbours: bool,
+    /// Each host that is being moved, with the ALB that its DNS is seen to point at.
+    pub dns: BTreeSet<(String, Ordinal)>,
+}
+
+/// A stack, and if its latest operation failed, the events of that.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    pub stack: Stack,
+    pub events: Vec<StackEvent>,
+}
+
+/// One ALB and its stack.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub operation: Operation,
+    /// While the stack is busy, what it is on its way to.
+    pub spec: StackSpec,
+    /// `None` where the stack has no ALB yet, or the ALB is gone.
+    pub state: Option<BalancerState>,
+    pub listeners: Vec<LiveListener>,
+    /// The tags of those rules that are the group's own, by ARN.
+    pub own_rules: BTreeMap<String, StringMap>,
+    /// Read only for an ALB that may be about to go.
+    pub deletion_protected: Option<bool>,
+}
+
+/// One of the group's own target groups.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    pub arn: String,
+    pub ingress: ObjectKey,
+    pub binding: Binding,
+    pub probe: Option<Probe>,
+    pub tags: StringMap,
+}
+
+/// Where a target group's targets come from. It is kept in the group's tags, so that they go on
+/// following the Service even while the Ingress cannot be read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    pub service: ObjectKey,
+    pub port: PortRef,
+    pub target_type: TargetType,
+    pub ipv6: bool,
+    pub node_labels: StringMap,
+}
+
+impl Estate {
+    pub fn forwards_to(&self, target_group: &str) -> bool {
+        let rules = self.sites.values().flat_map(|site| &site.listeners).flat_map(|listener| &listener.rules);
+        let mut targets = rules.flat_map(|rule| rule.then.action.targets());
+        targets.any(|each| matches!(&each.target, Target::GroupArn(arn) if arn == target_group))
+    }
+}
+
+impl Binding {
+    pub fn tags(&self) -> StringMap {
+        let family = if self.ipv6 { " ipv6" } else { "" };
+        // AWS allows no commas in a tag, and Kubernetes no spaces in a label.
+        let labels = self.node_labels.iter().map(|(key, value)| format!(" {key}={value}")).collect::<String>();
+        StringMap::from([
+            (tags::SERVICE.into(), self.service.name().into()),
+            (tags::PORT.into(), self.port.to_string()),
+            (tags::TARGETS.into(), format!("{}{family}{labels}", self.target_type)),
+        ])
+    }
+
+    pub fn from_tags(ingress: &ObjectKey, held: &StringMap) -> Option<Self> {
+        let words: Vec<_> = held.get(tags::TARGETS)?.split(' ').collect();
+        let labels = words.iter().filter_map(|word| word.split_once('='));
+        Some(Self {
+            service: ingress.sibling(held.get(tags::SERVICE)?),
+            port: PortRef::parse(held.get(tags::PORT)?),
+            target_type: words.first()?.parse().ok()?,
+            ipv6: words.contains(&"ipv6"),
+            node_labels: labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+        })
+    }
+}
+
+/// A live rule that is the group's own.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnRule<'a> {
+    pub live: &'a LiveRule,
+    pub tags: &'a StringMap,
+}
+
+impl<'a> OwnRule<'a> {
+    /// `None` for the rule that the group as a whole asks for: the redirect to HTTPS.
+    pub fn ingress(self) -> Option<&'a str> {
+        self.tags.get(tags::INGRESS).map(String::as_str)
+    }
+
+    pub fn is_of(self, ingress: &ObjectKey) -> bool {
+        self.ingress() == Some(ingress.as_str())
+    }
+
+    /// Whether it stands for `spec.defaultBackend`.
+    pub fn is_default(self) -> bool {
+        self.tags.contains_key(tags::DEFAULT_BACKEND)
+    }
+}
+
+impl Site {
+    pub fn stack(&self) -> &Stack {
+        &self.operation.stack
+    }
+
+    /// Whether its creation failed or its deletion began, so that it will never serve again.
+    pub fn is_defunct(&self) -> bool {
+        use StackStatus::*;
+        matches!(
+            self.stack().status,
+            CreateFailed
+                | RollbackInProgress
+                | RollbackComplete
+                | RollbackFailed
+                | DeleteInProgress
+                | DeleteFailed
+                | DeleteComplete
+        )
+    }
+
+    pub fn address(&self) -> Option<String> {
+        self.stack().outputs.get(DNS_OUTPUT).map(|name| name.to_lowercase())
+    }
+
+    pub fn listener(&self, port: u16) -> Option<&LiveListener> {
+        self.listeners.iter().find(|listener| listener.port == port)
+    }
+
+    /// In priority order.
+    pub fn rules_on<'a>(&'a self, listener: &'a LiveListener) -> impl Iterator<Item = OwnRule<'a>> {
+        listener.rules.iter().filter_map(|live| Some(OwnRule { live, tags: self.own_rules.get(&live.arn)? }))
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = OwnRule<'_>> {
+        self.listeners.iter().flat_map(|listener| self.rules_on(listener))
+    }
+
+    /// Rules that someone else put there. They are left alone, but take room.
+    pub fn foreign_rules(&self) -> impl Iterator<Item = &LiveRule> {
+        self.listeners
+            .iter()
+            .flat_map(|listener| &listener.rules)
+            .filter(|rule| !self.own_rules.contains_key(&rule.arn))
+    }
+
+    pub fn live_attachments(&self) -> BTreeSet<Attachment> {
+        self.listeners.iter().flat_map(|it| it.certificates.iter().map(|arn| (it.port, arn.clone()))).collect()
+    }
+
+    /// Those that the stack holds and that have been read back from their listener.
+    pub fn verified_attachments(&self) -> BTreeSet<Attachment> {
+        let live = self.live_attachments();
+        self.spec.attachments().filter(|attachment| live.contains(attachment)).collect()
+    }
+}

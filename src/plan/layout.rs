@@ -1,0 +1,206 @@
+//! The rules that one listener is to have, in order.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::estate::OwnRule;
+use super::tenant::Tenant;
+use crate::diagnose::aws_accepts;
+use crate::model::{Action, Conditions, DefaultAction, Patterns, Protocol, Redirect, Route, redirects_to_itself};
+
+const GUARD_BODY: &str = "Authentication is not available";
+
+/// A member's part on one ALB.
+#[derive(Clone, Copy, Debug)]
+pub struct Role<'a> {
+    pub tenant: &'a Tenant<'a>,
+    /// If not, only its rules without a host are here.
+    pub resident: bool,
+    /// If not, its live rules stay as they are.
+    pub active: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Entry<'a> {
+    Keep(OwnRule<'a>),
+    /// A route as its Ingress asks for it.
+    Serve(&'a Tenant<'a>, &'a Arc<Route>),
+    /// An answer that needs nothing of the member. With no member, it is the group's redirect.
+    Answer {
+        tenant: Option<&'a Tenant<'a>>,
+        conditions: Conditions,
+        action: Action,
+        is_default: bool,
+    },
+}
+
+/// One listener, as it is or is to be.
+#[derive(Clone, Copy)]
+pub struct Lane<'a, 'r> {
+    pub port: u16,
+    pub protocol: Protocol,
+    /// The port that `ssl-redirect` names.
+    pub redirect: Option<u16>,
+    /// Whether there is no room for guards except in place of the rules that they precede.
+    pub cramped: bool,
+    pub live: &'r [OwnRule<'a>],
+}
+
+/// A guard is the 503 that stands in for a route whose authentication cannot be set up.
+pub fn is_guard(action: &Action) -> bool {
+    matches!(action, Action::FixedResponse(response) if response.body.as_deref() == Some(GUARD_BODY))
+}
+
+fn everything() -> Patterns {
+    Patterns { values: vec!["/*".into()], regexes: Vec::new() }
+}
+
+/// A default backend has no conditions, and a rule needs one.
+pub fn conditions_of(route: &Route) -> Conditions {
+    match route.conditions == Conditions::default() {
+        true => Conditions { paths: everything(), ..Conditions::default() },
+        false => route.conditions.clone(),
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub fn is_default(&self) -> bool {
+        match self {
+            Self::Keep(rule) => rule.is_default(),
+            Self::Serve(tenant, route) => is_default(tenant, route),
+            Self::Answer { is_default, .. } => *is_default,
+        }
+    }
+
+    pub fn tenant(&self) -> Option<&'a Tenant<'a>> {
+        match self {
+            Self::Keep(_) => None,
+            Self::Serve(tenant, _) => Some(tenant),
+            Self::Answer { tenant, .. } => *tenant,
+        }
+    }
+}
+
+fn is_default(tenant: &Tenant<'_>, route: &Route) -> bool {
+    route.conditions == Conditions::default() && tenant.wish.routes.iter().all(|it| it.field != route.field)
+}
+
+impl<'a> Lane<'a, '_> {
+    /// `roles` are in the group's order.
+    pub fn entries(self, roles: &[Role<'a>]) -> Vec<Entry<'a>> {
+        let redirect = self.redirect.filter(|_| self.protocol == Protocol::Http);
+        let of = |role: &Role<'a>| match role.active {
+            true if redirect.is_some() => Vec::new(),
+            true => self.served(*role),
+            false => self.frozen(*role, redirect.is_some()),
+        };
+        let mut entries = roles.iter().flat_map(of).collect_vec();
+        entries.sort_by_key(Entry::is_default);
+        entries.extend(redirect.map(|port| Entry::Answer {
+            tenant: None,
+            conditions: Conditions { paths: everything(), ..Conditions::default() },
+            action: DefaultAction::RedirectToHttps(port).action(),
+            is_default: true,
+        }));
+        entries
+    }
+
+    fn served(self, Role { tenant, resident, .. }: Role<'a>) -> Vec<Entry<'a>> {
+        let listens = tenant.wish.ports.get(&self.port) == Some(&self.protocol);
+        let routes = tenant.wish.routes.iter().chain(&tenant.wish.default).filter(|_| listens);
+        let here = routes.filter(|route| resident || route.conditions.hosts.is_empty());
+        let entry = |route: &'a Arc<Route>| match (self.protocol, &route.auth, &route.action) {
+            (Protocol::Http, Some(_), Action::Forward(_) | Action::FixedResponse(_)) => self.stand_in(tenant, route),
+            _ => Entry::Serve(tenant, route),
+        };
+        here.filter(|route| !redirects_to_itself(route, self.port, self.protocol)).map(entry).collect()
+    }
+
+    /// Its live rules, and a stand-in for each route that asks for auth and has no rule that gives it.
+    fn frozen(self, Role { tenant, resident, .. }: Role<'a>, redirected: bool) -> Vec<Entry<'a>> {
+        let own = self.live.iter().filter(|rule| rule.is_of(tenant.key()) && !is_guard(&rule.live.then.action));
+        let mut entries =
+            own.filter(|it| resident || it.live.conditions.hosts.is_empty()).copied().map(Entry::Keep).collect_vec();
+        if (redirected && entries.is_empty()) || !tenant.marks.claimed {
+            return entries;
+        }
+        // Until its change of ports goes through, it is also where its live rules are.
+        let ports = &tenant.wish.ports;
+        let listens = ports.is_empty() || ports.contains_key(&self.port) || !entries.is_empty();
+        let here = |route: &Route| resident || tenant.home.is_none() || route.conditions.hosts.is_empty();
+        let (private, public): (Vec<_>, Vec<_>) = tenant.wish.all_routes().partition(|route| route.auth.is_some());
+        let public = public.into_iter().map(|route| conditions_of(route)).collect_vec();
+
+        for route in private.into_iter().filter(|route| listens && here(route)) {
+            let stand_in = self.stand_in(tenant, route);
+            let Entry::Answer { conditions, .. } = &stand_in else { continue };
+            let is_twin = |entry: &Entry<'_>| match entry {
+                Entry::Keep(rule) => rule.live.conditions.is_like(conditions),
+                Entry::Answer { conditions: earlier, .. } => earlier == conditions,
+                Entry::Serve(..) => false,
+            };
+            let exposes = |entry: &Entry<'_>| {
+                matches!(entry, Entry::Keep(rule) if !self.is_closed(*rule)
+                    && (is_twin(entry) || !public.iter().any(|it| rule.live.conditions.is_like(it))))
+            };
+            match (entries.iter().position(is_twin), entries.iter().position(exposes)) {
+                (Some(twin), None) if !exposes(&entries[twin]) => {}
+                (Some(twin), Some(first)) if twin < first => {}
+                (twin, first) => {
+                    let replaced = twin.filter(|twin| exposes(&entries[*twin])).or(first.filter(|_| self.cramped));
+                    if let Some(replaced) = replaced {
+                        entries.remove(replaced);
+                    }
+                    entries.insert(first.unwrap_or(entries.len()), stand_in);
+                }
+            }
+        }
+        entries
+    }
+
+    /// Whether a live rule gives nothing to a client that has not logged in.
+    fn is_closed(self, rule: OwnRule<'_>) -> bool {
+        let then = &rule.live.then;
+        then.auth.is_some() || (self.protocol == Protocol::Http && matches!(then.action, Action::Redirect(_)))
+    }
+
+    /// What answers in place of a route that cannot be authenticated here.
+    fn stand_in(self, tenant: &'a Tenant<'a>, route: &Route) -> Entry<'a> {
+        // A redirect would make a member that has no home look as if it lived here.
+        let https =
+            tenant.wish.https_ports().next().filter(|_| self.protocol == Protocol::Http && tenant.home.is_some());
+        let action = https.map_or_else(
+            || Action::plain_text("503", Some(GUARD_BODY)),
+            |port| {
+                let (protocol, port) = (Some(Protocol::Https.to_string()), Some(port.to_string()));
+                Action::Redirect(Box::new(Redirect {
+                    status: "HTTP_301".into(),
+                    protocol,
+                    port,
+                    ..Redirect::default()
+                }))
+            },
+        );
+        Entry::Answer {
+            tenant: Some(tenant),
+            conditions: guarding(route),
+            action,
+            is_default: is_default(tenant, route),
+        }
+    }
+}
+
+/// The route's conditions; or if AWS would refuse those, as few as take in its own host and path.
+fn guarding(route: &Route) -> Conditions {
+    let conditions = conditions_of(route);
+    if aws_accepts(&conditions) {
+        return conditions;
+    }
+    let first = |patterns: &Patterns, most| Patterns {
+        values: patterns.values.iter().take(most).cloned().collect(),
+        regexes: Vec::new(),
+    };
+    let own = Conditions { hosts: first(&conditions.hosts, 1), paths: first(&conditions.paths, 2), others: Vec::new() };
+    if aws_accepts(&own) && !own.paths.is_empty() { own } else { Conditions { paths: everything(), ..own } }
+}

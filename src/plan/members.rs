@@ -1,0 +1,189 @@
+//! What is written on the Ingresses: finalizers, addresses, and the course of a move.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::site::Outcome;
+use super::tenant::{Tenant, roots};
+use super::wish::Marks;
+use super::write::{ClusterWrite, Step};
+use super::{Context, Plan};
+use crate::model::{Gate, GateKind, MOVE, MemberProgress, ObjectKey, Ordinal, Phase, Relocation};
+use crate::text::some_of;
+
+impl<'a> Context<'a> {
+    /// At most one write for each, since each starts from the version that was seen.
+    pub(super) fn plan_members(&self, tenants: &[Tenant<'a>], sites: &BTreeMap<Ordinal, Outcome<'_>>, plan: &mut Plan) {
+        let gates = tenants.iter().map(|tenant| self.gates(tenant, sites, plan)).collect_vec();
+        let may_switch = |(tenant, gates): (&Tenant<'_>, &Vec<Gate>)| {
+            // A first address takes traffic from nobody. Any other has to be able to serve it.
+            let soft_waived = tenant.marks.address.is_none() || tenant.wish.skip_await;
+            !gates.is_empty() && gates.iter().all(|gate| gate.waiting.is_none() || (gate.kind.is_soft() && soft_waived))
+        };
+        let is_set = tenants.iter().zip(&gates).map(|pair| self.has_arrived(pair.0) || may_switch(pair)).collect_vec();
+
+        for (index, (tenant, gates)) in tenants.iter().zip(gates).enumerate() {
+            // DNS takes a shared host along, so all who serve it must be ready at the destination.
+            let companions =
+                || tenants.iter().zip(&is_set).filter(|(other, _)| other.home.is_some() && other.overlaps(tenant));
+            let may_publish = is_set[index] && (tenant.relocation.is_none() || companions().all(|(_, is_set)| *is_set));
+            let awaited_hosts = self.awaited_hosts(tenant);
+            let step = self.member_step(tenant, may_publish, &awaited_hosts, plan);
+            plan.chains.extend(step.map(|step| vec![step]));
+            if !tenant.is_held() && !self.has_arrived(tenant) {
+                let gate = gates.iter().find_map(|gate| gate.waiting.as_ref());
+                plan.wait(format!("{}: {}", tenant.key(), gate.map_or("about to get its address", String::as_str)));
+            }
+            let Tenant { hold, relocation, .. } = tenant.clone();
+            plan.members.insert(
+                tenant.key().clone(),
+                MemberProgress { hold, home: tenant.home, gates, relocation, awaited_hosts },
+            );
+        }
+    }
+
+    fn address_of(&self, site: Option<Ordinal>) -> Option<String> {
+        self.estate.sites.get(&site?).filter(|site| !site.is_defunct())?.address()
+    }
+
+    /// Whether its address is that of the ALB where it is to end up.
+    fn has_arrived(&self, tenant: &Tenant<'_>) -> bool {
+        tenant.marks.address.is_some() && tenant.marks.address == self.address_of(tenant.destination())
+    }
+
+    fn gates(&self, tenant: &Tenant<'_>, sites: &BTreeMap<Ordinal, Outcome<'_>>, plan: &mut Plan) -> Vec<Gate> {
+        let Some((site, hard)) =
+            tenant.destination().and_then(|id| Some((id, sites.get(&id)?.gates.get(tenant.key())?)))
+        else {
+            return Vec::new();
+        };
+        let (mut absent, mut unhealthy) = (Vec::new(), Vec::new());
+        for backend in &tenant.wish.awaited {
+            let Some(spec) = tenant.wish.pools.get(backend) else {
+                absent.push(&backend.0);
+                continue;
+            };
+            let name = self.pool_name(site, tenant.key(), spec);
+            // A backend that no rule of this ALB forwards to has nothing to wait for.
+            if sites.get(&site).is_some_and(|outcome| outcome.pools.contains(&name)) {
+                let arn = self.estate.pools.get(&name).map(|pool| &pool.arn);
+                plan.watched_pools.extend(arn.cloned().filter(|_| !self.has_arrived(tenant)));
+                unhealthy.extend(arn.is_none_or(|arn| !self.healthy.contains(arn)).then_some(&backend.0));
+            }
+        }
+        let gate = |kind, services: Vec<&ObjectKey>, lack: &str| Gate {
+            kind,
+            waiting: (!services.is_empty())
+                .then(|| format!("Service {} {lack}", some_of(services.into_iter().unique()))),
+        };
+        let soft = [
+            gate(GateKind::BackendPresent, absent, "does not exist"),
+            gate(GateKind::HealthyTarget, unhealthy, "has no healthy target"),
+        ];
+        hard.iter().cloned().chain(soft.into_iter().filter(|_| !tenant.wish.awaited.is_empty())).collect()
+    }
+
+    fn awaited_hosts(&self, tenant: &Tenant<'_>) -> Vec<String> {
+        let drained = |it: &&Relocation| !it.confirmed && it.drained_at().is_some_and(|moment| moment <= self.now);
+        let Some(relocation) = tenant.relocation.as_ref().filter(drained) else { return Vec::new() };
+        let patterns = tenant.wish.routes.iter().flat_map(|route| &route.conditions.hosts.regexes);
+        let unseen = |host: &&String| !self.estate.dns.contains(&((*host).clone(), relocation.to));
+        tenant.wish.hosts.iter().chain(patterns).filter(unseen).cloned().collect()
+    }
+
+    fn member_step(
+        &self,
+        tenant: &Tenant<'_>,
+        may_publish: bool,
+        awaited_hosts: &[String],
+        plan: &mut Plan,
+    ) -> Option<Step> {
+        let (key, marks) = (tenant.key(), tenant.marks);
+        if !marks.claimed {
+            let finalizers = marks.finalizers.iter().cloned().chain([self.wishes.group.finalizer()?]).collect();
+            return tenant
+                .wish
+                .claimable
+                .then(|| set_finalizers(key, marks, finalizers, format!("add the finalizer to {key}")));
+        }
+        if tenant.relocation != marks.relocation {
+            return Some(record_move(key, marks, tenant.relocation.as_ref()));
+        }
+        if tenant.is_held() {
+            return None;
+        }
+        if !self.has_arrived(tenant) {
+            let address = self.address_of(tenant.destination()).filter(|_| may_publish)?;
+            let what = format!("publish {address} on {key}");
+            return Some(Step::cluster(
+                ClusterWrite::Address { ingress: key.clone(), version: marks.version.clone(), address: Some(address) },
+                what,
+            ));
+        }
+        let relocation = tenant.relocation.as_ref()?;
+        let advance = |phase| Some(record_move(key, marks, Some(&Relocation { phase, ..relocation.clone() })));
+        match (relocation.phase, relocation.drained_at()) {
+            (Phase::Copying, _) => advance(Phase::DrainingSince(self.now)),
+            (_, Some(end)) if end > self.now => {
+                plan.wake_at(end, format!("{key}: draining ALB {}", relocation.from));
+                None
+            }
+            (_, Some(_)) if awaited_hosts.is_empty() => advance(Phase::Removing),
+            (_, Some(_)) => {
+                plan.wait_long(format!("{key}: waiting for DNS of {}", some_of(awaited_hosts)));
+                None
+            }
+            (_, None) => {
+                let source = self.estate.sites.get(&relocation.from);
+                plan.wait(format!("{key}: leaving ALB {}", relocation.from));
+                (self.quiet && source.is_none_or(|site| !site.rules().any(|rule| roots(rule, key))))
+                    .then(|| record_move(key, marks, None))
+            }
+        }
+    }
+
+    /// Lets go of those that have nothing left in AWS. The last to leave also wait for the stacks.
+    pub(super) fn release(&self, stacks_settled: bool, plan: &mut Plan) {
+        let is_last =
+            self.wishes.staying.iter().all(|wish| self.wishes.marks.get(&wish.key).is_none_or(|marks| !marks.claimed));
+        let is_cleared = stacks_settled && self.estate.sites.is_empty() && self.estate.pools.is_empty();
+        for (key, marks) in self.wishes.leaving() {
+            let has_rules = self.estate.sites.values().any(|site| site.rules().any(|rule| rule.is_of(key)));
+            let has_pools = self.estate.pools.values().any(|pool| pool.ingress == *key);
+            let own_address =
+                self.estate.sites.values().any(|site| marks.address.is_some() && site.address() == marks.address);
+            let step = if own_address {
+                let write =
+                    ClusterWrite::Address { ingress: key.clone(), version: marks.version.clone(), address: None };
+                Step::cluster(write, format!("withdraw the address of {key}"))
+            } else if self.quiet && !has_rules && !has_pools && (is_cleared || !is_last) {
+                let finalizers =
+                    marks.finalizers.iter().filter(|it| Some(*it) != self.wishes.group.finalizer().as_ref()).cloned();
+                set_finalizers(key, marks, finalizers.collect(), format!("remove the finalizer from {key}"))
+            } else {
+                plan.wait(format!("clearing away what {key} had"));
+                continue;
+            };
+            plan.chains.push(vec![step]);
+        }
+    }
+}
+
+fn set_finalizers(key: &ObjectKey, marks: &Marks, finalizers: Vec<String>, what: String) -> Step {
+    Step::cluster(ClusterWrite::Finalizers { ingress: key.clone(), version: marks.version.clone(), finalizers }, what)
+}
+
+fn record_move(key: &ObjectKey, marks: &Marks, relocation: Option<&Relocation>) -> Step {
+    let what = match relocation.map(|it| (it.phase, it.from, it.to)) {
+        Some((Phase::Copying, from, to)) => format!("begin to move {key} from ALB {from} to ALB {to}"),
+        Some((Phase::DrainingSince(_), from, _)) => format!("begin to drain {key} on ALB {from}"),
+        Some((Phase::Removing, from, _)) => format!("begin to remove {key} from ALB {from}"),
+        None => format!("finish the move of {key}"),
+    };
+    let value = relocation.map(Relocation::annotation);
+    Step::cluster(
+        ClusterWrite::Annotate { ingress: key.clone(), version: marks.version.clone(), key: MOVE, value },
+        what,
+    )
+}

@@ -1,0 +1,175 @@
+//! From what a group's members ask for and what AWS holds, the writes that come next.
+//!
+//! A plan has no memory. Each is safe to abandon after any write, and a later one, made from what
+//! is then to be read, carries on. Nothing here does I/O.
+
+mod backend;
+mod certificates;
+mod config;
+mod estate;
+mod layout;
+mod members;
+mod needs;
+mod occupancy;
+mod placement;
+mod pools;
+mod priorities;
+mod rules;
+mod shared;
+mod site;
+mod stack;
+mod targets;
+pub mod template;
+mod tenant;
+mod wish;
+mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::config::{Config, POOL_PREFIX};
+pub use self::estate::*;
+pub use self::needs::is_in_acm;
+use self::placement::Grounds;
+use self::shared::Merge;
+use self::stack::Way;
+pub use self::stack::{Setback, SetbackId};
+pub use self::targets::{Targets, wanted_targets};
+use self::tenant::Tenant;
+use self::wish::Wish;
+pub use self::wish::{Marks, Wishes};
+pub use self::write::*;
+use crate::model::settings::Settled;
+use crate::model::{Hold, MemberProgress, ObjectKey, Trouble};
+
+/// How often to look at something that is about to change by itself, and at something that may take hours.
+const POLL: SignedDuration = SignedDuration::from_secs(5);
+const LONG_POLL: SignedDuration = SignedDuration::from_secs(30);
+
+/// All that a plan is made from.
+pub struct Context<'a> {
+    pub config: &'a Config,
+    pub wishes: &'a Wishes,
+    pub estate: &'a Estate,
+    /// The members whose change AWS refused, with its reason.
+    pub refused: &'a BTreeMap<ObjectKey, String>,
+    /// The target groups that have a healthy target.
+    pub healthy: &'a BTreeSet<String>,
+    /// The target groups whose targets have yet to be registered.
+    pub unfilled: &'a BTreeSet<String>,
+    /// Whether all earlier writes had time to show before `estate` was read. Only then is an absence believed.
+    pub quiet: bool,
+    pub others_need_albs: bool,
+    /// Whether to look past the finalizers, since none of the plan will be run.
+    pub preview: bool,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// One that fails does not stop the others.
+    pub chains: Vec<Chain>,
+    /// What later plans will do.
+    pub upcoming: Vec<String>,
+    /// What is awaited, and when to look again.
+    pub waiting: Option<(Timestamp, String)>,
+    /// Whether a stack is busy, or about to be.
+    pub stacks_busy: bool,
+    pub setbacks: Vec<Setback>,
+    pub troubles: Vec<Trouble>,
+    pub members: BTreeMap<ObjectKey, MemberProgress>,
+    /// The target groups whose health an address waits for.
+    pub watched_pools: BTreeSet<String>,
+    now: Timestamp,
+}
+
+impl Plan {
+    fn wake_at(&mut self, moment: Timestamp, what: impl Into<String>) {
+        if self.waiting.as_ref().is_none_or(|(earlier, _)| moment < *earlier) {
+            self.waiting = Some((moment, what.into()));
+        }
+    }
+
+    fn wait(&mut self, what: impl Into<String>) {
+        self.wake_at(self.now + POLL, what);
+    }
+
+    fn wait_long(&mut self, what: impl Into<String>) {
+        self.wake_at(self.now + LONG_POLL, what);
+    }
+}
+
+impl Estate {
+    /// The shared settings of the group's stacks, the newest stack's first. `None` before the first deploy.
+    pub fn deployed(&self) -> Option<Settled> {
+        let mut standing = self.sites.values().rev().filter(|site| !site.is_defunct()).map(|site| &site.spec.settings);
+        let mut all = standing.next()?.clone();
+        all.fill(standing.flat_map(Settled::iter));
+        Some(all)
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn plan(&self) -> Plan {
+        let Self { wishes, estate, .. } = *self;
+        let deployed = estate.deployed();
+        let has_rules = |key| estate.sites.values().any(|site| site.rules().any(|rule| rule.is_of(key)));
+        let leaver_served = wishes.leaving().any(|(key, _)| has_rules(key));
+        let merge = Merge { deployed: deployed.as_ref(), ruling: &wishes.ruling, leaver_served };
+
+        let mut tenants = wishes.staying.iter().filter_map(|wish| self.tenant(wish)).collect_vec();
+        merge.hold_dissenters(&mut tenants);
+        let settings = merge.settle(&tenants);
+        let redirect = settings.value("ssl-redirect", None).and_then(|port| port.parse().ok());
+        let grounds = Grounds { estate, scheme: shared::scheme_of(&settings), redirect };
+        placement::place(grounds, &mut tenants);
+
+        let mut plan = Plan { now: self.now, ..Plan::default() };
+        let inhabited: BTreeSet<_> = tenants.iter().flat_map(Tenant::residences).collect();
+        let is_done_with_backend = self.plan_backend(!inhabited.is_empty(), &mut plan);
+        let ids: BTreeSet<_> = inhabited.into_iter().chain(estate.sites.keys().copied()).collect();
+        let sites: BTreeMap<_, _> =
+            ids.into_iter().map(|id| (id, self.plan_site(id, grounds, merge, &tenants, &mut plan))).collect();
+        let wanted_pools = sites.values().flat_map(|outcome| outcome.pools.clone()).collect();
+        plan.chains.extend(self.discard_pools(&wanted_pools, &tenants));
+        self.plan_members(&tenants, &sites, &mut plan);
+        self.release(is_done_with_backend, &mut plan);
+
+        plan.chains.retain(|chain| !chain.is_empty());
+        let changes_stack =
+            |step: &Step| matches!(step.write, Write::Aws(AwsWrite::CreateStack { .. } | AwsWrite::UpdateStack { .. }));
+        plan.stacks_busy |= plan.chains.iter().flatten().any(changes_stack);
+        plan
+    }
+
+    fn tenant(&self, wish: &'a Wish) -> Option<Tenant<'a>> {
+        let mut tenant = Tenant::find(wish, self.wishes.marks.get(&wish.key)?, self.estate, self.now);
+        needs::resolve(&mut tenant, self.estate, self.config, self.now);
+        if let Some(reason) = self.refused.get(&wish.key) {
+            tenant.hold_back(Hold::Refused(reason.clone()));
+        }
+        // Nothing is made for an Ingress that could vanish before it is cleared away.
+        if !tenant.marks.claimed && !self.preview {
+            tenant.hold_back(Hold::Unclaimed);
+        }
+        Some(tenant)
+    }
+
+    /// Does what a stack's status calls for, and says whether that leaves it open to other changes.
+    fn follow(&self, way: Way, operation: Option<&Operation>, plan: &mut Plan) -> bool {
+        let Some(Operation { stack, .. }) = operation else { return true };
+        match way {
+            Way::Open => return true,
+            Way::Wait => plan.wait(format!("stack {} is {}", stack.name, stack.status)),
+            Way::First(step) => plan.chains.push(vec![step]),
+            Way::Stuck => {
+                let reason = format!("it is {}, which only an operator can put right", stack.status);
+                plan.troubles.push(Trouble::Stack { stack: stack.name.clone(), reason });
+            }
+        }
+        plan.stacks_busy = true;
+        false
+    }
+}

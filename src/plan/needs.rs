@@ -1,0 +1,160 @@
+//! The things in AWS that members name: certificates, subnets, security groups and target groups.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+
+use super::config::Config;
+use super::estate::Estate;
+use super::tenant::Tenant;
+use crate::model::aws::{Certificate, CertificateStatus, Subnet};
+use crate::model::settings::{Scheme, Subnets};
+use crate::model::{Arn, Hold, Target};
+
+/// A discovered certificate gives way to a later one when it has no more than this left.
+const RENEWAL: SignedDuration = SignedDuration::from_hours(7 * 24);
+const FEWEST_FREE_ADDRESSES: u32 = 8;
+
+/// Finds a member's certificates, and holds it back if anything that it names cannot be used.
+pub fn resolve(tenant: &mut Tenant<'_>, estate: &Estate, config: &Config, now: Timestamp) {
+    let wish = tenant.wish;
+    if wish.https_ports().next().is_some() {
+        let found = if wish.certificates.is_empty() {
+            discover(tenant, estate, now)
+        } else {
+            named(&wish.certificates, estate)
+        };
+        tenant.certificates = wish.certificates.clone();
+        match found {
+            Ok(certificates) => tenant.certificates = certificates,
+            Err(why) => tenant.hold_back(Hold::Certificate(why)),
+        }
+    }
+    let mut targets = wish.all_routes().flat_map(|route| route.action.targets());
+    let unknown_group = targets.find_map(|each| match &each.target {
+        Target::GroupName(name) if !estate.named_groups.contains_key(name) => {
+            Some(format!("no target group is called {name}"))
+        }
+        _ => None,
+    });
+    let faults = [
+        ("security-groups", security_groups(&wish.claims.list("security-groups", None), estate).err()),
+        ("subnets", wish.subnets.as_ref().and_then(|subnets| chosen_subnets(subnets, estate, config).err())),
+        ("actions", unknown_group),
+    ];
+    for (annotation, why) in faults.into_iter().filter_map(|(annotation, why)| Some((annotation, why?))) {
+        tenant.hold_back(Hold::Unresolved { annotation: annotation.into(), why });
+    }
+}
+
+/// Whether ACM could tell of it. IAM's server certificates are taken on trust.
+pub fn is_in_acm(certificate: &str) -> bool {
+    Arn::parse(certificate).is_some_and(|arn| arn.service == "acm")
+}
+
+fn named(arns: &[String], estate: &Estate) -> Result<Vec<String>, String> {
+    for arn in arns.iter().filter(|arn| is_in_acm(arn)) {
+        match estate.certificates.get(arn).map(|certificate| &certificate.status) {
+            Some(CertificateStatus::Issued) => {}
+            Some(status) => return Err(format!("Certificate {arn} is {status}")),
+            None => return Err(format!("Certificate {arn} does not exist")),
+        }
+    }
+    Ok(arns.to_vec())
+}
+
+/// One for each host, since slots are scarce; and one that is in place already, since swaps are slow.
+fn discover(tenant: &Tenant<'_>, estate: &Estate, now: Timestamp) -> Result<Vec<String>, String> {
+    let attached = |at_home: bool| -> BTreeSet<String> {
+        let sites = estate.sites.iter().filter(|(id, _)| !at_home || tenant.home == Some(**id));
+        sites.flat_map(|(_, site)| site.spec.attachments()).map(|(_, arn)| arn).collect()
+    };
+    let (at_home, in_group) = (attached(true), attached(false));
+    let best = |host: &String| {
+        let issued =
+            estate.certificates.values().filter(|it| it.status == CertificateStatus::Issued && it.covers(host));
+        let merit = |it: &&Certificate| {
+            let lasts = it.not_after.is_none_or(|end| end.duration_since(now) > RENEWAL);
+            let in_place = (lasts && at_home.contains(&it.arn), lasts && in_group.contains(&it.arn));
+            (lasts, in_place, it.not_after, at_home.contains(&it.arn))
+        };
+        issued.max_by_key(merit).map(|it| it.arn.clone()).ok_or_else(|| format!("No issued certificate matches {host}"))
+    };
+    let found: Vec<_> = tenant.wish.hosts.iter().map(best).try_collect()?;
+    Ok(found.into_iter().unique().collect())
+}
+
+/// Ids stand as they are; anything else is a Name tag.
+pub fn security_groups(names: &[String], estate: &Estate) -> Result<Vec<String>, String> {
+    let id = |name: &String| {
+        if name.starts_with("sg-") {
+            return Ok(name.clone());
+        }
+        let groups = estate.security_groups.as_ref().map_err(ToString::to_string)?;
+        let named = groups.iter().filter(|group| group.tags.get("Name") == Some(name));
+        named
+            .exactly_one()
+            .map(|group| group.id.clone())
+            .map_err(|_| format!("not exactly one security group is named {name}"))
+    };
+    names.iter().map(id).collect()
+}
+
+pub fn chosen_subnets(subnets: &Subnets, estate: &Estate, config: &Config) -> Result<Vec<String>, String> {
+    let all = || estate.subnets.as_ref().map_err(ToString::to_string);
+    let id = |name: &String| {
+        if name.starts_with("subnet-") {
+            return Ok(name.clone());
+        }
+        let named = all()?.iter().filter(|subnet| subnet.tags.get("Name") == Some(name));
+        named
+            .exactly_one()
+            .map(|subnet| subnet.id.clone())
+            .map_err(|_| format!("not exactly one subnet is named {name}"))
+    };
+    let ids: Vec<String> = match subnets {
+        Subnets::Listed(names) => names.iter().map(id).try_collect()?,
+        Subnets::Selected(selector) if selector.tags.is_empty() => selector.ids.clone(),
+        Subnets::Selected(selector) => {
+            let selected = |subnet: &&Subnet| {
+                selector
+                    .tags
+                    .iter()
+                    .all(|(key, values)| subnet.tags.get(key).is_some_and(|value| values.contains(value)))
+            };
+            one_per_zone(all()?.iter().filter(selected), config, "match the Params' tags")?
+        }
+    };
+    Ok(ids.into_iter().sorted().collect())
+}
+
+/// For an ALB whose members name none.
+pub fn default_subnets(scheme: Scheme, estate: &Estate, config: &Config) -> Result<Vec<String>, String> {
+    if !config.subnets.is_empty() {
+        return chosen_subnets(&Subnets::Listed(config.subnets.clone()), estate, config);
+    }
+    let role = match scheme {
+        Scheme::InternetFacing => "kubernetes.io/role/elb",
+        Scheme::Internal => "kubernetes.io/role/internal-elb",
+    };
+    let all = estate.subnets.as_ref().map_err(ToString::to_string)?;
+    let tagged = all.iter().filter(|subnet| subnet.tags.get(role).is_some_and(|value| matches!(&**value, "" | "1")));
+    one_per_zone(tagged, config, &format!("are tagged {role}"))
+}
+
+fn one_per_zone<'a>(
+    subnets: impl Iterator<Item = &'a Subnet>,
+    config: &Config,
+    which: &str,
+) -> Result<Vec<String>, String> {
+    const CLUSTER: &str = "kubernetes.io/cluster/";
+    let is_own = |subnet: &Subnet| subnet.tags.contains_key(&format!("{CLUSTER}{}", config.cluster_name));
+    let is_anothers = |subnet: &Subnet| !is_own(subnet) && subnet.tags.keys().any(|key| key.starts_with(CLUSTER));
+    let usable = subnets.filter(|subnet| !is_anothers(subnet) && subnet.free_addresses >= FEWEST_FREE_ADDRESSES);
+    let best = usable.sorted_by_key(|subnet| (!is_own(subnet), &subnet.id)).unique_by(|subnet| &subnet.zone);
+    match best.map(|subnet| subnet.id.clone()).sorted().collect_vec() {
+        ids if ids.len() >= 2 => Ok(ids),
+        _ => Err(format!("usable subnets of {} that {which} cover fewer than two zones", config.vpc_id)),
+    }
+}

@@ -1,0 +1,175 @@
+//! What one ALB holds with a given set of members on it, and whether that fits.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::estate::{Estate, Site};
+use super::layout::{Entry, Lane, Role};
+use super::needs::is_in_acm;
+use super::template::Attachment;
+use super::tenant::roots;
+use crate::model::{Protocol, Quotas, Target};
+
+/// More than this would not fit in a template.
+const MOST_CERTIFICATES: usize = 100;
+
+/// An ALB, which may have yet to be made, and the members on it.
+#[derive(Clone)]
+pub struct Occupancy<'a> {
+    pub site: Option<&'a Site>,
+    pub roles: Vec<Role<'a>>,
+    pub redirect: Option<u16>,
+    pub estate: &'a Estate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Load {
+    pub certificates: usize,
+    pub rules: usize,
+    pub target_groups: usize,
+}
+
+pub fn certificate_limit(quotas: &Quotas) -> usize {
+    quotas.certificates.min(MOST_CERTIFICATES)
+}
+
+impl<'a> Occupancy<'a> {
+    pub fn residents(&self) -> impl Iterator<Item = Role<'a>> {
+        self.roles.iter().copied().filter(|role| role.resident)
+    }
+
+    /// The listeners. Those that a frozen resident is on keep their protocol.
+    pub fn ports(&self) -> BTreeMap<u16, Protocol> {
+        let asked = self.residents().filter(|role| role.active).flat_map(|role| role.tenant.wish.ports.clone());
+        asked.chain(self.residents().filter(|role| !role.active).flat_map(|role| self.held_ports(role))).collect()
+    }
+
+    fn held_ports(&self, role: Role<'a>) -> Vec<(u16, Protocol)> {
+        let Some(site) = self.site else { return Vec::new() };
+        let has_rules = |port: &u16| {
+            site.listener(*port)
+                .is_some_and(|listener| site.rules_on(listener).any(|rule| rule.is_of(role.tenant.key())))
+        };
+        let asked = &role.tenant.wish.ports;
+        let deployed = site.spec.listeners.iter().map(|(port, listener)| (*port, listener.protocol));
+        deployed
+            .filter(|(port, protocol)| asked.is_empty() || asked.get(port) == Some(protocol) || has_rules(port))
+            .collect()
+    }
+
+    /// The attachments that one resident names, or for a frozen one, those of them that it has.
+    pub fn named_by(&self, role: Role<'a>) -> BTreeSet<Attachment> {
+        let certificates = &role.tenant.certificates;
+        if role.active {
+            return role.tenant.wish.https_ports().cartesian_product(certificates.iter().cloned()).collect();
+        }
+        let ports = self.held_ports(role);
+        let is_its = |(port, arn): &Attachment| certificates.contains(arn) && ports.contains(&(*port, Protocol::Https));
+        self.deployed().filter(is_its).collect()
+    }
+
+    fn deployed(&self) -> impl Iterator<Item = Attachment> {
+        self.site.into_iter().flat_map(|site| site.spec.attachments())
+    }
+
+    pub fn named(&self) -> BTreeSet<Attachment> {
+        self.residents().flat_map(|role| self.named_by(role)).collect()
+    }
+
+    /// The deployed attachments that have to stay because some host would have no certificate
+    /// without them, given that those in `available` are there.
+    pub fn pinned(&self, available: &BTreeSet<Attachment>) -> BTreeSet<Attachment> {
+        let mut pinned = BTreeSet::new();
+        for role in self.residents() {
+            let ports =
+                if role.active { role.tenant.wish.ports.clone().into_iter().collect() } else { self.held_ports(role) };
+            for (port, host) in ports.iter().map(|(port, _)| *port).cartesian_product(self.hosts(role)) {
+                let trusted = |arn: &String| !is_in_acm(arn) && role.tenant.certificates.contains(arn);
+                if available.iter().any(|(on, arn)| *on == port && (self.covers(arn, &host) || trusted(arn))) {
+                    continue;
+                }
+                let may_cover = |(on, arn): &Attachment| *on == port && (self.covers(arn, &host) || !is_in_acm(arn));
+                pinned.extend(self.deployed().filter(may_cover));
+            }
+        }
+        pinned
+    }
+
+    /// The hosts that a member asks for, and if it is frozen, those that it is still served on.
+    fn hosts(&self, role: Role<'a>) -> Vec<String> {
+        let rules = self.site.into_iter().filter(|_| !role.active).flat_map(Site::rules);
+        let served =
+            rules.filter(|rule| roots(*rule, role.tenant.key())).flat_map(|rule| &rule.live.conditions.hosts.values);
+        role.tenant.wish.hosts.iter().chain(served).unique().cloned().collect()
+    }
+
+    pub fn covers(&self, certificate: &str, host: &str) -> bool {
+        self.estate.certificates.get(certificate).is_some_and(|it| it.covers(host))
+    }
+
+    /// All that the listeners are to end up with.
+    pub fn attachments(&self) -> BTreeSet<Attachment> {
+        let mut all = self.named();
+        all.append(&mut self.pinned(&all));
+        // A listener cannot do without a default.
+        for (port, _) in self.ports().into_iter().filter(|(_, protocol)| *protocol == Protocol::Https) {
+            if all.iter().all(|(on, _)| *on != port) {
+                let listener = self.site.and_then(|site| site.spec.listeners.get(&port));
+                all.extend(listener.and_then(|listener| Some((port, listener.default_certificate.clone()?))));
+            }
+        }
+        all
+    }
+
+    pub fn entries(&self, port: u16, protocol: Protocol, cramped: bool) -> Vec<Entry<'a>> {
+        let live =
+            self.site.and_then(|site| Some(site.rules_on(site.listener(port)?).collect_vec())).unwrap_or_default();
+        Lane { port, protocol, redirect: self.redirect, cramped, live: &live }.entries(&self.roles)
+    }
+
+    pub fn load(&self) -> Load {
+        let entries =
+            self.ports().into_iter().flat_map(|(port, protocol)| self.entries(port, protocol, false)).collect_vec();
+        let foreign = self.site.into_iter().flat_map(Site::foreign_rules).collect_vec();
+        // Each Ingress has target groups of its own, so a Service counts once for each.
+        let mut groups: BTreeSet<(Option<&str>, &Target)> = BTreeSet::new();
+        for entry in &entries {
+            match entry {
+                Entry::Keep(rule) => groups.extend(rule.live.then.action.targets().iter().map(|it| (None, &it.target))),
+                Entry::Serve(tenant, route) => {
+                    groups.extend(route.action.targets().iter().map(|it| (Some(tenant.key().as_str()), &it.target)));
+                }
+                Entry::Answer { .. } => {}
+            }
+        }
+        groups.extend(foreign.iter().flat_map(|rule| rule.then.action.targets()).map(|it| (None, &it.target)));
+        Load {
+            certificates: self.attachments().len(),
+            rules: entries.len() + foreign.len(),
+            target_groups: groups.len(),
+        }
+    }
+
+    /// What there is too little room for, if anything. An ALB that is over a limit already may stay so.
+    pub fn lacking(&self, before: Load) -> Option<&'static str> {
+        let (load, quotas) = (self.load(), &self.estate.quotas);
+        // One slot stays spare, so that a swap can always add before it removes.
+        let usable = certificate_limit(quotas).saturating_sub(1);
+        let ports = self.ports();
+        let clashes = |role: Role<'_>| role.tenant.wish.ports.iter().any(|(port, it)| ports.get(port) != Some(it));
+        let attachments = self.attachments();
+        let is_bare = |(port, protocol): (&u16, &Protocol)| {
+            *protocol == Protocol::Https && attachments.iter().all(|(on, _)| on != port)
+        };
+        [
+            ("certificates", load.certificates > usable.max(before.certificates)),
+            ("rules", load.rules > quotas.rules.max(before.rules)),
+            ("target groups", load.target_groups > quotas.target_groups.max(before.target_groups)),
+            ("protocol, on a port that is in use", self.residents().filter(|role| role.active).any(clashes)),
+            ("HTTPS listener, which would have no certificate", ports.iter().any(is_bare)),
+        ]
+        .into_iter()
+        .find_map(|(what, exceeded)| exceeded.then_some(what))
+    }
+}

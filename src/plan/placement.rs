@@ -1,0 +1,272 @@
+//! Which ALB each member goes on. Nobody who has one is ever given another.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::estate::{Estate, Site};
+use super::layout::Role;
+use super::occupancy::{Load, Occupancy};
+use super::tenant::Tenant;
+use crate::model::aws::StackStatus;
+use crate::model::settings::Scheme;
+use crate::model::{DEFAULT_DRAIN, Hold, Ordinal, Phase, Relocation};
+
+/// What holds for every ALB of the group.
+#[derive(Clone, Copy)]
+pub struct Grounds<'a> {
+    pub estate: &'a Estate,
+    pub scheme: Scheme,
+    pub redirect: Option<u16>,
+}
+
+impl<'a> Grounds<'a> {
+    /// The ALB, unless it has yet to be made or made again.
+    pub fn site(self, id: Ordinal) -> Option<&'a Site> {
+        self.estate.sites.get(&id).filter(|site| !site.is_defunct())
+    }
+
+    /// Whether an ALB has a scheme that the group has given up. Nothing changes on it until it goes.
+    pub fn is_retiring(self, id: Ordinal) -> bool {
+        self.site(id).is_some_and(|site| site.spec.scheme != self.scheme)
+    }
+
+    /// `is_active` says of a member's index whether it gets what it asks for.
+    pub fn occupancy(self, id: Ordinal, tenants: &'a [Tenant<'a>], is_active: impl Fn(usize) -> bool) -> Occupancy<'a> {
+        let site = self.site(id);
+        let present: BTreeSet<_> = site.into_iter().flat_map(Site::rules).filter_map(|rule| rule.ingress()).collect();
+        let role = |(index, tenant): (usize, &'a Tenant<'a>)| {
+            let resident =
+                tenant.home == Some(id) || (tenant.relocation.is_some() && tenant.residences().contains(&id));
+            let active = is_active(index) && tenant.home.is_some() && !self.is_retiring(id);
+            let is_stranded = tenant.is_held() && tenant.home.is_none();
+            let has_part = resident || is_stranded || tenant.wish.roams() || present.contains(tenant.key().as_str());
+            has_part.then_some(Role { tenant, resident, active })
+        };
+        let roles = tenants.iter().enumerate().filter_map(role).collect();
+        // A redirect to a listener that is not here would lead nowhere.
+        let mut occupancy = Occupancy { site, roles, redirect: None, estate: self.estate };
+        occupancy.redirect = self.redirect.filter(|port| occupancy.ports().contains_key(port));
+        occupancy
+    }
+
+    pub fn unused_ordinal(self, tenants: &[Tenant<'_>]) -> Ordinal {
+        let taken = self.estate.sites.keys().copied().chain(tenants.iter().flat_map(Tenant::residences));
+        Ordinal(taken.max().map_or(1, |highest| highest.0.saturating_add(1)))
+    }
+}
+
+/// Gives each valid member a home, or holds it back.
+pub fn place(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
+    leave_retiring(grounds, tenants);
+    let mut placing = Placing { grounds, admitted: BTreeSet::new(), tenants };
+    placing.follow_moves();
+    placing.separate_overlaps();
+    placing.admit_residents();
+    placing.admit_newcomers();
+    placing.follow_moves();
+}
+
+/// A change of scheme goes as a move, ALB for ALB.
+fn leave_retiring(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
+    let moves = tenants.iter().filter_map(|tenant| tenant.relocation.as_ref()).filter(|it| !grounds.is_retiring(it.to));
+    let mut successors: BTreeMap<_, _> = moves.map(|it| (it.from, it.to)).collect();
+    for index in 0..tenants.len() {
+        let tenant = &tenants[index];
+        let stuck =
+            tenant.home.filter(|home| grounds.is_retiring(*home) && tenant.relocation.is_none() && !tenant.is_held());
+        if let Some(from) = stuck {
+            let to = *successors.entry(from).or_insert_with(|| grounds.unused_ordinal(tenants));
+            tenants[index].relocation = Some(Relocation::new(from, to, DEFAULT_DRAIN));
+        }
+    }
+}
+
+struct Placing<'a, 't, 'w> {
+    grounds: Grounds<'a>,
+    tenants: &'t mut [Tenant<'w>],
+    /// Those whose wishes are known to fit, by index.
+    admitted: BTreeSet<usize>,
+}
+
+impl Placing<'_, '_, '_> {
+    fn by_seniority(&self, wanted: impl Fn(&Tenant<'_>) -> bool) -> Vec<usize> {
+        let valid = self.tenants.iter().positions(|tenant| !tenant.is_held() && wanted(tenant));
+        valid.sorted_by_key(|index| self.tenants[*index].seniority()).collect()
+    }
+
+    fn inhabited(&self) -> BTreeSet<Ordinal> {
+        self.tenants.iter().flat_map(Tenant::residences).collect()
+    }
+
+    /// Whoever shares a host with a member that is moving has to move too.
+    fn follow_moves(&mut self) {
+        let mut movers = self
+            .tenants
+            .iter()
+            .positions(|it| it.relocation.as_ref().is_some_and(|it| it.phase != Phase::Removing))
+            .collect_vec();
+        while let Some(mover) = movers.pop() {
+            let Some(lead) = self.tenants[mover].relocation.clone() else { continue };
+            let left_behind = |it: &Tenant<'_>| {
+                it.relocation.is_none() && it.home == Some(lead.from) && it.overlaps(&self.tenants[mover])
+            };
+            for follower in self.tenants.iter().positions(left_behind).collect_vec() {
+                self.tenants[follower].relocation = Some(Relocation { phase: Phase::Copying, ..lead.clone() });
+                movers.push(follower);
+            }
+        }
+    }
+
+    /// A resident cannot take up a host that is served from another ALB: DNS points at only one.
+    fn separate_overlaps(&mut self) {
+        if self.inhabited().len() < 2 {
+            return;
+        }
+        for index in self.by_seniority(|tenant| tenant.home.is_some()).into_iter().rev() {
+            let tenant = &self.tenants[index];
+            let site = tenant.home.and_then(|home| self.grounds.site(home));
+            let rules = site.into_iter().flat_map(Site::rules).filter(|rule| super::tenant::roots(*rule, tenant.key()));
+            let served: BTreeSet<_> = rules.flat_map(|rule| &rule.live.conditions.hosts.values).collect();
+            let mut asked = tenant.wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
+            if asked.all(|host| served.contains(host)) {
+                continue;
+            }
+            let elsewhere = |it: &&Tenant<'_>| it.home.is_some() && it.residences().is_disjoint(&tenant.residences());
+            if let Some(other) = self.tenants.iter().filter(elsewhere).find(|other| other.overlaps(tenant)) {
+                let with = other.key().clone();
+                self.tenants[index].hold_back(Hold::Overlap { with });
+            }
+        }
+    }
+
+    /// The ALBs on which these members would have rules.
+    fn reach(&self, members: &[usize]) -> BTreeSet<Ordinal> {
+        let members = members.iter().map(|index| &self.tenants[*index]);
+        if members.clone().any(|tenant| tenant.wish.roams()) {
+            self.inhabited()
+        } else {
+            members.flat_map(Tenant::residences).collect()
+        }
+    }
+
+    fn load(&self, id: Ordinal) -> Load {
+        self.grounds.occupancy(id, self.tenants, |index| self.admitted.contains(&index)).load()
+    }
+
+    /// Admits members together, with a `home` if they are new; or says where there is no room for what.
+    fn try_admit(&mut self, members: &[usize], home: Option<Ordinal>) -> Result<(), (Ordinal, &'static str)> {
+        let sites: BTreeSet<_> = self.reach(members).into_iter().chain(home).collect();
+        let before = sites.into_iter().map(|id| (id, self.load(id))).collect_vec();
+        let set_home = |tenants: &mut [Tenant<'_>], to| {
+            members.iter().filter(|_| home.is_some()).for_each(|it| tenants[*it].home = to)
+        };
+        set_home(self.tenants, home);
+        let is_active = |index| self.admitted.contains(&index) || members.contains(&index);
+        let lack = before
+            .into_iter()
+            .find_map(|(id, before)| Some((id, self.grounds.occupancy(id, self.tenants, is_active).lacking(before)?)));
+        match lack {
+            Some(lack) => {
+                set_home(self.tenants, None);
+                Err(lack)
+            }
+            None => {
+                self.admitted.extend(members);
+                Ok(())
+            }
+        }
+    }
+
+    /// Nearly always, all fit. If not, seniority decides, and room that one gives up is offered again.
+    fn admit_residents(&mut self) {
+        let mut waiting = self.by_seniority(|tenant| tenant.home.is_some());
+        if self.try_admit(&waiting, None).is_ok() {
+            return;
+        }
+        loop {
+            let refused =
+                waiting.iter().filter_map(|index| Some((*index, self.try_admit(&[*index], None).err()?))).collect_vec();
+            if refused.len() == waiting.len() {
+                for (index, (alb, lacking)) in refused {
+                    self.tenants[index].hold_back(Hold::NoRoom { alb: Some(alb), lacking: lacking.into() });
+                }
+                return;
+            }
+            waiting = refused.into_iter().map(|(index, _)| index).collect();
+        }
+    }
+
+    fn admit_newcomers(&mut self) {
+        let mut newcomers = self.by_seniority(|tenant| tenant.home.is_none());
+        // First those whose certificates an earlier pass has put somewhere; last those who need another's.
+        newcomers.sort_by_cached_key(|index| {
+            let certificates = &self.tenants[*index].certificates;
+            let is_underway =
+                self.grounds.estate.sites.keys().any(|id| self.holds(*id, certificates) == certificates.len());
+            (certificates.is_empty(), !is_underway)
+        });
+        while !newcomers.is_empty() {
+            let party = self.take_party(&mut newcomers);
+            if party.len() > 1 && self.seat(&party).is_ok() {
+                continue;
+            }
+            for index in party {
+                if let Err(hold) = self.seat(&[index]) {
+                    self.tenants[index].hold_back(hold);
+                }
+            }
+        }
+    }
+
+    /// The first newcomer, and all others that are tied to it by their hosts.
+    fn take_party(&self, newcomers: &mut Vec<usize>) -> Vec<usize> {
+        let mut party = newcomers.drain(..1).collect_vec();
+        let mut next = 0;
+        while let Some(member) = party.get(next).map(|index| &self.tenants[*index]) {
+            let tied = newcomers.extract_if(.., |other| self.tenants[*other].overlaps(member)).collect_vec();
+            party.extend(tied);
+            next += 1;
+        }
+        party
+    }
+
+    /// How many of `certificates` an ALB's stack has.
+    fn holds(&self, id: Ordinal, certificates: &[String]) -> usize {
+        let listeners = || self.grounds.site(id).into_iter().flat_map(|site| site.spec.listeners.values());
+        certificates.iter().filter(|arn| listeners().any(|listener| listener.certificates.contains(*arn))).count()
+    }
+
+    fn seat(&mut self, party: &[usize]) -> Result<(), Hold> {
+        let overlaps = |other: &&Tenant<'_>| party.iter().any(|index| self.tenants[*index].overlaps(other));
+        let neighbours = self.tenants.iter().filter(|other| other.home.is_some()).filter(overlaps).collect_vec();
+        if let Some(first) = neighbours.first() {
+            if let Some(other) = neighbours.iter().find(|other| other.destination() != first.destination()) {
+                return Err(Hold::Overlap { with: other.key().clone() });
+            }
+            // With a neighbour on the move, it starts where DNS may still point, and follows.
+            let mut moves =
+                neighbours.iter().filter_map(|it| it.relocation.as_ref()).filter(|it| it.phase != Phase::Removing);
+            let home = moves.next().map(|it| it.from).or(first.home);
+            return self
+                .try_admit(party, home)
+                .map_err(|(alb, lacking)| Hold::NoRoom { alb: Some(alb), lacking: lacking.into() });
+        }
+
+        let certificates = party.iter().flat_map(|index| self.tenants[*index].certificates.clone()).collect_vec();
+        let standing =
+            self.grounds.estate.sites.iter().filter(|(_, site)| site.stack().status != StackStatus::DeleteFailed);
+        let existing: BTreeSet<_> = standing.map(|(id, _)| *id).chain(self.inhabited()).collect();
+        let open = existing.into_iter().filter(|id| !self.grounds.is_retiring(*id));
+        let choices = open.sorted_by_cached_key(|id| Reverse(self.holds(*id, &certificates))).collect_vec();
+        if choices.into_iter().any(|id| self.try_admit(party, Some(id)).is_ok()) {
+            return Ok(());
+        }
+        let fresh = self.grounds.unused_ordinal(self.tenants);
+        self.try_admit(party, Some(fresh)).map_err(|(alb, lacking)| Hold::NoRoom {
+            alb: Some(alb).filter(|it| *it != fresh),
+            lacking: lacking.into(),
+        })
+    }
+}

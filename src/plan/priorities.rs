@@ -1,0 +1,61 @@
+//! Priorities for a listener's rules, with as few changes as keep them in order.
+
+use std::collections::BTreeSet;
+
+const HIGHEST: u32 = 50_000;
+/// The gap that is left between rules, for later ones to fit in.
+const SPACING: u32 = 40;
+
+/// `current` has each rule's priority in the order wanted, `None` for one that is new. No number
+/// in `taken` is given out, since AWS refuses one that any rule has at the time.
+///
+/// Either every rule that has a priority keeps it, or none does.
+pub fn assign(current: &[Option<u32>], taken: &BTreeSet<u32>) -> Option<Vec<u32>> {
+    fill_gaps(current, taken).or_else(|| fill_gaps(&vec![None; current.len()], taken))
+}
+
+fn fill_gaps(current: &[Option<u32>], taken: &BTreeSet<u32>) -> Option<Vec<u32>> {
+    let mut assigned: Vec<u32> = Vec::with_capacity(current.len());
+    for run in current.split_inclusive(Option::is_some) {
+        let next = run.last().copied().flatten();
+        let (floor, ceiling) = (assigned.last().copied().unwrap_or(0), next.unwrap_or(HIGHEST + 1));
+        let new = u32::try_from(run.iter().filter(|priority| priority.is_none()).count()).ok()?;
+        let stride = (ceiling.checked_sub(floor)? / (new + 1)).clamp(1, SPACING);
+        for _ in 0..new {
+            let from = assigned.last().copied().unwrap_or(0) + stride;
+            assigned.push((from..ceiling).find(|priority| !taken.contains(priority))?);
+        }
+        assigned.extend(next);
+    }
+    Some(assigned)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_new_rule_takes_a_gap_and_moves_nobody() {
+        assert_eq!(assign(&[Some(40), None, Some(80), None], &[40, 60, 80].into()), Some(vec![40, 61, 80, 120]));
+    }
+
+    #[test]
+    fn a_change_of_order_moves_everybody_to_unused_numbers() {
+        assert_eq!(assign(&[Some(80), Some(40)], &[40, 80].into()), Some(vec![41, 81]));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn priorities_rise_and_never_collide(wanted in prop::collection::vec(prop::option::of(1..60u32), 0..30)) {
+            let mut taken = BTreeSet::new();
+            let current: Vec<_> = wanted.into_iter().map(|it| it.filter(|it| taken.insert(*it))).collect();
+            let assigned = assign(&current, &taken).unwrap();
+            prop_assert!(assigned.is_sorted_by(|a, b| a < b));
+            prop_assert!(assigned.iter().zip(&current).all(|(new, old)| Some(*new) == *old || !taken.contains(new)));
+        }
+    }
+}

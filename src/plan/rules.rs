@@ -1,0 +1,250 @@
+//! The writes that take an ALB's live rules to those that it is to have.
+//!
+//! Rules are made from first to last and deleted from last to first, so that at no point does a
+//! request for an authenticated route reach a wider rule behind it.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::config::digest;
+use super::estate::{OwnRule, Site};
+use super::layout::{Entry, conditions_of};
+use super::occupancy::Occupancy;
+use super::tenant::Tenant;
+use super::write::{AwsWrite, Chain, Login, RuleSpec, Step};
+use super::{Context, priorities};
+use crate::model::aws::{AuthKind, LiveListener, tags};
+use crate::model::objects::StringMap;
+use crate::model::{Action, AuthMethod, Ordinal, Protocol, Route, Target};
+
+/// One place in a listener's order.
+struct Slot<'a> {
+    /// The rule that is there already, or is to be turned into the one wanted.
+    live: Option<OwnRule<'a>>,
+    /// `None` where the live rule stays as it is.
+    wanted: Option<Wanted<'a>>,
+}
+
+struct Wanted<'a> {
+    tenant: Option<&'a Tenant<'a>>,
+    is_default: bool,
+    rule: RuleSpec,
+    /// Stands for the login's settings and Secret, which AWS does not give back.
+    login_digest: Option<String>,
+    /// Whether its member asks for it as it is, and so answers for a refusal.
+    is_asked: bool,
+    label: String,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn rule_changes(&self, id: Ordinal, site: &'a Site, present: &Occupancy<'a>) -> Chain {
+        let quotas = &self.estate.quotas;
+        let entries =
+            |cramped| site.listeners.iter().map(move |it| (it, present.entries(it.port, it.protocol, cramped)));
+        let cramped = entries(false).map(|(_, entries)| entries.len()).sum::<usize>() + site.foreign_rules().count()
+            > quotas.rules;
+        let pair = |reuse| {
+            let slots = |listener, entries| {
+                pair_up(self.slots(id, listener, entries), site.rules_on(listener).collect(), reuse)
+            };
+            entries(cramped).map(|(listener, entries)| (listener, slots(listener, entries))).collect_vec()
+        };
+
+        // New rules come before old ones go, unless the two would not fit together.
+        let mut lanes = pair(false);
+        let made = lanes.iter().flat_map(|(_, (slots, _))| slots).filter(|slot| slot.live.is_none()).collect_vec();
+        let live = site.listeners.iter().flat_map(|listener| &listener.rules).collect_vec();
+        let actions = live
+            .iter()
+            .map(|it| &it.then.action)
+            .chain(made.iter().filter_map(|it| Some(&it.wanted.as_ref()?.rule.action)));
+        let groups = actions.flat_map(Action::targets).map(|each| &each.target).unique().count();
+        let tight = live.len() + made.len() > quotas.rules || groups > quotas.target_groups;
+        if tight {
+            lanes = pair(true);
+        }
+        let deletions = lanes
+            .iter()
+            .flat_map(|(listener, (_, obsolete))| obsolete.iter().rev().map(|rule| delete(listener, *rule)))
+            .collect_vec();
+        let changes = lanes.iter().flat_map(|(listener, (slots, obsolete))| {
+            self.lane_changes(listener, slots, if tight { &[] } else { obsolete })
+        });
+        if tight { deletions.into_iter().chain(changes).collect() } else { changes.chain(deletions).collect() }
+    }
+
+    fn slots(&self, site: Ordinal, listener: &LiveListener, entries: Vec<Entry<'a>>) -> Vec<Slot<'a>> {
+        let slot = |entry: Entry<'a>| {
+            let (tenant, is_default) = (entry.tenant(), entry.is_default());
+            let (rule, login_digest, is_asked, does) = match entry {
+                Entry::Keep(rule) => return Slot { live: Some(rule), wanted: None },
+                Entry::Serve(tenant, route) => {
+                    let rule = self.rule_for(site, tenant, route, listener.protocol);
+                    let login_digest = rule.login.as_ref().map(|login| login_digest(login, tenant));
+                    (rule, login_digest, true, route.action.to_string())
+                }
+                Entry::Answer { conditions, action, .. } => {
+                    let does = action.to_string();
+                    (RuleSpec { conditions, transforms: Vec::new(), login: None, action }, None, false, does)
+                }
+            };
+            let label = format!("{} on port {}: {does}", rule.conditions, listener.port);
+            Slot { live: None, wanted: Some(Wanted { tenant, is_default, rule, login_digest, is_asked, label }) }
+        };
+        entries.into_iter().map(slot).collect()
+    }
+
+    fn rule_for(&self, site: Ordinal, tenant: &Tenant<'_>, route: &Route, protocol: Protocol) -> RuleSpec {
+        let mut pools = self.pools_of(site, tenant, route).into_iter();
+        let mut action = route.action.clone();
+        if let Action::Forward(forward) = &mut action {
+            for each in &mut forward.targets {
+                let arn = match &each.target {
+                    Target::Service { .. } => {
+                        pools.next().and_then(|pool| self.estate.pools.get(&pool.name)).map(|it| &it.arn)
+                    }
+                    Target::GroupName(name) => self.estate.named_groups.get(name),
+                    Target::GroupArn(arn) => Some(arn),
+                };
+                each.target = Target::GroupArn(arn.cloned().unwrap_or_default());
+            }
+        }
+        let login = route.auth.as_ref().filter(|_| protocol == Protocol::Https).map(|auth| match auth.method.clone() {
+            AuthMethod::Oidc(oidc, session) => Some(Login::Oidc {
+                secret: tenant.key().sibling(&oidc.value.secret_name),
+                provider: oidc.value,
+                session,
+            }),
+            AuthMethod::Cognito(cognito, session) => Some(Login::Cognito { provider: cognito.value, session }),
+            AuthMethod::Jwt | AuthMethod::Unusable => None,
+        });
+        if let Some(None) = login {
+            // The checks hold such a member back. Should one ever slip through, it still fails closed.
+            action = Action::plain_text("503", None);
+        }
+        RuleSpec {
+            conditions: conditions_of(route),
+            transforms: route.transforms.clone(),
+            login: login.flatten(),
+            action,
+        }
+    }
+
+    fn lane_changes(&self, listener: &LiveListener, slots: &[Slot<'_>], obsolete: &[OwnRule<'_>]) -> Vec<Step> {
+        // Until they go, obsolete rules keep their place behind the rule that they follow now.
+        let mut order = slots.iter().map(|slot| (slot.live, slot.wanted.as_ref())).collect_vec();
+        for rule in obsolete {
+            let priority = |(live, _): &(Option<OwnRule<'_>>, _)| {
+                live.map(|it| it.live.priority).filter(|it| *it < rule.live.priority)
+            };
+            let after = order.iter().map(priority).position_max().filter(|index| priority(&order[*index]).is_some());
+            order.insert(after.map_or(0, |index| index + 1), (Some(*rule), None));
+        }
+        let current = order.iter().map(|(live, _)| live.map(|rule| rule.live.priority)).collect_vec();
+        let taken: BTreeSet<_> = listener.rules.iter().map(|rule| rule.priority).collect();
+        let Some(assigned) = priorities::assign(&current, &taken) else { return Vec::new() };
+
+        let moved = order.iter().zip(&assigned).filter_map(|((live, _), new)| {
+            live.filter(|rule| rule.live.priority != *new).map(|rule| (rule.live.arn.clone(), *new))
+        });
+        let reorder = Some(moved.collect_vec()).filter(|moved| !moved.is_empty()).map(|priorities| {
+            Step::aws(
+                AwsWrite::SetRulePriorities { priorities },
+                format!("reorder the rules on port {}", listener.port),
+            )
+        });
+        let writes = order
+            .iter()
+            .zip(assigned)
+            .filter_map(|((live, wanted), priority)| Some(self.write(listener, *live, (*wanted)?, priority)));
+        reorder.into_iter().chain(writes.flatten()).collect()
+    }
+
+    fn write(
+        &self,
+        listener: &LiveListener,
+        live: Option<OwnRule<'_>>,
+        wanted: &Wanted<'_>,
+        priority: u32,
+    ) -> Vec<Step> {
+        let rule = Box::new(wanted.rule.clone());
+        let login_tag: StringMap = wanted.login_digest.iter().map(|it| (tags::DIGEST.to_owned(), it.clone())).collect();
+        let label = &wanted.label;
+        let steps = match live {
+            Some(live) if is_as_wanted(live, wanted) => Vec::new(),
+            Some(live) => {
+                let arn = || live.live.arn.clone();
+                let modify = Step::aws(AwsWrite::ModifyRule { arn: arn(), rule }, format!("change the rule {label}"));
+                let note = (!login_tag.is_empty())
+                    .then(|| Step::aws(AwsWrite::Tag { arn: arn(), tags: login_tag }, format!("tag the rule {label}")));
+                [modify].into_iter().chain(note).collect()
+            }
+            None => {
+                let mut all_tags = self.config.tags(&self.wishes.group);
+                all_tags.extend(login_tag);
+                all_tags.extend(wanted.tenant.map(|tenant| (tags::INGRESS.into(), tenant.key().to_string())));
+                all_tags.extend(wanted.is_default.then(|| (tags::DEFAULT_BACKEND.into(), "true".into())));
+                let write = AwsWrite::CreateRule { listener: listener.arn.clone(), priority, rule, tags: all_tags };
+                vec![Step::aws(write, format!("add the rule {label}"))]
+            }
+        };
+        // A guard that AWS refuses could never have matched a request, and must not stop the siblings.
+        let dispensable = wanted.tenant.is_some_and(Tenant::is_held) && !wanted.is_asked;
+        let members = || wanted.tenant.map(|tenant| tenant.key().clone());
+        steps.into_iter().map(|step| Step { dispensable, ..step.for_members(members()) }).collect()
+    }
+}
+
+/// Finds each wanted rule's live counterpart, and gives the live rules that are left over. With
+/// `reuse`, a member's leftover is turned into its new rule in one write, which needs no room.
+fn pair_up<'a>(
+    mut slots: Vec<Slot<'a>>,
+    mut spare: Vec<OwnRule<'a>>,
+    reuse: bool,
+) -> (Vec<Slot<'a>>, Vec<OwnRule<'a>>) {
+    spare.retain(|rule| slots.iter().filter_map(|slot| slot.live).all(|kept| kept.live.arn != rule.live.arn));
+    for any_will_do in [false].into_iter().chain(reuse.then_some(true)) {
+        for slot in slots.iter_mut().filter(|slot| slot.live.is_none()) {
+            let Some(wanted) = &slot.wanted else { continue };
+            let is_counterpart = |rule: &OwnRule<'_>| {
+                rule.ingress() == wanted.tenant.map(|tenant| tenant.key().as_str())
+                    && rule.is_default() == wanted.is_default
+                    && (any_will_do || rule.live.conditions.is_like(&wanted.rule.conditions))
+            };
+            slot.live = spare.iter().position(is_counterpart).map(|index| spare.remove(index));
+        }
+    }
+    (slots, spare)
+}
+
+fn is_as_wanted(rule: OwnRule<'_>, wanted: &Wanted<'_>) -> bool {
+    let auth = wanted.rule.login.as_ref().map(|login| match login {
+        Login::Oidc { .. } => AuthKind::Oidc,
+        Login::Cognito { .. } => AuthKind::Cognito,
+    });
+    rule.live.conditions.is_like(&wanted.rule.conditions)
+        && rule.live.transforms == wanted.rule.transforms
+        && rule.live.then.action.is_like(&wanted.rule.action)
+        && rule.live.then.auth == auth
+        && wanted.login_digest.as_ref().is_none_or(|digest| rule.tags.get(tags::DIGEST) == Some(digest))
+}
+
+fn login_digest(login: &Login, tenant: &Tenant<'_>) -> String {
+    let (provider, secret, session) = match login {
+        Login::Oidc { provider, secret, session } => {
+            (serde_json::json!(provider), tenant.wish.secrets.get(secret), session)
+        }
+        Login::Cognito { provider, session } => (serde_json::json!(provider), None, session),
+    };
+    let unauthenticated = session.on_unauthenticated.as_ref().map(|it| &it.value);
+    let all =
+        serde_json::json!([provider, secret, unauthenticated, session.scope, session.cookie, session.timeout_seconds]);
+    digest([all.to_string().as_str()], 16)
+}
+
+fn delete(listener: &LiveListener, rule: OwnRule<'_>) -> Step {
+    let whose = rule.ingress().map(|ingress| format!(" of {ingress}")).unwrap_or_default();
+    let what = format!("delete the rule {} on port {}{whose}", rule.live.conditions, listener.port);
+    Step::aws(AwsWrite::DeleteRule { arn: rule.live.arn.clone() }, what)
+}

@@ -1,0 +1,320 @@
+//! One pass over one ALB: its rules, its target groups and its stack.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+
+use super::certificates::next_listeners;
+use super::estate::{Pool, Site};
+use super::layout::{Entry, Role};
+use super::occupancy::{Occupancy, certificate_limit};
+use super::placement::Grounds;
+use super::shared::{Merge, is_protective};
+use super::stack::{self, Way};
+use super::template::{self, StackSpec};
+use super::tenant::Tenant;
+use super::write::{AwsWrite, Step, Write};
+use super::{Context, Plan, needs};
+use crate::model::aws::{BalancerState, StackStatus};
+use crate::model::settings::Settled;
+use crate::model::{Gate, GateKind, ObjectKey, Ordinal, Trouble};
+use crate::text::{count, some_of};
+
+/// How long after a stack's operation began, something that it lacks is taken for deleted by hand
+/// and not for slow to show.
+const DRIFT_AGE: SignedDuration = SignedDuration::from_mins(15);
+
+/// What the rest of the pass needs to know of an ALB.
+pub(super) struct Outcome<'a> {
+    pub pools: BTreeSet<String>,
+    /// The hard gates of each resident that is not held back.
+    pub gates: BTreeMap<&'a ObjectKey, Vec<Gate>>,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn plan_site(
+        &self,
+        id: Ordinal,
+        grounds: Grounds<'a>,
+        merge: Merge<'_>,
+        tenants: &'a [Tenant<'a>],
+        plan: &mut Plan,
+    ) -> Outcome<'a> {
+        let mut goal = grounds.occupancy(id, tenants, |index| !tenants[index].is_held());
+        let is_needed = goal.residents().next().is_some();
+        if !is_needed {
+            (goal.roles, goal.redirect) = (Vec::new(), None);
+        }
+        let pools = self.wanted_pools(id, &goal);
+        plan.chains.extend(pools.iter().map(|pool| self.provide(pool)));
+
+        // A member's rules change only once all that they rest on is in place. Until then its old ones serve.
+        let is_usable = |pool: &Pool| !self.unfilled.contains(&pool.arn) || self.estate.forwards_to(&pool.arn);
+        let lacks_pool: BTreeSet<_> = pools
+            .iter()
+            .filter(|it| !self.estate.pools.get(&it.name).is_some_and(is_usable))
+            .map(|it| it.ingress)
+            .collect();
+        let is_ready =
+            |role: &Role<'a>| role.active && !lacks_pool.contains(role.tenant.key()) && is_provided_for(&goal, *role);
+        let roles = goal.roles.iter().map(|role| Role { active: is_ready(role), ..*role }).collect_vec();
+        let waiting: BTreeSet<_> = goal
+            .roles
+            .iter()
+            .zip(&roles)
+            .filter(|(a, b)| a.active && !b.active)
+            .map(|(it, _)| it.tenant.key())
+            .collect();
+        let redirect = goal.redirect.filter(|port| goal.site.is_some_and(|site| site.listener(*port).is_some()));
+        let present = Occupancy { roles, redirect, ..goal.clone() };
+        let rules = goal.site.map(|site| self.rule_changes(id, site, &present)).unwrap_or_default();
+        plan.upcoming.extend(upcoming(&goal, &waiting));
+
+        let reordering = rules.iter().any(|step| matches!(step.write, Write::Aws(AwsWrite::SetRulePriorities { .. })));
+        let unruled: BTreeSet<_> = rules.iter().flat_map(|step| &step.for_members).collect();
+        let residents = goal.residents().filter(|role| role.active);
+        let gates = residents.map(|role| {
+            let key = role.tenant.key();
+            (key, hard_gates(&goal, role, !reordering && !waiting.contains(key) && !unruled.contains(key)))
+        });
+        let gates = gates.collect();
+        let rules_in_place = rules.is_empty();
+        plan.chains.push(rules);
+
+        let site = self.estate.sites.get(&id);
+        plan.setbacks.extend(site.and_then(|site| stack::setback(&site.operation, Some(&goal))));
+        let way = site.map_or(Way::Open, |site| stack::way_forward(&site.operation));
+        if self.follow(way, site.map(|site| &site.operation), plan) {
+            let deployed = goal.site.map(|site| &site.spec.settings).or(merge.deployed);
+            let settings = Merge { deployed, ..merge }.settle(tenants);
+            let keep_ports = !rules_in_place || goal.residents().any(|role| waiting.contains(role.tenant.key()));
+            match goal.site {
+                Some(site) if !is_needed || (site.state.is_none() && self.has_drifted(site)) => {
+                    self.delete_site(site, plan)
+                }
+                Some(_) if grounds.is_retiring(id) => {}
+                _ => self.deploy(id, grounds, &goal, settings, keep_ports, plan),
+            }
+        }
+        Outcome { pools: pools.into_iter().map(|pool| pool.name).collect(), gates }
+    }
+
+    fn has_drifted(&self, site: &Site) -> bool {
+        self.quiet && self.now.duration_since(site.stack().changed) > DRIFT_AGE
+    }
+
+    fn delete_site(&self, site: &Site, plan: &mut Plan) {
+        let stack = site.stack().name.clone();
+        match site.deletion_protected {
+            // The deletion would take the listeners, and then fail on the ALB.
+            Some(true) => {
+                let load_balancer = site.stack().outputs.get(template::ARN_OUTPUT).cloned().unwrap_or(stack);
+                plan.troubles.push(Trouble::Protected { load_balancer });
+            }
+            Some(false) if self.quiet => {
+                plan.chains.push(vec![Step::aws(
+                    AwsWrite::DeleteStack { stack: stack.clone() },
+                    format!("delete stack {stack}"),
+                )]);
+            }
+            _ => plan.wait(format!("about to delete stack {stack}")),
+        }
+    }
+
+    fn deploy(
+        &self,
+        id: Ordinal,
+        grounds: Grounds<'a>,
+        goal: &Occupancy<'a>,
+        settings: Settled,
+        keep_ports: bool,
+        plan: &mut Plan,
+    ) {
+        if let Some(repairs) = goal.site.map(|site| self.repairs(site, goal)).filter(|repairs| !repairs.is_empty()) {
+            plan.chains.extend(repairs.into_iter().map(|step| vec![step]));
+        }
+        let is_lost = |site: &Site, port: &u16| self.has_drifted(site) && site.listener(*port).is_none();
+        let lost = goal
+            .site
+            .iter()
+            .flat_map(|site| site.spec.listeners.keys().filter(|port| is_lost(site, port)))
+            .copied()
+            .collect();
+        let listeners = next_listeners(goal, keep_ports, &lost);
+        if goal.site.is_none() && listeners.is_empty() {
+            return;
+        }
+        let Some(backend_group) = self.backend_group() else {
+            return plan.wait("waiting for the nodes' security group to let ALBs in");
+        };
+        let (subnets, security_groups) = match self.network(grounds, goal, &settings) {
+            Ok(network) => network,
+            Err(why) => return plan.troubles.push(Trouble::Subnets(why)),
+        };
+        let reaches_nodes =
+            security_groups.is_empty() || settings.value("manage-backend-security-group-rules", None) == Some("true");
+        let backend_group = backend_group.filter(|_| reaches_nodes);
+        let vpc_id = self.config.vpc_id.clone();
+        let spec =
+            StackSpec { scheme: grounds.scheme, vpc_id, subnets, security_groups, backend_group, settings, listeners };
+
+        let (stack, tags) = (self.config.stack_name(&self.wishes.group, id), self.config.tags(&self.wishes.group));
+        let step = match goal.site.map(|site| &site.spec) {
+            Some(deployed) if *deployed == spec => return,
+            Some(deployed) => {
+                let what = format!("update stack {stack}: {}", difference(deployed, &spec));
+                Step::aws(AwsWrite::UpdateStack { stack, template: spec.template(&tags) }, what)
+            }
+            None => {
+                let ports = spec.listeners.iter().map(|(port, it)| format!("{} {port}", it.protocol)).join(", ");
+                let certificates = count(spec.attachments().count(), "certificate");
+                let what = format!("create stack {stack}: an {} ALB with {ports} and {certificates}", spec.scheme);
+                Step::aws(AwsWrite::CreateStack { stack, template: spec.template(&tags), tags }, what)
+            }
+        };
+        plan.chains.push(vec![step.for_members(stack::changers(goal))]);
+    }
+
+    /// The subnets and security groups. Subnets are never discovered twice: the answer could change.
+    fn network(
+        &self,
+        grounds: Grounds<'a>,
+        goal: &Occupancy<'a>,
+        settings: &Settled,
+    ) -> Result<(Vec<String>, Vec<String>), String> {
+        let valid = self
+            .wishes
+            .staying
+            .iter()
+            .filter(|wish| wish.claims.value("subnets", None) == settings.value("subnets", None));
+        let chosen = valid
+            .filter_map(|wish| needs::chosen_subnets(wish.subnets.as_ref()?, self.estate, self.config).ok())
+            .next();
+        let kin = self.estate.sites.values().filter(|site| !site.is_defunct() && site.spec.scheme == grounds.scheme);
+        let deployed = goal.site.into_iter().chain(kin).map(|site| &site.spec).next();
+        let subnets = match chosen.or_else(|| deployed.map(|spec| spec.subnets.clone())) {
+            Some(subnets) => subnets,
+            None => needs::default_subnets(grounds.scheme, self.estate, self.config)?,
+        };
+        let names = settings.list("security-groups", None);
+        let unchanged = deployed.filter(|spec| spec.settings.list("security-groups", None) == names);
+        let groups = needs::security_groups(&names, self.estate)
+            .or_else(|why| unchanged.map(|it| it.security_groups.clone()).ok_or(why))?;
+        Ok((subnets, groups))
+    }
+
+    /// Brings the listeners' certificates back to what the stack says. Sending the same template again would not.
+    fn repairs(&self, site: &Site, goal: &Occupancy<'a>) -> Vec<Step> {
+        let (deployed, live): (BTreeSet<_>, _) = (site.spec.attachments().collect(), site.live_attachments());
+        let wanted = goal.attachments();
+        let arn_of = |port: &u16| site.listener(*port).map(|listener| listener.arn.clone());
+        let is_default = |port: &u16, arn: &String| {
+            site.listener(*port).is_some_and(|it| it.default_certificate.as_ref() == Some(arn))
+        };
+        let strays =
+            live.difference(&deployed).filter(|(port, arn)| !is_default(port, arn)).filter_map(|(port, arn)| {
+                let write = AwsWrite::RemoveCertificate { listener: arn_of(port)?, certificate: arn.clone() };
+                Some(Step::aws(write, format!("remove the stray certificate {arn} from port {port}")))
+            });
+        let free = certificate_limit(&self.estate.quotas).saturating_sub(live.len());
+        let missing =
+            deployed.difference(&live).filter(|it| wanted.contains(*it)).take(free).filter_map(|(port, arn)| {
+                let write = AwsWrite::AddCertificate { listener: arn_of(port)?, certificate: arn.clone() };
+                Some(Step::aws(write, format!("put the missing certificate {arn} back on port {port}")))
+            });
+        // What a stack has only just done may not show yet.
+        strays.chain(missing).filter(|_| self.quiet).collect()
+    }
+}
+
+/// Whether the ALB has the listeners, certificates and protection that a member's rules rest on.
+fn is_provided_for(goal: &Occupancy<'_>, role: Role<'_>) -> bool {
+    let Some(site) = goal.site else { return false };
+    let wish = role.tenant.wish;
+    // While a stack is busy, its record is of what it may yet become.
+    let in_force = |(key, value)| !site.stack().status.is_busy() && site.spec.settings.get(key) == Some(value);
+    let listens =
+        |(port, protocol): (&u16, &_)| site.listener(*port).is_some_and(|listener| listener.protocol == *protocol);
+    wish.claims.iter().filter(|(key, _)| is_protective(key)).all(in_force)
+        && (!role.resident
+            || (wish.ports.iter().all(listens) && goal.named_by(role).is_subset(&site.verified_attachments())))
+}
+
+fn hard_gates(goal: &Occupancy<'_>, role: Role<'_>, rules_in_place: bool) -> Vec<Gate> {
+    let status = goal.site.map(|site| &site.stack().status);
+    let alb = match (status, goal.site.and_then(|site| site.state)) {
+        (None, _) => Some("its ALB has yet to be made".to_owned()),
+        (Some(StackStatus::CreateInProgress), _) | (_, None) => Some("its ALB is being made".to_owned()),
+        (_, Some(BalancerState::Active)) => None,
+        (_, Some(state)) => Some(format!("its ALB is {state}")),
+    };
+    let verified = goal.site.map(Site::verified_attachments).unwrap_or_default();
+    let named = goal.named_by(role);
+    let is_covered = |(port, host): &(u16, &String)| {
+        let trusted = |arn: &String| !needs::is_in_acm(arn) && role.tenant.certificates.contains(arn);
+        verified.iter().any(|(on, arn)| on == port && (goal.covers(arn, host) || trusted(arn)))
+    };
+    let wish = role.tenant.wish;
+    let uncovered = wish
+        .https_ports()
+        .cartesian_product(&wish.hosts)
+        .filter(|it| !is_covered(it))
+        .map(|(_, host)| host)
+        .unique()
+        .collect_vec();
+    let is_published = goal.site.is_some_and(|site| site.address() == role.tenant.marks.address);
+    let certificates = match named.difference(&verified).next() {
+        Some((port, arn)) => Some(format!("{arn} is not on port {port} yet")),
+        None if !uncovered.is_empty() => Some(format!("no certificate on the listener matches {}", some_of(uncovered))),
+        // An update that is still under way can roll back, and take the certificates with it.
+        None if !is_published && status.is_some_and(StackStatus::is_busy) => {
+            Some("its stack is being updated".to_owned())
+        }
+        None => None,
+    };
+    let rules = (!rules_in_place).then(|| "its rules are not all in place yet".to_owned());
+    [(GateKind::AlbActive, alb), (GateKind::Certificates, certificates), (GateKind::Rules, rules)]
+        .map(|(kind, waiting)| Gate { kind, waiting })
+        .into()
+}
+
+/// The rules that wait for the stack or for a target group.
+fn upcoming(goal: &Occupancy<'_>, waiting: &BTreeSet<&ObjectKey>) -> Vec<String> {
+    let on_port = |(port, protocol)| {
+        goal.entries(port, protocol, false).into_iter().filter_map(move |entry| match entry {
+            Entry::Serve(tenant, route) if waiting.contains(tenant.key()) => {
+                Some(format!("then serve {} on port {port}: {}", route.conditions, route.action))
+            }
+            _ => None,
+        })
+    };
+    goal.ports().into_iter().flat_map(on_port).collect()
+}
+
+fn difference(old: &StackSpec, new: &StackSpec) -> String {
+    let attachments = |spec: &StackSpec| spec.attachments().collect::<BTreeSet<_>>();
+    let (before, after) = (attachments(old), attachments(new));
+    let id = |(_, arn): &(u16, String)| arn.rsplit('/').next().unwrap_or(arn).to_owned();
+    let mut changes = Vec::new();
+    changes.extend(after.difference(&before).map(|it| format!("add certificate {}", id(it))));
+    changes.extend(before.difference(&after).map(|it| format!("remove certificate {}", id(it))));
+    for (port, listener) in &new.listeners {
+        match old.listeners.get(port) {
+            None => changes.push(format!("open port {port}")),
+            Some(was) if was.default_certificate != listener.default_certificate => {
+                changes.push(format!("change the default certificate of port {port}"))
+            }
+            Some(_) => {}
+        }
+    }
+    changes.extend(
+        old.listeners.keys().filter(|port| !new.listeners.contains_key(port)).map(|port| format!("close port {port}")),
+    );
+    let differing = |a: &Settled, b: &Settled| {
+        a.iter().filter(|(key, it)| b.get(key) != Some(it)).map(|(key, _)| key.clone()).collect_vec()
+    };
+    let keys = differing(&new.settings, &old.settings).into_iter().chain(differing(&old.settings, &new.settings));
+    changes.extend(keys.filter(|key| key.name() != "listen-ports").sorted().dedup().map(|key| format!("change {key}")));
+    if changes.is_empty() { "change its network settings or record".into() } else { some_of(changes) }
+}

@@ -1,0 +1,217 @@
+//! The CloudFormation templates: one for each ALB, and one for the way through to the nodes.
+//!
+//! Logical ids and the record's format are stored in users' stacks, so neither may change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::config::digest;
+use crate::model::Protocol;
+use crate::model::objects::StringMap;
+use crate::model::settings::{Scheme, Settled};
+
+const FORMAT: u64 = 1;
+pub const LOAD_BALANCER: &str = "LoadBalancer";
+pub const SECURITY_GROUP: &str = "SecurityGroup";
+pub const ARN_OUTPUT: &str = "LoadBalancerARN";
+pub const DNS_OUTPUT: &str = "LoadBalancerDNSName";
+pub const BACKEND_OUTPUT: &str = "GroupId";
+const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-2016-08";
+
+/// A certificate on a listener, which is what the quota counts.
+pub type Attachment = (u16, String);
+
+/// All that a template is made from. It is recorded in the template, so a stack always says what
+/// it holds, and a rollback takes the record back with it.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StackSpec {
+    pub scheme: Scheme,
+    pub vpc_id: String,
+    pub subnets: Vec<String>,
+    /// The members' own. With none, the stack makes one.
+    pub security_groups: Vec<String>,
+    pub backend_group: Option<String>,
+    pub settings: Settled,
+    pub listeners: BTreeMap<u16, ListenerSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListenerSpec {
+    pub protocol: Protocol,
+    pub default_certificate: Option<String>,
+    /// The default is among them.
+    pub certificates: BTreeSet<String>,
+}
+
+pub fn listener_id(port: u16, protocol: Protocol) -> String {
+    format!("Listener{protocol}{port}")
+}
+
+/// One resource for each attachment, never edited: CloudFormation loses certificates from lists.
+pub fn certificate_id(port: u16, certificate: &str) -> String {
+    format!("Certificate{port}x{}", digest([certificate], 16))
+}
+
+impl StackSpec {
+    /// The record in a template, or why there is none that this release can read.
+    pub fn from_template(template: &str) -> Result<Self, String> {
+        let template: Value = serde_json::from_str(template).map_err(|_| "its template is not albscope's")?;
+        let record = &template["Resources"][LOAD_BALANCER]["Metadata"]["albscope"];
+        match record["format"].as_u64() {
+            Some(FORMAT) => {
+                Self::deserialize(&record["spec"]).map_err(|error| format!("its record is damaged: {error}"))
+            }
+            Some(later) => Err(format!("its record has format {later}, which takes a later release")),
+            None => Err("its template has no albscope record".into()),
+        }
+    }
+
+    pub fn attachments(&self) -> impl Iterator<Item = Attachment> {
+        let on = |(port, listener): (&u16, &ListenerSpec)| {
+            listener.certificates.iter().map(|it| (*port, it.clone())).collect_vec()
+        };
+        self.listeners.iter().flat_map(on)
+    }
+
+    /// `ownership` are the tags that say whose it is.
+    pub fn template(&self, ownership: &StringMap) -> String {
+        let members = self.settings.entries("tags", None).filter(|(key, _)| !ownership.contains_key(*key));
+        let tags = pairs(members.chain(ownership.iter().map(|(key, value)| (key.as_str(), value.as_str()))));
+        let mut resources = Map::new();
+        let mut groups = self.security_groups.iter().map(|id| json!(id)).collect_vec();
+        if groups.is_empty() {
+            resources.insert(SECURITY_GROUP.into(), self.security_group(&tags));
+            groups.push(json!({"Fn::GetAtt": [SECURITY_GROUP, "GroupId"]}));
+        }
+        groups.extend(self.backend_group.iter().map(|id| json!(id)));
+        resources.insert(LOAD_BALANCER.into(), self.load_balancer(groups, &tags));
+        for (port, listener) in &self.listeners {
+            let id = listener_id(*port, listener.protocol);
+            for certificate in &listener.certificates {
+                let properties = json!({"ListenerArn": {"Ref": id}, "Certificates": [{"CertificateArn": certificate}]});
+                resources.insert(certificate_id(*port, certificate), elb_resource("ListenerCertificate", properties));
+            }
+            resources.insert(id, self.listener(*port, listener));
+        }
+        let outputs = json!({
+            ARN_OUTPUT: {"Value": {"Ref": LOAD_BALANCER}},
+            DNS_OUTPUT: {"Value": {"Fn::GetAtt": [LOAD_BALANCER, "DNSName"]}},
+        });
+        document(
+            "An ALB for Kubernetes Ingresses. albscope manages it: change the Ingresses instead.",
+            resources.into(),
+            outputs,
+        )
+    }
+
+    fn ip_address_type(&self) -> &str {
+        self.settings.value("ip-address-type", None).unwrap_or("ipv4")
+    }
+
+    fn load_balancer(&self, groups: Vec<Value>, tags: &[Value]) -> Value {
+        let mut properties = json!({
+            "Type": "application",
+            "Scheme": self.scheme,
+            "IpAddressType": self.ip_address_type(),
+            "Subnets": self.subnets,
+            "SecurityGroups": groups,
+            "Tags": tags,
+        });
+        set_unless_empty(
+            &mut properties,
+            "LoadBalancerAttributes",
+            pairs(self.settings.entries("load-balancer-attributes", None)),
+        );
+        let mut resource = elb_resource("LoadBalancer", properties);
+        // On a resource, since a change to the template's own metadata is no update.
+        resource["Metadata"] = json!({"albscope": {"format": FORMAT, "spec": self}});
+        resource
+    }
+
+    fn listener(&self, port: u16, listener: &ListenerSpec) -> Value {
+        let not_found = json!({"StatusCode": "404", "ContentType": "text/plain"});
+        let mut properties = json!({
+            "LoadBalancerArn": {"Ref": LOAD_BALANCER},
+            "Port": port,
+            "Protocol": listener.protocol,
+            "DefaultActions": [{"Type": "fixed-response", "FixedResponseConfig": not_found}],
+        });
+        if let Some(certificate) = &listener.default_certificate {
+            properties["Certificates"] = json!([{"CertificateArn": certificate}]);
+            properties["SslPolicy"] =
+                self.settings.value("ssl-policy", Some(port)).unwrap_or(DEFAULT_SSL_POLICY).into();
+        }
+        set_unless_empty(
+            &mut properties,
+            "ListenerAttributes",
+            pairs(self.settings.entries("listener-attributes", Some(port))),
+        );
+        elb_resource("Listener", properties)
+    }
+
+    fn security_group(&self, tags: &[Value]) -> Value {
+        let mut properties = json!({"GroupDescription": "Who may reach the ALB", "VpcId": self.vpc_id, "Tags": tags});
+        let rules = self.listeners.keys().flat_map(|port| {
+            let rule = move |(kind, source): (&str, String)| json!({"IpProtocol": "tcp", "FromPort": port, "ToPort": port, kind: source});
+            self.sources(*port).into_iter().map(rule)
+        });
+        set_unless_empty(&mut properties, "SecurityGroupIngress", rules.collect());
+        json!({"Type": "AWS::EC2::SecurityGroup", "Properties": properties})
+    }
+
+    /// Who may reach a port, each with the property that says so.
+    fn sources(&self, port: u16) -> Vec<(&'static str, String)> {
+        let lists = self.settings.list("security-group-prefix-lists", Some(port));
+        let mut ranges = self.settings.list("inbound-cidrs", Some(port));
+        if ranges.is_empty() && lists.is_empty() {
+            ranges = vec!["0.0.0.0/0".into(), "::/0".into()];
+        }
+        let dualstack = self.ip_address_type() != "ipv4";
+        let ranges = ranges.into_iter().filter_map(|range| match range.contains(':') {
+            true => dualstack.then_some(("CidrIpv6", range)),
+            false => Some(("CidrIp", range)),
+        });
+        ranges.chain(lists.into_iter().map(|list| ("SourcePrefixListId", list))).collect()
+    }
+}
+
+/// A group that every ALB carries, and that the nodes' group lets in.
+pub fn backend_template(vpc_id: &str, node_group: &str, ownership: &StringMap) -> String {
+    let id = json!({"Fn::GetAtt": [SECURITY_GROUP, "GroupId"]});
+    let tags = pairs(ownership.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+    let resources = json!({
+        SECURITY_GROUP: {
+            "Type": "AWS::EC2::SecurityGroup",
+            "Properties": {"GroupDescription": "ALBs that may reach the nodes", "VpcId": vpc_id, "Tags": tags},
+        },
+        "NodeAccess": {
+            "Type": "AWS::EC2::SecurityGroupIngress",
+            "Properties": {"GroupId": node_group, "SourceSecurityGroupId": id, "IpProtocol": "tcp", "FromPort": 1, "ToPort": 65535},
+        },
+    });
+    document("Lets albscope's ALBs reach the cluster's nodes.", resources, json!({BACKEND_OUTPUT: {"Value": id}}))
+}
+
+fn document(description: &str, resources: Value, outputs: Value) -> String {
+    json!({"AWSTemplateFormatVersion": "2010-09-09", "Description": description, "Resources": resources, "Outputs": outputs})
+        .to_string()
+}
+
+fn elb_resource(kind: &str, properties: Value) -> Value {
+    json!({"Type": format!("AWS::ElasticLoadBalancingV2::{kind}"), "Properties": properties})
+}
+
+fn pairs<'a>(entries: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Value> {
+    entries.map(|(key, value)| json!({"Key": key, "Value": value})).collect()
+}
+
+fn set_unless_empty(properties: &mut Value, name: &str, items: Vec<Value>) {
+    if !items.is_empty() {
+        properties[name] = items.into();
+    }
+}

@@ -1,0 +1,84 @@
+//! A staying member as one pass sees it: where it lives, and whether it is held back.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::estate::{Estate, OwnRule};
+use super::layout::is_guard;
+use super::wish::{Marks, Wish};
+use crate::model::pattern::{self, Case};
+use crate::model::{DEFAULT_DRAIN, Hold, ObjectKey, Ordinal, Phase, Relocation};
+
+#[derive(Clone, Debug)]
+pub struct Tenant<'a> {
+    pub wish: &'a Wish,
+    pub marks: &'a Marks,
+    pub hold: Option<Hold>,
+    /// Those that it names, or that were discovered for it.
+    pub certificates: Vec<String>,
+    /// The ALB that its address is, or is to be.
+    pub home: Option<Ordinal>,
+    /// Its annotation, unless a move has to be begun or picked up.
+    pub relocation: Option<Relocation>,
+}
+
+impl<'a> Tenant<'a> {
+    /// Placement is kept nowhere but in what it leads to: a member lives where its address
+    /// points, or failing that, where its hosts have rules.
+    pub fn find(wish: &'a Wish, marks: &'a Marks, estate: &Estate, now: Timestamp) -> Self {
+        let sites = || estate.sites.iter().filter(|(_, site)| !site.is_defunct());
+        let published =
+            sites().find(|(_, site)| marks.address.is_some() && site.address() == marks.address).map(|(id, _)| *id);
+        let mut ruled = sites().filter(|(_, site)| site.rules().any(|rule| roots(rule, &wish.key))).map(|(id, _)| *id);
+        let home = published.or(marks.relocation.as_ref().map(|it| it.to)).or_else(|| ruled.next());
+
+        // Rules on a second ALB are a move that lost its annotation, and DNS may still point there.
+        let lost = published.and_then(|to| {
+            let from = ruled.find(|other| *other != to)?;
+            Some(Relocation { phase: Phase::DrainingSince(now), ..Relocation::new(from, to, DEFAULT_DRAIN) })
+        });
+        let involves_home = |it: &Relocation| home == Some(it.from) || home == Some(it.to);
+        let relocation = marks.relocation.clone().filter(involves_home).or(lost);
+        Self { wish, marks, hold: wish.fault.clone(), certificates: Vec::new(), home, relocation }
+    }
+
+    pub fn key(&self) -> &'a ObjectKey {
+        &self.wish.key
+    }
+
+    pub fn seniority(&self) -> (Timestamp, &'a ObjectKey) {
+        (self.wish.created, &self.wish.key)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.hold.is_some()
+    }
+
+    /// The first reason is the one that is shown.
+    pub fn hold_back(&mut self, hold: Hold) {
+        self.hold.get_or_insert(hold);
+    }
+
+    /// The ALBs that serve its hosts: one, or two during a move.
+    pub fn residences(&self) -> BTreeSet<Ordinal> {
+        let ends = self.relocation.iter().filter(|it| it.phase != Phase::Removing).flat_map(|it| [it.from, it.to]);
+        self.home.into_iter().chain(ends).collect()
+    }
+
+    /// Where it will be once any move is over.
+    pub fn destination(&self) -> Option<Ordinal> {
+        self.relocation.as_ref().map(|it| it.to).or(self.home)
+    }
+
+    /// Whether one request could be meant for both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let meet = |a: &str, b: &str| pattern::covers(a, b, Case::Exact) || pattern::covers(b, a, Case::Exact);
+        self.wish.hosts.iter().any(|own| other.wish.hosts.iter().any(|theirs| meet(own, theirs)))
+    }
+}
+
+/// Whether a rule ties its Ingress to the ALB. Those without a host, and guards, can be anywhere.
+pub fn roots(rule: OwnRule<'_>, ingress: &ObjectKey) -> bool {
+    rule.is_of(ingress) && !rule.live.conditions.hosts.is_empty() && !is_guard(&rule.live.then.action)
+}

@@ -1,0 +1,237 @@
+//! Every change that the engine can make. Each is one call.
+
+use std::fmt;
+
+use crate::model::aws::Probe;
+use crate::model::objects::{EventType, StringMap};
+use crate::model::settings::{ProtocolVersion, TargetType};
+use crate::model::{Action, Cognito, Conditions, ObjectKey, Oidc, Protocol, Session, Transform};
+use crate::text::{count, some_of};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    Aws(AwsWrite),
+    Cluster(ClusterWrite),
+}
+
+/// Stacks are named by name, everything else by ARN.
+#[derive(Clone, Debug, PartialEq)]
+pub enum AwsWrite {
+    /// A failed creation is rolled back, not deleted, so that its events can be read.
+    CreateStack {
+        stack: String,
+        template: String,
+        tags: StringMap,
+    },
+    /// Keeps the stack's tags.
+    UpdateStack {
+        stack: String,
+        template: String,
+    },
+    ContinueUpdateRollback {
+        stack: String,
+    },
+    RollbackStack {
+        stack: String,
+    },
+    DeleteStack {
+        stack: String,
+    },
+    AddCertificate {
+        listener: String,
+        certificate: String,
+    },
+    RemoveCertificate {
+        listener: String,
+        certificate: String,
+    },
+    CreateTargetGroup(Box<NewTargetGroup>),
+    SetHealthCheck {
+        target_group: String,
+        probe: Probe,
+    },
+    SetAttributes {
+        target_group: String,
+        attributes: StringMap,
+    },
+    DeleteTargetGroup {
+        target_group: String,
+    },
+    RegisterTargets {
+        target_group: String,
+        targets: Vec<Endpoint>,
+    },
+    DeregisterTargets {
+        target_group: String,
+        targets: Vec<Endpoint>,
+    },
+    CreateRule {
+        listener: String,
+        priority: u32,
+        rule: Box<RuleSpec>,
+        tags: StringMap,
+    },
+    /// Replaces its conditions, actions and transforms.
+    ModifyRule {
+        arn: String,
+        rule: Box<RuleSpec>,
+    },
+    SetRulePriorities {
+        priorities: Vec<(String, u32)>,
+    },
+    DeleteRule {
+        arn: String,
+    },
+    Tag {
+        arn: String,
+        tags: StringMap,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NewTargetGroup {
+    pub name: String,
+    pub vpc_id: String,
+    pub target_type: TargetType,
+    pub protocol: Protocol,
+    pub version: ProtocolVersion,
+    pub port: u16,
+    pub ipv6: bool,
+    pub probe: Probe,
+    pub tags: StringMap,
+}
+
+/// An IP address or an instance id, and a port.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Endpoint {
+    pub id: String,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RuleSpec {
+    pub conditions: Conditions,
+    pub transforms: Vec<Transform>,
+    pub login: Option<Login>,
+    /// Its targets are target group ARNs.
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Login {
+    /// The Secret is read when the write is made, so no plan ever holds its values.
+    Oidc {
+        provider: Oidc,
+        secret: ObjectKey,
+        session: Session,
+    },
+    Cognito {
+        provider: Cognito,
+        session: Session,
+    },
+}
+
+/// A write that gives a `version` fails unless the object is still at that resource version.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClusterWrite {
+    /// Replaces the whole list.
+    Finalizers { ingress: ObjectKey, version: String, finalizers: Vec<String> },
+    /// Sets or clears `status.loadBalancer`.
+    Address { ingress: ObjectKey, version: String, address: Option<String> },
+    /// Sets or removes one annotation.
+    Annotate { ingress: ObjectKey, version: String, key: &'static str, value: Option<String> },
+    /// With [`EVENT_SOURCE`] as its source component.
+    Event { ingress: ObjectKey, uid: String, r#type: EventType, reason: &'static str, message: String },
+    /// Sets the pod's readiness gate to true.
+    OpenGate { pod: ObjectKey, uid: String },
+}
+
+pub const EVENT_SOURCE: &str = "albscope";
+
+impl AwsWrite {
+    /// The stack that it is about.
+    pub fn stack(&self) -> Option<&str> {
+        match self {
+            Self::CreateStack { stack, .. }
+            | Self::UpdateStack { stack, .. }
+            | Self::ContinueUpdateRollback { stack }
+            | Self::RollbackStack { stack }
+            | Self::DeleteStack { stack } => Some(stack),
+            _ => None,
+        }
+    }
+
+    /// Whether it is as good as done if what it names does not exist.
+    pub fn is_removal(&self) -> bool {
+        use AwsWrite::*;
+        matches!(
+            self,
+            DeleteStack { .. }
+                | DeleteRule { .. }
+                | DeleteTargetGroup { .. }
+                | RemoveCertificate { .. }
+                | DeregisterTargets { .. }
+        )
+    }
+
+    /// The Secret whose values the call needs.
+    pub fn secret(&self) -> Option<&ObjectKey> {
+        let (Self::CreateRule { rule, .. } | Self::ModifyRule { rule, .. }) = self else { return None };
+        match &rule.login {
+            Some(Login::Oidc { secret, .. }) => Some(secret),
+            _ => None,
+        }
+    }
+}
+
+impl ClusterWrite {
+    /// The Ingress that it changes, and the version that it starts from.
+    pub fn changes(&self) -> Option<(&ObjectKey, &str)> {
+        match self {
+            Self::Finalizers { ingress, version, .. }
+            | Self::Address { ingress, version, .. }
+            | Self::Annotate { ingress, version, .. } => Some((ingress, version)),
+            Self::Event { .. } | Self::OpenGate { .. } => None,
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.id, self.port)
+    }
+}
+
+/// "3 targets: a, b, c".
+pub fn describe_targets(targets: &[Endpoint]) -> String {
+    format!("{}: {}", count(targets.len(), "target"), some_of(targets))
+}
+
+/// A write, and what to make of its failure.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub write: Write,
+    /// For the journal and the plan.
+    pub what: String,
+    /// The members to hold back if AWS refuses it.
+    pub for_members: Vec<ObjectKey>,
+    /// Whether the steps after it can go ahead if AWS refuses it.
+    pub dispensable: bool,
+}
+
+impl Step {
+    pub fn aws(write: AwsWrite, what: impl Into<String>) -> Self {
+        Self { write: Write::Aws(write), what: what.into(), for_members: Vec::new(), dispensable: false }
+    }
+
+    pub fn cluster(write: ClusterWrite, what: impl Into<String>) -> Self {
+        Self { write: Write::Cluster(write), what: what.into(), for_members: Vec::new(), dispensable: false }
+    }
+
+    pub fn for_members(self, members: impl IntoIterator<Item = ObjectKey>) -> Self {
+        Self { for_members: members.into_iter().collect(), ..self }
+    }
+}
+
+/// Steps that are safe only in this order: a failure drops the rest.
+pub type Chain = Vec<Step>;
