@@ -262,7 +262,7 @@ impl App {
     }
 
     fn open_focus(&mut self) {
-        let Feed { snapshot, source } = &self.cx.feed;
+        let Feed { snapshot, source, .. } = &self.cx.feed;
         let Some(key) = self.focus.take_if(|_| !snapshot.loading && source.link != Link::Connecting) else { return };
         match snapshot.groups.iter().find(|report| report.group.member(&key).is_some()) {
             Some(report) => self.stack.above.push(views::group(report.group.id.clone(), Some(key))),

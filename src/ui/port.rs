@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::Theme;
 use crate::diagnose::Snapshot;
-use crate::model::{GroupId, ObjectKey};
+use crate::model::{GroupId, JournalEntry, ObjectKey};
 
 /// All that the console needs to run.
 pub struct Console {
@@ -27,6 +27,48 @@ pub struct Console {
 pub struct Feed {
     pub snapshot: Arc<Snapshot>,
     pub source: Source,
+    pub journal: Journal,
+}
+
+/// The latest writes of this process's engine, oldest first. Cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Journal(Arc<VecDeque<Arc<JournalEntry>>>);
+
+impl Journal {
+    const CAPACITY: usize = 2000;
+
+    pub fn push(&mut self, entry: JournalEntry) {
+        let entries = Arc::make_mut(&mut self.0);
+        if entries.len() == Self::CAPACITY {
+            entries.pop_front();
+        }
+        entries.push_back(Arc::new(entry));
+    }
+
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Arc<JournalEntry>> + ExactSizeIterator {
+        self.0.iter()
+    }
+}
+
+/// What this process does about albscope's own groups.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Standing {
+    /// There is nothing to reconcile, or to plan.
+    #[default]
+    Idle,
+    /// It neither reconciles nor plans: for want of settings, say. `why` includes the remedy.
+    Absent { why: String },
+    /// It shows the steps, and runs none.
+    Previewing,
+    /// It could reconcile, and previews until it gets [`Request::TakeLease`].
+    AwaitingConsent,
+    /// The steps shown are those of `holder`, who has the Lease. `contending` says whether this process
+    /// takes over when that ends; if not, in act mode, [`Request::TakeLease`] makes it so.
+    Standby { holder: String, contending: bool },
+    /// It holds the Lease, and reconciles.
+    Leading,
+    /// It is meant to reconcile, and cannot for now. `why` includes the remedy.
+    Halted { why: String },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +79,7 @@ pub struct Source {
     /// The contexts that the operator can switch to.
     pub contexts: Vec<String>,
     pub mode: Mode,
+    pub engine: Standing,
     pub link: Link,
     /// `None` where AWS is not read.
     pub aws: Option<AwsLink>,
@@ -55,6 +98,7 @@ pub struct Refusal {
 #[strum(serialize_all = "kebab-case")]
 pub enum Mode {
     Observe,
+    Act,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,6 +132,8 @@ pub struct AwsLink {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
     Refresh,
+    /// Reconcile from here, as soon as nobody else holds the Lease.
+    TakeLease,
     SwitchContext(String),
     /// `None` is every namespace.
     SwitchNamespace(Option<String>),

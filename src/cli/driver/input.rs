@@ -66,7 +66,7 @@ impl Input {
     pub(super) fn serve(&mut self, request: Request) -> Wake {
         match (self, request) {
             (Self::Cluster(session), request) => session.serve(request),
-            (_, Request::Refresh | Request::Attend { .. }) => {}
+            (_, Request::Refresh | Request::TakeLease | Request::Attend { .. }) => {}
             (_, Request::SwitchContext(_) | Request::SwitchNamespace(_)) => {
                 return Wake::Refused("Switching needs a live cluster. Filter with / instead".into());
             }
@@ -80,6 +80,7 @@ impl Input {
             namespace: None,
             contexts: Vec::new(),
             mode: Mode::Observe,
+            engine: Default::default(),
             link,
             aws: None,
             refusal: None,

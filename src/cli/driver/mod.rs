@@ -40,7 +40,7 @@ impl Driver {
         let snapshot = Arc::new(Snapshot { loading: true, ..Snapshot::default() });
         let aws = aws.map(|args| AwsSide::new(args, &input));
         let source = Source { aws: aws.as_ref().map(AwsSide::link), ..input.source() };
-        let (feed, receiver) = watch::channel(Feed { snapshot, source });
+        let (feed, receiver) = watch::channel(Feed { snapshot, source, journal: Default::default() });
         (Self { input, aws, analyzer: Analyzer::default(), refusal: None, feed }, receiver)
     }
 
@@ -99,7 +99,7 @@ impl Driver {
             source.aws = Some(aws.link());
         }
         if !same || source != old.source {
-            self.feed.send_replace(Feed { snapshot, source });
+            self.feed.send_replace(Feed { snapshot, source, journal: Default::default() });
         }
         self.analyzer.expires().filter(|_| stopped_at.is_none())
     }

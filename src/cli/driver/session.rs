@@ -75,7 +75,7 @@ impl Session {
     pub(super) fn serve(&mut self, request: Request) {
         let (target, reusable) = match request {
             Request::Refresh => return self.watch.refresh(),
-            Request::Attend { .. } => return,
+            Request::TakeLease | Request::Attend { .. } => return,
             Request::SwitchContext(context) => (Target { context: Some(context), ..self.target.clone() }, None),
             // The credentials at hand will do, and a plugin could no longer prompt for new ones.
             Request::SwitchNamespace(namespace) => {
@@ -117,6 +117,7 @@ impl Session {
             namespace: self.watch.namespace().map(Into::into),
             contexts: contexts.clone(),
             mode: Mode::Observe,
+            engine: Default::default(),
             link: self.link.clone(),
             aws: None,
             refusal: None,

@@ -1,11 +1,13 @@
 //! The controllers that run in the cluster: how they are configured, and whether they are up.
 
+mod engine;
 mod flags;
 mod kiac;
 mod webhook;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::engine::*;
 use self::flags::Args;
 pub use self::flags::LbcFlags;
 pub use self::kiac::*;
@@ -27,6 +29,7 @@ pub struct Controllers {
     pub lbc: Lbc,
     /// Its installations, those that run first.
     pub kiac: Vec<Kiac>,
+    pub engine: Reconciler,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,7 +77,8 @@ impl Controllers {
         let flags = LbcFlags::read(&args);
         let mut kiac: Vec<_> = world.all::<Deployment>().filter_map(|deployment| Kiac::read(deployment)).collect();
         kiac.sort_by_key(|kiac| kiac.outage.is_some());
-        Self { kiac, lbc: Lbc { visible: deployment.is_some(), flags, version, outage, admission, default_classes } }
+        let lbc = Lbc { visible: deployment.is_some(), flags, version, outage, admission, default_classes };
+        Self { lbc, kiac, engine: Reconciler::detect(world, reader) }
     }
 
     /// The installation of KIAC that an Ingress of KIAC's belongs to.

@@ -29,11 +29,12 @@ fn feed(observations: Vec<Observation>) -> Feed {
         namespace: None,
         contexts,
         mode: Mode::Observe,
+        engine: Default::default(),
         link: Link::Live,
         aws: None,
         refusal: None,
     };
-    Feed { snapshot: Arc::new(analyzer.snapshot(START)), source }
+    Feed { snapshot: Arc::new(analyzer.snapshot(START)), source, journal: Default::default() }
 }
 
 fn demo() -> Feed {
