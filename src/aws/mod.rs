@@ -5,5 +5,5 @@ mod sdk;
 mod survey;
 
 pub use self::port::*;
-pub use self::sdk::{Sdk, SdkOptions, iam_actions};
+pub use self::sdk::{Purpose, Sdk, SdkOptions, iam_actions};
 pub use self::survey::{Attention, Pace, Survey};

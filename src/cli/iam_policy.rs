@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::aws::iam_actions;
+use crate::aws::{Purpose, iam_actions};
 
 /// A struct and not `json!`, to keep the fields in their customary order.
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ struct Statement {
 }
 
 pub fn write(out: &mut impl Write) -> io::Result<()> {
-    let action = iam_actions().into_iter().collect();
+    let action = iam_actions(Purpose::Observe).into_iter().collect();
     let statement = Statement { sid: "AlbscopeObserve", effect: "Allow", action, resource: "*" };
     serde_json::to_writer_pretty(&mut *out, &Policy { version: "2012-10-17", statement: [statement] })?;
     writeln!(out)

@@ -10,6 +10,8 @@ use tower::filter::Predicate;
 pub enum Access {
     /// Get, list and watch, all of which are GET requests.
     Observe,
+    /// Writes too.
+    Act,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +23,7 @@ impl Predicate<Request<Body>> for Access {
 
     fn check(&mut self, request: Request<Body>) -> Result<Request<Body>, BoxError> {
         match (*self, request.method()) {
-            (Self::Observe, &Method::GET) => Ok(request),
+            (Self::Observe, &Method::GET) | (Self::Act, _) => Ok(request),
             (Self::Observe, method) => Err(Refused(method.clone()).into()),
         }
     }

@@ -52,6 +52,13 @@ fn load_balancer(wire: wire::LoadBalancer) -> Option<LoadBalancer> {
     })
 }
 
+pub(super) async fn is_deletion_protected(sdk: &Sdk, load_balancer: &str) -> Result<bool, AwsError> {
+    let send = || sdk.elb.describe_load_balancer_attributes().load_balancer_arn(load_balancer).send();
+    let answer = sdk.call(Operation::DescribeLoadBalancerAttributes, send).await?;
+    let mut all = answer.attributes().iter();
+    Ok(all.any(|it| it.key() == Some("deletion_protection.enabled") && it.value() == Some("true")))
+}
+
 pub(super) async fn tags(sdk: &Sdk, arns: &[String]) -> Result<BTreeMap<String, StringMap>, AwsError> {
     let arns = arns.iter().unique().cloned().collect_vec();
     let mut batches = arns.chunks(TAG_BATCH).rev().map(<[String]>::to_vec).collect_vec();

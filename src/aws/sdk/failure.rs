@@ -10,8 +10,9 @@ use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use itertools::Itertools;
 
-use super::Operation;
 use super::guard::Refused;
+use super::operation::{Operation, Purpose};
+use crate::model::OidcClient;
 use crate::model::aws::{AwsError, AwsErrorKind};
 use crate::text::{clip, printable};
 
@@ -32,12 +33,24 @@ impl Failure {
         Self::new(AwsErrorKind::Refused(printable(&clip(code, 80)).into_owned()), message)
     }
 
+    /// A request that AWS would refuse, with the code that it would give.
+    pub fn invalid(message: &str) -> Self {
+        Self::refused("ValidationError", message)
+    }
+
     pub fn silence(who: &str, waited: Duration) -> Self {
         Self::new(AwsErrorKind::Unreachable, &format!("no answer from {who} in {waited:?}"))
     }
 
+    pub fn lacking(what: &str) -> Self {
+        Self::new(AwsErrorKind::Unreachable, &format!("the answer came without {what}"))
+    }
+
     /// Never quotes a response's body, which can hold a client secret.
-    pub fn from_call<E: ProvideErrorMetadata + Error + 'static>(error: &SdkError<E, HttpResponse>) -> Self {
+    pub fn from_call<E: ProvideErrorMetadata + Error + 'static>(
+        error: &SdkError<E, HttpResponse>,
+        client: Option<&OidcClient>,
+    ) -> Self {
         if let Some(failure) = cause::<Self>(error) {
             return failure.clone();
         }
@@ -56,7 +69,8 @@ impl Failure {
             return Self::new(kind, &format!("the endpoint's answer (HTTP {status}) is not one of AWS's"));
         };
         let message = error.message().filter(|message| !message.is_empty()).unwrap_or(code);
-        classify(code, message, status).map_or_else(|| Self::refused(code, message), |kind| Self::new(kind, message))
+        let shown = redacted(message, client);
+        classify(code, message, status).map_or_else(|| Self::refused(code, &shown), |kind| Self::new(kind, &shown))
     }
 
     pub fn from_login(error: &CredentialsError) -> Self {
@@ -84,15 +98,27 @@ impl Failure {
         Self::new(kind, &format!("cannot get credentials: {}", explanation(error)))
     }
 
-    /// Whether the same call might succeed in a moment.
-    pub fn may_pass(&self) -> bool {
-        matches!(self.kind, AwsErrorKind::Throttled | AwsErrorKind::Unreachable)
+    /// Whether the same call might succeed in a moment. A write that got no answer may have been
+    /// made all the same, so the engine has to look before it tries again.
+    pub fn is_worth_repeating(&self, operation: Operation) -> bool {
+        match self.kind {
+            AwsErrorKind::Throttled => true,
+            AwsErrorKind::Unreachable => operation.purpose() != Purpose::Act,
+            _ => false,
+        }
     }
 
     pub fn of(self, operation: Operation) -> AwsError {
         let implied = operation.implied_action().filter(|action| self.message.contains(action));
         AwsError { action: implied.unwrap_or(operation.action()), kind: self.kind, message: self.message }
     }
+}
+
+/// AWS quotes the values that it refuses. Once a message is clipped or escaped, they could not be found.
+fn redacted(message: &str, client: Option<&OidcClient>) -> String {
+    let values = client.into_iter().flat_map(|client| [&client.id, &client.secret]).filter(|it| !it.is_empty());
+    // The longer goes first, as it may hold the shorter.
+    values.sorted_by_key(|it| it.len()).rev().fold(message.to_owned(), |text, value| text.replace(value, "[redacted]"))
 }
 
 fn classify(code: &str, message: &str, status: u16) -> Option<AwsErrorKind> {
@@ -102,6 +128,8 @@ fn classify(code: &str, message: &str, status: u16) -> Option<AwsErrorKind> {
             AwsErrorKind::Throttled
         }
         "ExpiredToken" | "InvalidClientTokenId" | "UnrecognizedClient" | "InvalidAccessKeyId" => AwsErrorKind::Expired,
+        // EC2's words for the same.
+        "AuthFailure" | "RequestExpired" => AwsErrorKind::Expired,
         "AccessDenied" | "UnauthorizedOperation" | "NotAuthorized" => AwsErrorKind::Denied,
         "MissingAuthenticationToken" => AwsErrorKind::NoCredentials,
         // CloudFormation has no code for a missing stack.

@@ -31,6 +31,7 @@ impl Intercept for Guard {
         let operation = config.load::<Metadata>().map_or("an unnamed operation", Metadata::name);
         let allowed = match self.0 {
             Access::Observe => ["Describe", "List", "Get"].iter().any(|verb| operation.starts_with(verb)),
+            Access::Act => true,
         };
         if allowed { Ok(()) } else { Err(Refused(operation.into()).into()) }
     }

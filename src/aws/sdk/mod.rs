@@ -2,18 +2,22 @@
 
 mod balancers;
 mod certificates;
+mod ec2;
 mod failure;
 mod guard;
 mod listeners;
 mod login;
+mod network;
 mod operation;
 mod pacer;
 mod pages;
+mod requests;
 mod rules;
 mod stacks;
 #[cfg(test)]
 mod tests;
 mod whole;
+mod writes;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -27,31 +31,37 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_acm as acm;
 use aws_sdk_cloudformation as cloudformation;
 use aws_sdk_elasticloadbalancingv2 as elb;
+use aws_sdk_sts as sts;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::DateTime;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use jiff::Timestamp;
 
+use self::ec2::Ec2;
 use self::failure::Failure;
 use self::guard::Guard;
 use self::login::{Login, StandardChain};
 use self::operation::Operation;
-pub use self::operation::iam_actions;
+pub use self::operation::{Purpose, iam_actions};
 use self::pacer::Pacer;
 use self::whole::Whole;
-use super::{Answer, AwsReader};
+use super::{Answer, AwsBuilder, AwsReader};
 use crate::cluster::Access;
-use crate::model::Quotas;
 use crate::model::aws::{
-    AwsError, AwsErrorKind, Certificate, LiveListener, LoadBalancer, Stack, StackEvent, TargetGroup, TargetHealth,
+    AwsError, AwsErrorKind, Certificate, LiveListener, LoadBalancer, SecurityGroup, Stack, StackEvent, Subnet,
+    TargetGroup, TargetHealth,
 };
 use crate::model::objects::StringMap;
+use crate::model::{OidcClient, Quotas};
+use crate::plan::AwsWrite;
 
 /// How long one attempt may take, once the pacer has let it go.
 const PATIENCE: Duration = Duration::from_secs(8);
 /// The pauses between attempts, on top of the pacer's.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
+/// The rate at which ELBv2 refills an account's allowance, in calls a second.
+const ACTING_RATE: f64 = 10.0;
 
 #[derive(Clone, Debug)]
 pub struct SdkOptions {
@@ -60,6 +70,7 @@ pub struct SdkOptions {
     pub region: Option<String>,
     /// Used only if the chain has none.
     pub detected_region: Option<String>,
+    /// In act mode, this can only raise the rate.
     pub calls_per_second: f64,
     pub access: Access,
 }
@@ -70,9 +81,13 @@ pub struct Sdk {
     elb: elb::Client,
     acm: acm::Client,
     cloudformation: cloudformation::Client,
+    sts: sts::Client,
+    ec2: Ec2,
     region: Option<Region>,
     login: Login,
     pacer: Arc<Pacer>,
+    /// In act mode, calls about targets queue apart from all others.
+    target_pacer: Option<Arc<Pacer>>,
     described: Arc<certificates::Described>,
     patience: Duration,
 }
@@ -103,13 +118,18 @@ impl Sdk {
                 $service::Client::from_conf(config.build())
             }};
         }
+        let acts = access == Access::Act;
+        let pacer = || Arc::new(Pacer::new(if acts { calls_per_second.max(ACTING_RATE) } else { calls_per_second }));
         Self {
             elb: guarded!(elb),
             acm: guarded!(acm),
             cloudformation: guarded!(cloudformation),
+            sts: guarded!(sts),
+            ec2: Ec2::new(&config, access, login.clone()),
             region: config.region().cloned(),
             login,
-            pacer: Arc::new(Pacer::new(calls_per_second)),
+            pacer: pacer(),
+            target_pacer: acts.then(pacer),
             described: Arc::default(),
             patience: PATIENCE,
         }
@@ -119,8 +139,29 @@ impl Sdk {
         self.region.as_ref().map(Region::as_ref)
     }
 
-    /// Every request goes through here, to be paced, timed, retried and classified.
+    /// The id of the account that the credentials belong to.
+    pub async fn account(&self) -> Result<String, AwsError> {
+        let operation = Operation::GetCallerIdentity;
+        let identity = self.call(operation, || self.sts.get_caller_identity().send()).await?;
+        identity.account.ok_or_else(|| Failure::lacking("an account").of(operation))
+    }
+
     async fn call<T, E, F>(&self, operation: Operation, send: impl Fn() -> F) -> Result<T, AwsError>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + Error + 'static,
+    {
+        self.call_with(operation, None, send).await
+    }
+
+    /// Every request goes through here, to be paced, timed, retried and classified. The values of
+    /// `client` are kept out of the error.
+    async fn call_with<T, E, F>(
+        &self,
+        operation: Operation,
+        client: Option<&OidcClient>,
+        send: impl Fn() -> F,
+    ) -> Result<T, AwsError>
     where
         F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: ProvideErrorMetadata + Error + 'static,
@@ -128,24 +169,26 @@ impl Sdk {
         if self.region.is_none() {
             return Err(Failure::new(AwsErrorKind::NoRegion, "no region is configured").of(operation));
         }
+        let pacer = self.target_pacer.as_ref().filter(|_| operation.is_about_targets()).unwrap_or(&self.pacer);
         let mut pauses = RETRY_PAUSES.into_iter();
         loop {
             // A call that cannot be signed should not queue for its turn.
             self.login.credentials().await.map_err(|failure| failure.of(operation))?;
-            self.pacer.turn().await;
+            pacer.turn().await;
             tracing::trace!("calling {}", operation.action());
             // Boxed, because the SDK's futures are large enough to overflow a stack when nested.
             let failure = match tokio::time::timeout(self.patience, Box::pin(send())).await {
                 Ok(Ok(output)) => return Ok(output),
-                Ok(Err(error)) => Failure::from_call(&error),
+                Ok(Err(error)) => Failure::from_call(&error, client),
                 Err(_) => return Err(Failure::silence("AWS", self.patience).of(operation)),
             };
             match failure.kind {
-                AwsErrorKind::Throttled => self.pacer.slow_down(),
+                // The allowance is one, so the other calls make way for those about targets.
+                AwsErrorKind::Throttled => [pacer, &self.pacer].into_iter().for_each(|pacer| pacer.slow_down()),
                 AwsErrorKind::Expired => self.login.doubt().await,
                 _ => {}
             }
-            match pauses.next().filter(|_| failure.may_pass()) {
+            match pauses.next().filter(|_| failure.is_worth_repeating(operation)) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return Err(failure.of(operation)),
             }
@@ -192,6 +235,29 @@ impl AwsReader for Sdk {
 
     fn stack_events(&self, stack: &str) -> impl Answer<Vec<StackEvent>> {
         stacks::latest_events(self, stack)
+    }
+}
+
+impl AwsBuilder for Sdk {
+    fn template(&self, stack: &str) -> impl Answer<String> {
+        stacks::template(self, stack)
+    }
+
+    fn subnets(&self, vpc_id: &str) -> impl Answer<Vec<Subnet>> {
+        network::subnets(self, vpc_id)
+    }
+
+    fn security_groups(&self, vpc_id: &str) -> impl Answer<Vec<SecurityGroup>> {
+        network::security_groups(self, vpc_id)
+    }
+
+    fn is_deletion_protected(&self, load_balancer: &str) -> impl Answer<bool> {
+        balancers::is_deletion_protected(self, load_balancer)
+    }
+
+    fn write(&self, write: &AwsWrite, client: Option<&OidcClient>) -> impl Answer<()> {
+        // Boxed, because it holds the state of every kind of write.
+        Box::pin(writes::make(self, write, client))
     }
 }
 

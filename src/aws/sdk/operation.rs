@@ -4,47 +4,76 @@ use std::collections::BTreeSet;
 
 use strum::VariantArray;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
-pub(super) enum Operation {
-    DescribeAccountLimits,
-    DescribeLoadBalancers,
-    DescribeTags,
-    DescribeListeners,
-    DescribeListenerCertificates,
-    DescribeRules,
-    DescribeTargetGroups,
-    DescribeTargetHealth,
-    ListCertificates,
-    DescribeCertificate,
-    DescribeStacks,
-    DescribeStackEvents,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The survey's reads.
+    Observe,
+    /// The further reads that a plan takes.
+    Plan,
+    /// Writes.
+    Act,
+    /// Telling whose the credentials are, which takes no permission.
+    Identify,
+}
+
+macro_rules! operations {
+    ($($purpose:ident in $service:literal: $($name:ident),+;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
+        pub(super) enum Operation {
+            $($($name,)+)+
+        }
+
+        impl Operation {
+            pub fn action(self) -> &'static str {
+                match self {
+                    $($(Self::$name => concat!($service, ":", stringify!($name)),)+)+
+                }
+            }
+
+            pub fn purpose(self) -> Purpose {
+                match self {
+                    $($(Self::$name)|+ => Purpose::$purpose,)+
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    Observe in "elasticloadbalancing":
+        DescribeAccountLimits, DescribeLoadBalancers, DescribeTags, DescribeListeners, DescribeListenerCertificates,
+        DescribeRules, DescribeTargetGroups, DescribeTargetHealth;
+    Observe in "acm": ListCertificates, DescribeCertificate;
+    Observe in "cloudformation": DescribeStacks, DescribeStackEvents;
+    Plan in "elasticloadbalancing": DescribeLoadBalancerAttributes;
+    Plan in "cloudformation": GetTemplate;
+    Plan in "ec2": DescribeSubnets, DescribeSecurityGroups;
+    Act in "cloudformation": CreateStack, UpdateStack, ContinueUpdateRollback, RollbackStack, DeleteStack;
+    Act in "elasticloadbalancing":
+        AddListenerCertificates, RemoveListenerCertificates, CreateTargetGroup, ModifyTargetGroup,
+        ModifyTargetGroupAttributes, DeleteTargetGroup, RegisterTargets, DeregisterTargets, CreateRule, ModifyRule,
+        SetRulePriorities, DeleteRule, AddTags;
+    Identify in "sts": GetCallerIdentity;
 }
 
 impl Operation {
-    pub fn action(self) -> &'static str {
+    /// A second action that IAM demands for the call.
+    pub fn implied_action(self) -> Option<&'static str> {
         match self {
-            Self::DescribeAccountLimits => "elasticloadbalancing:DescribeAccountLimits",
-            Self::DescribeLoadBalancers => "elasticloadbalancing:DescribeLoadBalancers",
-            Self::DescribeTags => "elasticloadbalancing:DescribeTags",
-            Self::DescribeListeners => "elasticloadbalancing:DescribeListeners",
-            Self::DescribeListenerCertificates => "elasticloadbalancing:DescribeListenerCertificates",
-            Self::DescribeRules => "elasticloadbalancing:DescribeRules",
-            Self::DescribeTargetGroups => "elasticloadbalancing:DescribeTargetGroups",
-            Self::DescribeTargetHealth => "elasticloadbalancing:DescribeTargetHealth",
-            Self::ListCertificates => "acm:ListCertificates",
-            Self::DescribeCertificate => "acm:DescribeCertificate",
-            Self::DescribeStacks => "cloudformation:DescribeStacks",
-            Self::DescribeStackEvents => "cloudformation:DescribeStackEvents",
+            // When it names no stack.
+            Self::DescribeStacks => Some("cloudformation:ListStacks"),
+            Self::CreateRule | Self::CreateTargetGroup => Some(Self::AddTags.action()),
+            _ => None,
         }
     }
 
-    /// A second action that IAM demands for the call. DescribeStacks has one when it names no stack.
-    pub fn implied_action(self) -> Option<&'static str> {
-        (self == Self::DescribeStacks).then_some("cloudformation:ListStacks")
+    pub fn is_about_targets(self) -> bool {
+        matches!(self, Self::RegisterTargets | Self::DeregisterTargets | Self::DescribeTargetHealth)
     }
 }
 
-/// All that a policy must allow.
-pub fn iam_actions() -> BTreeSet<&'static str> {
-    Operation::VARIANTS.iter().flat_map(|call| [Some(call.action()), call.implied_action()]).flatten().collect()
+/// All that a policy must allow for albscope's own calls.
+pub fn iam_actions(purpose: Purpose) -> BTreeSet<&'static str> {
+    let calls = Operation::VARIANTS.iter().filter(|call| call.purpose() == purpose);
+    calls.flat_map(|call| [Some(call.action()), call.implied_action()]).flatten().collect()
 }

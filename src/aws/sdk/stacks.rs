@@ -4,7 +4,7 @@ use aws_sdk_cloudformation::operation::describe_stack_events::DescribeStackEvent
 use aws_sdk_cloudformation::types as wire;
 use itertools::Itertools;
 
-use super::{Operation, Sdk, parsed, string_map, timestamp};
+use super::{Failure, Operation, Sdk, parsed, string_map, timestamp};
 use crate::model::aws::{AwsError, Stack, StackEvent, StackStatus};
 
 pub(super) async fn list(sdk: &Sdk) -> Result<Vec<Stack>, AwsError> {
@@ -26,6 +26,12 @@ fn stack(wire: wire::Stack) -> Option<Stack> {
         tags: string_map(wire.tags.into_iter().flatten().map(|tag| (tag.key, tag.value))),
         outputs: string_map(wire.outputs.into_iter().flatten().map(|output| (output.output_key, output.output_value))),
     })
+}
+
+pub(super) async fn template(sdk: &Sdk, stack: &str) -> Result<String, AwsError> {
+    let request = sdk.cloudformation.get_template().stack_name(stack).template_stage(wire::TemplateStage::Original);
+    let answer = sdk.call(Operation::GetTemplate, || request.clone().send()).await?;
+    answer.template_body.ok_or_else(|| Failure::lacking("a template").of(Operation::GetTemplate))
 }
 
 /// Reads no page beyond the one on which the latest operation begins.

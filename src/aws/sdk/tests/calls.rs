@@ -11,7 +11,7 @@ async fn a_write_never_leaves_the_process() {
     let elb = sdk.elb.delete_load_balancer().load_balancer_arn("alb").send().await.unwrap_err();
     let acm = sdk.acm.delete_certificate().certificate_arn("certificate").send().await.unwrap_err();
     let stack = sdk.cloudformation.update_stack().stack_name("web").send().await.unwrap_err();
-    let failures = [Failure::from_call(&elb), Failure::from_call(&acm), Failure::from_call(&stack)];
+    let failures = [Failure::from_call(&elb, None), Failure::from_call(&acm, None), Failure::from_call(&stack, None)];
     let names = ["DeleteLoadBalancer", "DeleteCertificate", "UpdateStack"];
     assert_eq!(failures.map(|each| each.to_string()), names.map(|name| format!("{name} is refused in observe mode")));
     assert!(server.seen().is_empty());

@@ -76,7 +76,7 @@ async fn the_policy_holds_exactly_what_the_calls_need() {
     if seen.iter().any(|request| request.operation == "DescribeStacks" && request.field("StackName").is_none()) {
         needed.insert("cloudformation:ListStacks");
     }
-    assert_eq!(needed, iam_actions());
+    assert_eq!(needed, iam_actions(Purpose::Observe));
 }
 
 #[tokio::test]

@@ -1,0 +1,74 @@
+//! A VPC's subnets and security groups.
+
+use aws_smithy_xml::decode::{Document, ScopedDecoder};
+
+use super::ec2::{descend, text};
+use super::{Operation, Sdk};
+use crate::model::aws::{AwsError, SecurityGroup, Subnet};
+use crate::model::objects::StringMap;
+
+const PAGE_SIZE: usize = 1000;
+
+/// One entry of a list.
+#[derive(Default)]
+struct Item {
+    fields: StringMap,
+    tags: StringMap,
+}
+
+pub(super) async fn subnets(sdk: &Sdk, vpc_id: &str) -> Result<Vec<Subnet>, AwsError> {
+    let subnet = |Item { mut fields, tags }| {
+        let free_addresses = fields.get("availableIpAddressCount").and_then(|it| it.parse().ok()).unwrap_or_default();
+        Some(Subnet { id: fields.remove("subnetId")?, zone: fields.remove("availabilityZone")?, free_addresses, tags })
+    };
+    let all = list(sdk, Operation::DescribeSubnets, "Subnets", "subnetSet", vpc_id).await?;
+    Ok(all.into_iter().filter_map(subnet).collect())
+}
+
+pub(super) async fn security_groups(sdk: &Sdk, vpc_id: &str) -> Result<Vec<SecurityGroup>, AwsError> {
+    let group = |Item { mut fields, tags }| Some(SecurityGroup { id: fields.remove("groupId")?, tags });
+    let all = list(sdk, Operation::DescribeSecurityGroups, "SecurityGroups", "securityGroupInfo", vpc_id).await?;
+    Ok(all.into_iter().filter_map(group).collect())
+}
+
+/// `set` is the element that holds the list.
+async fn list(sdk: &Sdk, operation: Operation, what: &str, set: &str, vpc_id: &str) -> Result<Vec<Item>, AwsError> {
+    let send = |token: Option<String>| {
+        let mut parameters = vec![
+            ("Filter.1.Name", "vpc-id".to_owned()),
+            ("Filter.1.Value.1", vpc_id.to_owned()),
+            ("MaxResults", PAGE_SIZE.to_string()),
+        ];
+        parameters.extend(token.map(|token| ("NextToken", token)));
+        sdk.ec2.describe(what, parameters)
+    };
+    sdk.pages(operation, send, |xml| page(&xml, set)).await
+}
+
+fn page(xml: &str, set: &str) -> (Option<Vec<Item>>, Option<String>) {
+    let (mut items, mut next) = (Vec::new(), None);
+    if let Ok(mut root) = Document::new(xml).root_element() {
+        while let Some(mut part) = root.next_tag() {
+            match part.start_el().local() {
+                "nextToken" => next = Some(text(&mut part)),
+                name if name == set => descend(&mut part, &["item"], &mut |entry| items.push(item(entry))),
+                _ => {}
+            }
+        }
+    }
+    (Some(items), next)
+}
+
+fn item(entry: &mut ScopedDecoder<'_, '_>) -> Item {
+    let mut found = Item::default();
+    while let Some(mut field) = entry.next_tag() {
+        match field.start_el().local().to_owned() {
+            name if name == "tagSet" => descend(&mut field, &["item"], &mut |tag| {
+                let mut pair = item(tag).fields;
+                found.tags.extend(pair.remove("key").map(|key| (key, pair.remove("value").unwrap_or_default())));
+            }),
+            name => _ = found.fields.insert(name, text(&mut field)),
+        }
+    }
+    found
+}
