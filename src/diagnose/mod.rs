@@ -24,7 +24,7 @@ pub use self::aws_report::*;
 pub use self::code::Code;
 pub use self::finding::*;
 pub use self::snapshot::*;
-use crate::model::{Blueprint, Controllers, Group, Listener, Reader};
+use crate::model::{Blueprint, Controllers, Coverage, Group, Kind, Listener, Reader};
 
 /// The group under examination, and all that a check may look at.
 struct Subject<'a> {
@@ -34,4 +34,12 @@ struct Subject<'a> {
     estate: &'a aws::Estate<'a>,
     controllers: &'a Controllers,
     world: &'a Reader<'a>,
+}
+
+impl Subject<'_> {
+    /// Whether all that shapes the group's ALB could be read. Secrets only decide whether it deploys.
+    fn sees_whole_group(&self) -> bool {
+        (self.group.id.is_implicit() || *self.world.coverage(Kind::Ingress) == Coverage::Complete)
+            && self.world.blind_spots().iter().all(|(kind, _)| *kind == Kind::Secret)
+    }
 }

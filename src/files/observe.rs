@@ -87,5 +87,7 @@ fn applied(manifest: &Object, live: Option<&Object>, now: Timestamp) -> Object {
         (Object::Deployment(new), Some(Object::Deployment(live))) => Arc::make_mut(new).status = live.status.clone(),
         _ => {}
     }
+    // A live Service always differs from its manifest, by what the server fills in.
+    object.metadata_mut().is_proposed = live.is_none_or(|live| live.kind() == Kind::Ingress && *live != object);
     object
 }

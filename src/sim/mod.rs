@@ -1,6 +1,6 @@
 //! A simulated cluster and AWS account, for the demo and for tests. Nothing here does I/O or reads a clock.
 
-mod aws;
+pub(crate) mod aws;
 pub mod demo;
 mod kiac;
 mod lbc;

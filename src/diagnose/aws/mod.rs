@@ -9,4 +9,4 @@ mod wishes;
 pub(super) use self::bearings::{Bearings, Trust};
 pub(super) use self::estate::{Alb, Estate, Footprint};
 pub(super) use self::report::{Ledger, stack_report};
-pub(super) use self::wishes::{KIAC_CERTIFICATE, Wish};
+pub(super) use self::wishes::Wish;

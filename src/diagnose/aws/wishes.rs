@@ -10,7 +10,7 @@ use crate::model::aws::{Certificate, CertificateStatus, Stack};
 use crate::model::settings::Certificates;
 use crate::model::{Demand, Field, Kiac, LbcFlags, Member, ObjectKey, Origin, Protocol, Reader};
 
-pub const KIAC_CERTIFICATE: &str = "zalando.org/aws-load-balancer-ssl-cert";
+const KIAC_CERTIFICATE: &str = "zalando.org/aws-load-balancer-ssl-cert";
 /// KIAC passes over a certificate with less time left, if there is another.
 const KIAC_MARGIN: SignedDuration = SignedDuration::from_hours(7 * 24);
 

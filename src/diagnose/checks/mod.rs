@@ -1,14 +1,19 @@
 //! The checks, a file per family.
 
+mod addresses;
 mod auth;
 mod backends;
+mod capacity;
+mod certificates;
 pub(super) mod class;
 mod conflicts;
 pub(super) mod controller;
 pub(super) mod deletion;
+mod drift;
 pub(super) mod events;
 mod inspection;
 mod listeners;
+mod live;
 pub(super) mod orphans;
 mod quotas;
 mod reach;
@@ -17,9 +22,11 @@ mod routes;
 mod shadows;
 mod spelling;
 pub(super) mod stacks;
+mod targets;
 mod values;
 
 pub(super) use self::inspection::Inspection;
+pub(super) use self::live::Live;
 use super::{Code, Finding, Subject};
 
 /// How many Ingresses one finding lists. Without a bound, a large group's findings grow quadratically.
@@ -37,7 +44,12 @@ pub(super) const FAMILIES: &[&[Code]] = &[
     quotas::CODES,
     shadows::CODES,
     spelling::CODES,
+    addresses::CODES,
+    certificates::CODES,
+    capacity::CODES,
     stacks::CODES,
+    drift::CODES,
+    targets::CODES,
     orphans::CODES,
     deletion::CODES,
     controller::CODES,
@@ -65,7 +77,14 @@ pub(super) fn configuration(group: &Inspection<'_>, findings: &mut Vec<Finding>)
 
 /// The checks on what the group needs from AWS. They come before its Events are read, so that those can join them.
 pub(super) fn resources(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
-    for check in [stacks::check] {
+    for check in [certificates::check, capacity::check, stacks::check] {
         check(subject, findings);
+    }
+}
+
+/// The checks on what the group's ALBs serve now. They come last, since what blocks the group explains much of it.
+pub(super) fn service(live: &Live<'_>, findings: &mut Vec<Finding>) {
+    for check in [addresses::check, certificates::check_unused, drift::check, targets::check] {
+        check(live, findings);
     }
 }

@@ -1,11 +1,11 @@
 //! Groups that ask for more than one ALB holds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::Inspection;
 use crate::diagnose::code::codes;
 use crate::diagnose::{Code, Effect, Finding};
-use crate::model::{Blueprint, Demand, Field, Protocol, Quotas};
+use crate::model::{Blueprint, Demand, Field, Origin, Quotas};
 
 codes! {
     CERTIFICATES_OVER_QUOTA = "certificates-over-quota" {
@@ -35,36 +35,40 @@ struct Quota {
     limit: usize,
     /// Whether the account's limit may be higher than `limit`.
     assumed: bool,
-    field: Field,
 }
 
 pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     let blueprint = group.blueprint;
-    let quotas = Quotas::DEFAULT;
-    let quota = |code, noun, limit, assumed, field| Quota { code, noun, limit, assumed, field };
+    let (quotas, assumed) = (group.estate.quotas.unwrap_or(Quotas::DEFAULT), group.estate.quotas.is_none());
+    let quota = |code, noun, limit, assumed| Quota { code, noun, limit, assumed };
+    let in_rules = |demand: &Demand| Origin::ingress(demand.key(), Field::At("spec.rules"));
 
     let mut attached = HashSet::new();
-    let certificates =
-        quota(CERTIFICATES_OVER_QUOTA, "certificates", quotas.certificates, true, Field::alb("certificate-arn"));
-    findings.extend(certificates.exceeded(blueprint, |demand| {
-        let ports = demand.listeners.ports().filter(|(_, protocol)| *protocol == Protocol::Https);
-        let wanted =
-            ports.flat_map(|(port, _)| demand.listeners.certificates.explicit().iter().map(move |it| (port, it)));
+    let wishes: HashMap<_, _> = group.estate.wishes.iter().map(|wish| (wish.key(), wish)).collect();
+    let slots = |demand: &Demand| {
+        let wanted = wishes.get(demand.key()).into_iter().flat_map(|wish| wish.attachments());
         wanted.filter(|attachment| attached.insert(*attachment)).count()
-    }));
+    };
+    let in_certificates = |demand: &Demand| wishes.get(demand.key()).map_or_else(|| in_rules(demand), |it| it.origin());
+    let certificates = quota(CERTIFICATES_OVER_QUOTA, "certificates", quotas.certificates, assumed);
+    findings.extend(certificates.exceeded(blueprint, slots, in_certificates));
 
     let rules = itertools::Itertools::counts(blueprint.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.ingress));
-    let rule_quota = quota(RULES_OVER_QUOTA, "rules", quotas.rules, true, Field::At("spec.rules"));
-    findings.extend(rule_quota.exceeded(blueprint, |demand| rules.get(demand.key()).copied().unwrap_or_default()));
+    let rules = |demand: &Demand| rules.get(demand.key()).copied().unwrap_or_default();
+    findings.extend(quota(RULES_OVER_QUOTA, "rules", quotas.rules, assumed).exceeded(blueprint, rules, in_rules));
 
-    let targets =
-        quota(TARGET_GROUPS_OVER_QUOTA, "target groups", quotas.target_groups, false, Field::At("spec.rules"));
-    findings.extend(targets.exceeded(blueprint, |demand| demand.routing.backends.len()));
+    let targets = quota(TARGET_GROUPS_OVER_QUOTA, "target groups", quotas.target_groups, false);
+    findings.extend(targets.exceeded(blueprint, |demand| demand.routing.backends.len(), in_rules));
 }
 
 impl Quota {
     /// Seats the members from oldest to newest, and blames the first that does not fit.
-    fn exceeded<'a>(self, blueprint: &'a Blueprint, mut needs: impl FnMut(&'a Demand) -> usize) -> Option<Finding> {
+    fn exceeded(
+        self,
+        blueprint: &Blueprint,
+        mut needs: impl FnMut(&Demand) -> usize,
+        origin: impl Fn(&Demand) -> Origin,
+    ) -> Option<Finding> {
         let mut total = 0;
         let mut unseated = Vec::new();
         for demand in blueprint.by_age() {
@@ -73,7 +77,7 @@ impl Quota {
             unseated.extend((more > 0 && total > self.limit).then_some(demand));
         }
         let (culprit, later) = unseated.split_first()?;
-        let Self { code, noun, limit, assumed, field } = self;
+        let Self { code, noun, limit, assumed } = self;
         let served = unseated.iter().all(|demand| demand.member.ingress.address().is_some());
         let (effect, quota) = match (assumed, served) {
             (true, true) => (Effect::Risk, format!("the default quota is {limit}; it may have been raised")),
@@ -82,7 +86,7 @@ impl Quota {
         };
         let movers = crate::text::some_of(unseated.iter().map(|demand| demand.key()));
         let finding = Finding::new(code, effect, format!("The group needs {total} {noun}, and {quota}"))
-            .blame(culprit.key(), field)
+            .blame_origin(culprit.key(), &origin(culprit))
             .related(later.iter().take(super::MOST_RELATED).map(|demand| demand.key().clone()))
             .fix(format!("Move {movers} to another group, which makes the rest fit."));
         Some(finding)

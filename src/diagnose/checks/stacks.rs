@@ -4,7 +4,8 @@ use jiff::SignedDuration;
 
 use crate::diagnose::aws::{Wish, stack_report};
 use crate::diagnose::code::codes;
-use crate::diagnose::{Effect, Finding, StackReport, Subject};
+use crate::diagnose::{Certainty, Effect, Finding, Retry, Severity, StackReport, Subject};
+use crate::model::aws::Stack;
 use crate::model::aws::StackStatus::{self, *};
 use crate::model::{Field, Origin, Owner};
 use crate::text::{clip, shell_word};
@@ -37,11 +38,43 @@ pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
         let is_overdue = || stack.changed.checked_add(LONGEST_OPERATION).is_ok_and(|end| subject.world.has_passed(end));
         let is_running = stack.status.is_busy() || stack.status == ReviewInProgress;
         let finding = if is_running && is_overdue() { Some(stuck(&report)) } else { failure(&report) };
+        let finding = finding.map(|finding| if is_history(subject, stack) { bygone(finding) } else { finding });
         findings.extend(finding.map(|finding| match culprit(subject, &report) {
             Some((wish, origin)) => finding.blame_origin(wish.key(), &origin),
             None => finding,
         }));
     }
+}
+
+/// A stack keeps its status until the next update, even once nobody wants the one that failed.
+fn is_history(subject: &Subject<'_>, stack: &Stack) -> bool {
+    let estate = subject.estate;
+    let is_served = |wish: &Wish<'_>| {
+        let contents = estate.home(wish.member).and_then(|alb| alb.contents);
+        let holds = |arn| contents.is_some_and(|contents| contents.all_certificates().any(|held| held == arn));
+        wish.is_whole && wish.arns.iter().all(holds)
+    };
+    matches!(stack.status, UpdateRollbackComplete | ImportRollbackComplete)
+        && estate.wishes.iter().all(is_served)
+        && stack.changed.checked_add(LONGEST_OPERATION).is_ok_and(|end| subject.world.has_passed(end))
+}
+
+fn bygone(finding: Finding) -> Finding {
+    let message = format!(
+        "{}. No update has been tried since, and no member lacks a certificate",
+        finding.message.trim_end_matches('.')
+    );
+    Finding { effect: Effect::Risk, severity: Severity::Warning, message, ..finding }
+}
+
+/// When KIAC next tries a stack that failed. It has no backoff, and nothing tells when it last polled.
+pub fn next_poll(subject: &Subject<'_>, findings: &[Finding]) -> Option<Retry> {
+    let kiac = subject.estate.kiac.filter(|kiac| kiac.outage.is_none())?;
+    let is_retried =
+        |stack: &&Stack| matches!(stack.status, UpdateRollbackComplete | ImportRollbackComplete | DeleteFailed);
+    subject.estate.stacks.iter().map(|stack| &***stack).find(is_retried)?;
+    findings.iter().find(|it| CODES.contains(&it.code) && it.effect.blocks())?;
+    Some(Retry { at: subject.world.after(kiac.polling_interval)?, failures: None, certainty: Certainty::UpperBound })
 }
 
 /// What is wrong with a stack, apart from how long it takes.

@@ -1,5 +1,9 @@
 //! The analyzer as a whole, on small clusters.
 
+mod account;
+mod aws_checks;
+mod aws_reading;
+mod aws_recordings;
 mod changes;
 mod checks;
 pub mod fixtures;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::checks::{class, controller, deletion, events};
+use super::checks::{self, Live, class, controller, deletion, events, stacks};
 use super::history::{self, History};
 use super::{Effect, Finding, Retry, Severity, State, Subject, backoff};
 use crate::model::objects::Event;
@@ -19,7 +19,7 @@ pub struct Verdict {
     pub events: Vec<Arc<Event>>,
 }
 
-/// Takes the findings of the configuration checks; adds those about Events and deletions.
+/// Takes the findings of the configuration checks; adds those about Events, deletions and what is served.
 pub fn judge(subject: &Subject<'_>, findings: &mut Vec<Finding>) -> Verdict {
     let Subject { group, world, .. } = *subject;
     let is_lbcs = group.id.owner == Owner::Lbc;
@@ -34,11 +34,15 @@ pub fn judge(subject: &Subject<'_>, findings: &mut Vec<Finding>) -> Verdict {
     }
     let waiting = deletion::waiting(subject, findings);
     findings.extend(waiting);
+    if subject.estate.bearings.is_usable() && group.id.owner != Owner::Other {
+        checks::service(&Live::new(subject, &history), findings);
+    }
 
     let is_silent = fails_unheard(subject, findings);
     let is_running = subject.controllers.lbc.outage.is_none();
     let retry =
         backoff::next_attempt(&history, &|moment| world.has_passed(moment)).filter(|_| is_running && !is_silent);
+    let retry = retry.or_else(|| stacks::next_poll(subject, findings));
     let (state, mut summary) = weigh(subject, &history, findings);
     if is_silent && is_running {
         summary += " (LBC retries this without Events, so no countdown)";

@@ -23,6 +23,8 @@ pub struct Metadata {
     pub labels: StringMap,
     pub annotations: StringMap,
     pub finalizers: Vec<String>,
+    /// Whether this is a manifest laid over the cluster, which no controller has seen.
+    pub is_proposed: bool,
 }
 
 impl Metadata {
@@ -70,6 +72,7 @@ impl From<WireMetadata> for Metadata {
         wire.annotations.remove(LAST_APPLIED);
         Self {
             key: ObjectKey::new(&wire.namespace, &wire.name),
+            is_proposed: false,
             uid: wire.uid,
             resource_version: wire.resource_version,
             created: wire.creation_timestamp,

@@ -13,7 +13,7 @@ pub use self::state::*;
 pub struct SimAws(Arc<Mutex<Account>>);
 
 impl SimAws {
-    pub(super) fn account(&self) -> MutexGuard<'_, Account> {
+    pub fn account(&self) -> MutexGuard<'_, Account> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -64,6 +64,36 @@ impl AwsReader for SimAws {
     }
 }
 
+#[cfg(test)]
+impl SimAws {
+    /// All that a survey would read of the account at this moment.
+    pub fn observations(&self, now: jiff::Timestamp) -> Vec<crate::model::aws::AwsObservation> {
+        use crate::model::aws::{AwsObservation as Seen, AwsScope, Contents};
+
+        let account = self.account();
+        let lists = [
+            Seen::Opened(AwsScope { region: Some(super::names::REGION.into()), ..AwsScope::default() }),
+            Seen::Quotas(account.quotas),
+            Seen::LoadBalancers(account.load_balancers.values().map(|it| it.description.clone()).collect()),
+            Seen::Certificates(account.certificates.values().cloned().collect()),
+            Seen::Stacks(account.stacks.values().map(|it| it.description.clone()).collect()),
+        ];
+        let contents = account.load_balancers.iter().map(|(arn, balancer)| {
+            let groups = account.target_groups.values().filter(|it| it.load_balancer.as_ref() == Some(arn));
+            let target_groups = groups.map(|it| it.description.clone()).collect();
+            let contents = Some(Contents { listeners: balancer.listeners.clone(), target_groups });
+            Seen::Contents { load_balancer: arn.clone(), contents, at: now }
+        });
+        let health = account.target_groups.iter();
+        let health = health.map(|(arn, it)| Seen::Health { target_group: arn.clone(), targets: it.targets.clone() });
+        let events = account
+            .stacks
+            .iter()
+            .map(|(id, it)| Seen::StackEvents { stack: id.clone(), events: it.events.iter().rev().cloned().collect() });
+        lists.into_iter().chain(contents).chain(health).chain(events).collect()
+    }
+}
+
 impl Account {
     fn tags(&self, arn: &str) -> Option<&StringMap> {
         let of_balancer = self.load_balancers.get(arn).map(|it| &it.description.tags);

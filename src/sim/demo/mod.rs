@@ -125,7 +125,10 @@ mod tests {
             demo.advance(now).into_iter().for_each(|observation| analyzer.observe(observation));
             match demo.next_due().filter(|due| due.duration_since(opening()).as_secs() < seconds) {
                 Some(due) => now = due,
-                None => return (analyzer.snapshot(now), now),
+                None => {
+                    demo.aws().observations(now).into_iter().for_each(|reading| analyzer.observe_aws(reading));
+                    return (analyzer.snapshot(now), now);
+                }
             }
         }
     }
@@ -146,11 +149,16 @@ mod tests {
                 "analytics blocked aws-access-denied",
                 "blog/legacy blocked deletion-class-missing",
                 "checkout blocked setting-conflict",
-                "intranet blocked oidc-secret-missing deletion-behind-sibling",
+                "intranet blocked oidc-secret-missing deletion-behind-sibling live-rules-differ",
+                "kube-ingress-aws-controller-demo-26c7f9e9-079f-3733-dffe-e5f787795b7f blocked certificate-swap-overflows \
+                 stack-rolled-back address-lacks-certificate certificates-near-quota",
+                "marketing ready rules-near-quota",
                 "media degraded no-ready-endpoints",
-                "observability degraded auth-on-http annotation-misspelt",
+                "observability degraded auth-on-http annotation-misspelt no-healthy-target",
                 "partners pending",
                 "public-api degraded rule-shadowed",
+                "status/page ready certificate-expiring",
+                "tenants ready certificates-near-quota",
             ]
         );
         assert!(snapshot.cluster_findings.is_empty());
@@ -165,7 +173,7 @@ mod tests {
                 report.retry.is_some_and(|retry| retry.certainty == Certainty::Estimated && retry.at >= now)
             });
             assert_eq!(counting.map(|report| &report.group.id).join(" "), "analytics checkout intranet", "{seconds}");
-            assert_eq!(troubles(&snapshot).len(), 7);
+            assert_eq!(troubles(&snapshot).len(), 11);
         }
     }
 }

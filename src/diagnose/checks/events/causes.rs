@@ -1,4 +1,4 @@
-//! Failures that only LBC's Events can show, because the cause lies in AWS or in LBC's own rights.
+//! Failures that LBC's Events show and no manifest does, because the cause lies in AWS or in LBC's own rights.
 
 use crate::diagnose::Code;
 use crate::diagnose::code::codes;
@@ -97,11 +97,16 @@ codes! {
         fragments: ["CertificateNotFound", "UnsupportedCertificate", "failed to update extra certificates"],
     }
     NOT_ISSUED = "certificate-not-issued" {
-        title: "LBC cannot create or replace a certificate",
-        meaning: "With create-acm-cert, LBC requests one certificate for all of an Ingress's hosts and validates it \
+        title: "A certificate is not issued",
+        meaning: "An ALB takes no certificate that awaits validation, has failed it or is revoked. \
+                  With create-acm-cert, LBC requests one certificate for all of an Ingress's hosts and validates it \
                   through Route 53 or a private authority.",
-        remedy: "Give each host a public hosted zone in this account, and keep to ten hosts for each Ingress.",
-        fragments: ["pre-check failed for domain", "too many Subject Alternative Names", "release the certificate"],
+        remedy: "Complete its validation, or name another. With create-acm-cert, give each host a public hosted zone \
+                 in this account, and keep to ten hosts for each Ingress.",
+        fragments: [
+            "pre-check failed for domain", "too many Subject Alternative Names", "release the certificate",
+            "CertificateNotFound", "UnsupportedCertificate",
+        ],
     }
     TRUST_STORE = "trust-store-not-found" {
         title: "A trust store does not exist",

@@ -1,6 +1,6 @@
 //! LBC's latest failure, set against what the checks found.
 
-mod causes;
+pub(super) mod causes;
 mod culprit;
 
 use std::sync::Arc;
@@ -128,7 +128,10 @@ fn was_withdrawn(
 ) -> bool {
     let error = failure.error();
     if let Some((member, host)) = named.zip(failing_host(failure)) {
-        return has_certificates(member) || !member.ingress.hosts().any(|its| its == host);
+        let is_discovered = subject.estate.wishes.iter().any(|wish| {
+            wish.key() == member.key() && wish.is_whole && wish.unmatched.is_empty() && error.contains("no certificate")
+        });
+        return is_discovered || has_certificates(member) || !member.ingress.hosts().any(|its| its == host);
     }
     if named.is_some() && secret_name(error).is_some() {
         // An unread Service's annotation could be what names the Secret.

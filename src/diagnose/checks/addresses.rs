@@ -1,0 +1,112 @@
+//! Addresses that look healthy, and lead nowhere or to the wrong certificate.
+
+use itertools::Itertools;
+
+use super::Live;
+use crate::diagnose::aws::{Alb, Wish};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity};
+use crate::model::aws::{AwsKey, Reading};
+use crate::model::{AlbAddress, Field, Lookup, Member, Origin, Owner};
+use crate::text::{shell_word, some_of};
+
+codes! {
+    ALB_GONE = "address-alb-gone" {
+        title: "An Ingress's address names an ALB that does not exist",
+        meaning: "The ALB was deleted or replaced, and the status still names it. DNS records made from the status \
+            lead nowhere. It is reported only when the account and region that were read are the cluster's.",
+        remedy: "Make the owner reconcile the group, then check that DNS follows the new address.",
+    }
+    LACKS_CERTIFICATE = "address-lacks-certificate" {
+        title: "An Ingress's address names an ALB without a certificate for its host",
+        meaning: "The ALB answers with its default certificate, so clients see a name mismatch while AWS and the \
+            Ingress report nothing. It is a warning where the ALB holds all that the Ingress asks for, as behind a \
+            CDN, or holds certificates whose domains cannot be read.",
+        remedy: "Remove what keeps the certificate off the ALB, or name one that covers the host.",
+    }
+}
+
+const ADDRESS: Field = Field::At("status.loadBalancer");
+
+pub fn check(live: &Live<'_>, findings: &mut Vec<Finding>) {
+    findings.extend(live.group.active().filter_map(|member| gone(live, member)));
+    findings.extend(live.estate.wishes.iter().filter_map(|wish| uncertified(live, wish)));
+}
+
+fn gone(live: &Live<'_>, member: &Member) -> Option<Finding> {
+    let (estate, address) = (live.estate, member.ingress.address()?);
+    let is_gone = estate.is_trusted()
+        && Some(AlbAddress::parse(address)?.region) == estate.bearings.region.as_deref()
+        && live.world.balancers(AwsKey::address(address)).next().is_none()
+        && live.is_current(Reading::LoadBalancers);
+    if !is_gone {
+        return None;
+    }
+    let (namespace, name) = (shell_word(member.key().namespace()), shell_word(member.key().name()));
+    let successor = estate.home(member).map(|alb| format!("The group's ALB is now {}. ", alb.balancer.dns_name));
+    let step = match live.group.id.owner {
+        Owner::Kiac => "KIAC publishes a new address once a stack holds its certificates; if not, read its log".into(),
+        owner => format!(
+            "Unless the group is blocked, any edit makes {owner} deploy it again: \
+             `kubectl -n {namespace} annotate --overwrite ingress {name} redeployed=\"$(date +%s)\"`"
+        ),
+    };
+    let finding = Finding::new(ALB_GONE, Effect::SilentMisroute, format!("Its address {address} names no ALB"))
+        .severity(Severity::Error)
+        .blame(member.key(), ADDRESS)
+        .fix(format!("{}{step}. Then check that DNS follows.", successor.unwrap_or_default()));
+    Some(finding)
+}
+
+fn uncertified(live: &Live<'_>, wish: &Wish<'_>) -> Option<Finding> {
+    let alb = live.estate.pointed_at(wish.member)?;
+    let finding = wish.ports.iter().find_map(|port| uncertified_on(live, wish, alb, *port))?;
+    live.has_current_contents(alb).then_some(finding)
+}
+
+fn uncertified_on(live: &Live<'_>, wish: &Wish<'_>, alb: &Alb<'_>, port: u16) -> Option<Finding> {
+    let held = alb.listener(port).into_iter().flat_map(|listener| listener.all_certificates()).collect_vec();
+    let known = held.iter().filter_map(|arn| live.world.certificate(arn).found()).collect_vec();
+    let bare = wish.hosts.iter().filter(|(host, _)| !known.iter().any(|it| it.covers(host))).collect_vec();
+    let (_, field) = bare.first()?;
+    let hosts = some_of(bare.iter().map(|(host, _)| host));
+    let would_help = |arn: &&String| match live.world.certificate(arn) {
+        Lookup::Found(certificate) => bare.iter().any(|(host, _)| certificate.covers(host)),
+        Lookup::Missing | Lookup::Unknown(_) => true,
+    };
+    let absent = wish.arns.iter().filter(|arn| !held.contains(arn)).filter(would_help).collect_vec();
+
+    // A certificate whose domains are unknown may cover the host, so then only an absent one tells.
+    let is_certain = known.len() == held.len();
+    let is_deliberate = absent.is_empty() && wish.named_at.is_some();
+    let (lack, origin) = match (is_certain, absent.first()) {
+        (true, _) => (format!("holds no certificate for {hosts}"), Origin::ingress(wish.key(), field.clone())),
+        (false, Some(arn)) => (format!("lacks {arn}, its certificate for {hosts},"), wish.origin()),
+        (false, None) => return None,
+    };
+    let message = format!("Its address is ALB {}, which {lack} on port {port}", alb.name());
+    let fix = match (&absent[..], alb.stack.filter(|stack| !stack.status.is_good())) {
+        ([], _) if is_deliberate => {
+            format!(
+                "Name a certificate that covers {hosts} in {}, unless clients only reach it through a CDN.",
+                wish.origin()
+            )
+        }
+        ([], _) => format!("Issue an ACM certificate for {hosts} in the ALB's region."),
+        (_, Some(stack)) => {
+            format!(
+                "Get stack {} to update, so that it attaches {}. Until then, keep DNS off this ALB.",
+                stack.name,
+                some_of(absent)
+            )
+        }
+        (_, None) => format!(
+            "{} has yet to attach {}: remove what blocks the group, or free a certificate slot.",
+            live.group.id.owner,
+            some_of(absent)
+        ),
+    };
+    let severity = if is_certain && !is_deliberate { Severity::Error } else { Severity::Warning };
+    let finding = Finding::new(LACKS_CERTIFICATE, Effect::SilentMisroute, message).severity(severity);
+    Some(finding.blame_origin(wish.key(), &origin).fix(fix))
+}

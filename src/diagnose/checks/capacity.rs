@@ -1,0 +1,188 @@
+//! ALBs that are running out of room.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use itertools::Itertools;
+
+use super::MOST_RELATED;
+use crate::diagnose::aws::{Alb, Wish};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Code, Effect, Finding, Severity, Subject};
+use crate::model::aws::Contents;
+use crate::model::{Field, Lookup, ObjectKey, Origin, Owner, Quotas};
+use crate::text::{count, some_of};
+
+codes! {
+    CERTIFICATES_NEAR_QUOTA = "certificates-near-quota" {
+        title: "An ALB has used nine tenths of its certificate slots",
+        meaning: "It counts what the ALB holds, or what the members ask for if that is more. Under LBC, the member \
+            that no longer fits blocks the group. Under KIAC, an update that replaces certificates can roll back.",
+        remedy: "Move members to another ALB, share a wildcard certificate, or have the quota raised.",
+    }
+    RULES_NEAR_QUOTA = "rules-near-quota" {
+        title: "An ALB has used nine tenths of its rules",
+        meaning: "It counts what the ALB holds, or what the members ask for if that is more. The path that no longer \
+            fits blocks the group.",
+        remedy: "Move members to another group, remove paths, or have the quota raised.",
+    }
+    TARGET_GROUPS_NEAR_QUOTA = "target-groups-near-quota" {
+        title: "An ALB has used nine tenths of its target groups",
+        meaning: "It counts what the ALB holds, or what the members ask for if that is more. The limit cannot be raised.",
+        remedy: "Move members to another group.",
+    }
+    SWAP_OVERFLOWS = "certificate-swap-overflows" {
+        title: "An ALB's old and new certificates do not fit together",
+        meaning: "CloudFormation adds before it removes, so such an update exceeds the quota and rolls back. LBC removes \
+            first, so its update succeeds, and hosts are without a certificate in between.",
+        remedy: "Remove certificates in one update and add in the next, or move a member to another ALB.",
+    }
+}
+
+const KIAC_ALONE: &str = "set zalando.org/aws-load-balancer-shared to \"false\" on";
+
+/// One of an ALB's quotas.
+struct Meter<'a> {
+    code: Code,
+    noun: &'static str,
+    limit: usize,
+    /// Whether the account's limit may be higher than `limit`.
+    assumed: bool,
+    used: usize,
+    wanted: usize,
+    /// What each member's leaving would free. Oldest first.
+    shares: Vec<(&'a ObjectKey, Origin, usize)>,
+}
+
+pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    let (estate, blueprint) = (subject.estate, subject.blueprint);
+    let (quotas, assumed) = (estate.quotas.unwrap_or(Quotas::DEFAULT), estate.quotas.is_none());
+    for alb in estate.own() {
+        let Some(contents) = alb.contents else { continue };
+        let takers = estate.wishes_on(alb).flat_map(Wish::attachments).counts();
+        let own_slots = |wish: &Wish<'_>| wish.attachments().filter(|slot| takers.get(slot) == Some(&1)).count();
+        let certificates = Meter {
+            code: CERTIFICATES_NEAR_QUOTA,
+            noun: "certificates",
+            limit: quotas.certificates,
+            assumed,
+            used: contents.certificates_used(),
+            wanted: takers.len(),
+            shares: estate.wishes_on(alb).map(|wish| (wish.key(), wish.origin(), own_slots(wish))).collect(),
+        };
+        let by_rules = |code, noun, limit, assumed, used, needs: HashMap<&ObjectKey, usize>| {
+            let residents = blueprint.by_age().filter(|demand| estate.houses(alb, &demand.member)).map(|it| it.key());
+            let share =
+                |key| (key, Origin::ingress(key, Field::At("spec.rules")), needs.get(key).copied().unwrap_or(0));
+            let shares = residents.map(share).collect_vec();
+            Meter { code, noun, limit, assumed, used, wanted: shares.iter().map(|(.., share)| share).sum(), shares }
+        };
+        let rules = blueprint.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.ingress).counts();
+        let rules = by_rules(RULES_NEAR_QUOTA, "rules", quotas.rules, assumed, contents.rules_used(), rules);
+        let backends = blueprint.demands.iter().map(|it| (it.key(), it.routing.backends.len())).collect();
+        let (limit, used) = (quotas.target_groups, contents.target_groups.len());
+        let backends = by_rules(TARGET_GROUPS_NEAR_QUOTA, "target groups", limit, false, used, backends);
+
+        let owner = subject.group.id.owner;
+        let overflow = swap(subject, alb, contents, &certificates).filter(|_| certificates.is_credible());
+        findings.extend(overflow);
+        findings.extend([certificates, rules, backends].iter().filter_map(|meter| meter.near(alb, owner)));
+    }
+}
+
+impl Meter<'_> {
+    /// An ALB that holds more than the default shows that the quota was raised, and not to what.
+    fn is_credible(&self) -> bool {
+        !self.assumed || self.used <= self.limit
+    }
+
+    fn quota(&self) -> String {
+        format!("the {}quota is {}", if self.assumed { "default " } else { "" }, self.limit)
+    }
+
+    fn near(&self, alb: &Alb<'_>, owner: Owner) -> Option<Finding> {
+        let Self { code, noun, limit, used, wanted, .. } = *self;
+        let level = used.max(wanted);
+        // Asking for more than the quota is a finding of its own.
+        let is_over = wanted > limit && owner.forms_groups();
+        if level == 0 || level * 10 < limit.saturating_mul(9) || is_over || !self.is_credible() {
+            return None;
+        }
+        let asked = if wanted > used { format!(", its members ask for {wanted}") } else { String::new() };
+        let message = format!("ALB {} holds {used} {noun}{asked}, and {}", alb.name(), self.quota());
+        let finding = Finding::new(code, Effect::Risk, message);
+
+        // The largest go first, so that few have to move, until a fifth is free.
+        let (mut movers, mut left) = (Vec::new(), level);
+        for (key, origin, share) in self.shares.iter().rev().sorted_by_key(|(.., share)| Reverse(*share)) {
+            if *share > 0 && left * 5 > limit.saturating_mul(4) {
+                left = left.saturating_sub(*share);
+                movers.push((*key, origin, *share));
+            }
+        }
+        let Some(((culprit, origin, share), others)) = movers.split_first() else { return Some(finding) };
+        let named = some_of(movers.iter().map(|(key, ..)| key));
+        let fix = match owner {
+            _ if *share * 5 > limit.saturating_mul(4) => {
+                format!("{culprit} alone takes {share}: trim it, or split it into Ingresses on different ALBs.")
+            }
+            Owner::Kiac => format!("To leave {left} once their certificates have drained, {KIAC_ALONE} {named}."),
+            _ => format!("Move {named} to another group, which leaves {left}."),
+        };
+        let related = others.iter().take(MOST_RELATED).map(|(key, ..)| (*key).clone());
+        Some(finding.blame_origin(culprit, origin).related(related).fix(fix))
+    }
+}
+
+fn swap(subject: &Subject<'_>, alb: &Alb<'_>, contents: &Contents, meter: &Meter<'_>) -> Option<Finding> {
+    let (estate, world) = (subject.estate, subject.world);
+    let listed = contents.listeners.iter().flat_map(|it| it.certificates.iter().map(|arn| (it.port, arn.as_str())));
+    let listed: BTreeSet<_> = listed.collect();
+    let bringers =
+        estate.wishes_on(alb).filter(|wish| wish.attachments().any(|it| !listed.contains(&it))).collect_vec();
+    let new = bringers.iter().flat_map(|wish| wish.attachments()).filter(|it| !listed.contains(it)).unique().count();
+    let (culprit, others) = bringers.split_last()?;
+    let Meter { used, limit, wanted, .. } = *meter;
+    if used + new <= limit || (wanted > limit && estate.kiac.is_none()) {
+        return None;
+    }
+    let named = some_of(bringers.iter().rev().map(|wish| wish.key()));
+    let (effect, severity, outcome, fix) = match (estate.kiac, subject.group.id.owner) {
+        (Some(kiac), _) => {
+            let placed = alb.stack?.placed_certificates();
+            let stays = |(arn, drained): &(&&str, &Option<_>)| {
+                world.certificate(arn) != Lookup::Missing && drained.is_none_or(|end| !world.has_passed(end))
+            };
+            let reserved = placed.iter().filter(stays).map(|(arn, _)| *arn);
+            let kept = reserved.chain(bringers.iter().flat_map(|wish| &wish.arns).map(String::as_str)).unique().count();
+            let fix = format!("For an ALB of its own, {KIAC_ALONE} {named}. Or have the certificate quota raised.");
+            match (kept <= kiac.max_certificates, meter.assumed) {
+                (true, false) => {
+                    (Effect::BlocksGroup, Severity::Error, "CloudFormation adds first, so the update rolls back", fix)
+                }
+                (true, true) => (Effect::Risk, Severity::Warning, "Unless it was raised, the update rolls back", fix),
+                (false, _) => {
+                    (Effect::Risk, Severity::Warning, "KIAC has to move it to another ALB, under a new address", fix)
+                }
+            }
+        }
+        (None, Owner::Lbc) => {
+            let fix = format!("To avoid the gap, first free {}.", count(used + new - limit, "slot"));
+            (Effect::Risk, Severity::Info, "LBC removes first, so hosts briefly lack theirs", fix)
+        }
+        (None, _) => {
+            let fix = format!("Move {named} to another ALB, or first free {}.", count(used + new - limit, "slot"));
+            (Effect::BlocksIngress, Severity::Error, "CloudFormation adds first, so the change cannot be made", fix)
+        }
+    };
+    let message = format!(
+        "Adding {} to the {used} on ALB {} makes {}, and {}. {outcome}",
+        count(new, "certificate"),
+        alb.name(),
+        used + new,
+        meter.quota()
+    );
+    let related = others.iter().take(MOST_RELATED).map(|wish| wish.key().clone());
+    let finding = Finding::new(SWAP_OVERFLOWS, effect, message).severity(severity);
+    Some(finding.blame_origin(culprit.key(), &culprit.origin()).related(related).fix(fix))
+}

@@ -1,0 +1,231 @@
+//! Certificates that are missing, invalid, running out or left over.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+
+use super::events::causes::{CERTIFICATE, NOT_ISSUED, UNDISCOVERED};
+use super::{Live, MOST_RELATED};
+use crate::diagnose::aws::Wish;
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity, Subject};
+use crate::model::aws::{Certificate, CertificateStatus, Reading, Stack};
+use crate::model::{Lookup, Owner};
+use crate::text::{count, shell_word, some_of};
+
+codes! {
+    EXPIRED = "certificate-expired" {
+        title: "A certificate has expired",
+        meaning: "An ALB goes on serving an expired certificate, and clients refuse it.",
+        remedy: "Import a renewed certificate under the same ARN, or issue a new one and use that.",
+    }
+    EXPIRING = "certificate-expiring" {
+        title: "A certificate expires within 30 days",
+        meaning: "ACM renews its own certificates earlier than that, so this one is imported, or its validation fails.",
+        remedy: "Import a renewed certificate under the same ARN, or restore the DNS record that validates it.",
+    }
+    UNUSED = "certificate-unused" {
+        title: "An ALB holds a certificate that no Ingress needs",
+        meaning: "It takes one of the ALB's slots. It was attached by hand, or a deploy or clean-up left it behind. \
+            Certificates that KIAC is draining do not count.",
+        remedy: "If nothing else relies on it, remove it from the listener.",
+    }
+}
+
+const NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    if !subject.estate.bearings.is_usable() {
+        return;
+    }
+    let mut users = BTreeMap::<&str, Vec<&Wish<'_>>>::new();
+    for wish in &subject.estate.wishes {
+        findings.extend(undiscovered(subject, wish));
+        findings.extend(wish.arns.iter().filter_map(|arn| unusable(subject, wish, arn)));
+        for arn in relied_on(subject, wish) {
+            users.entry(arn).or_default().push(wish);
+        }
+    }
+    findings.extend(users.iter().filter_map(|(arn, users)| expiry(subject, arn, users)));
+}
+
+/// The ARNs on the listeners that are to serve a member.
+fn attached<'a>(subject: &Subject<'a>, wish: &'a Wish<'a>) -> impl Iterator<Item = &'a String> + use<'a> {
+    let home = subject.estate.home(wish.member);
+    wish.ports.iter().filter_map(move |port| home?.listener(*port)).flat_map(|it| it.all_certificates())
+}
+
+/// Those that it asks for, and those that serve the hosts for which that is not known.
+fn relied_on<'a>(subject: &Subject<'a>, wish: &'a Wish<'a>) -> BTreeSet<&'a str> {
+    let open = if wish.is_whole { &wish.unmatched } else { &wish.hosts };
+    let serves = |arn: &&String| {
+        open.iter().any(|(host, _)| subject.world.certificate(arn).found().is_some_and(|it| it.covers(host)))
+    };
+    wish.arns.iter().chain(attached(subject, wish).filter(serves)).map(String::as_str).collect()
+}
+
+/// KIAC passes over an Ingress that it cannot place; the others stop.
+fn stoppage(subject: &Subject<'_>) -> Effect {
+    if subject.group.id.owner == Owner::Kiac { Effect::BlocksIngress } else { Effect::BlocksGroup }
+}
+
+fn undiscovered(subject: &Subject<'_>, wish: &Wish<'_>) -> Option<Finding> {
+    let (world, kiac) = (subject.world, subject.estate.kiac);
+    // ACM's list hides some certificates, and KIAC also discovers those in IAM.
+    let may_be_served = |host: &str| {
+        attached(subject, wish).any(|arn| match world.certificate(arn) {
+            Lookup::Found(it) => it.covers(host) && it.status == CertificateStatus::Issued,
+            Lookup::Missing | Lookup::Unknown(_) => kiac.is_some(),
+        })
+    };
+    let unmatched = wish.unmatched.iter().filter(|(host, _)| !may_be_served(host)).collect_vec();
+    let (host, field) = unmatched.first()?;
+    if !world.was_read_since(Reading::Certificates, subject.estate.changed) {
+        return None;
+    }
+    let hosts = some_of(unmatched.iter().map(|(host, _)| host));
+    let region = subject.estate.bearings.region.as_deref().unwrap_or("the ALB's region");
+    let pin = if kiac.is_some() { "" } else { ", or name one in certificate-arn" };
+    let issue = format!("Issue a certificate for {hosts} in {region}{pin}.");
+    let (hint, fix) = match world.certificates_for(host).first() {
+        None => (String::new(), issue),
+        Some(near) if near.status == CertificateStatus::PendingValidation => {
+            (format!("; {} is {}", near.arn, near.status), validation(near))
+        }
+        Some(near) if near.status != CertificateStatus::Issued => (format!("; {} is {}", near.arn, near.status), issue),
+        Some(near) => (
+            format!("; KIAC passes over {}", near.arn),
+            format!(
+                "Issue an RSA 2048 certificate for {hosts}: KIAC sees no other key type, and none on its blacklist."
+            ),
+        ),
+    };
+    let message = format!("Discovery finds no issued ACM certificate for {hosts}{hint}");
+    let finding = match kiac {
+        None => Finding::blocking(UNDISCOVERED, message),
+        Some(_) => {
+            let effect = if wish.arns.is_empty() { Effect::BlocksIngress } else { Effect::Tolerated };
+            Finding::new(UNDISCOVERED, effect, format!("{message}. Certificates in IAM were not read"))
+                .severity(Severity::Warning)
+        }
+    };
+    Some(finding.blame(wish.key(), field.clone()).fix(fix))
+}
+
+fn validation(certificate: &Certificate) -> String {
+    let arn = shell_word(&certificate.arn);
+    format!("Create the validation records that `aws acm describe-certificate --certificate-arn {arn}` lists.")
+}
+
+/// A named certificate that AWS will not attach.
+fn unusable(subject: &Subject<'_>, wish: &Wish<'_>, arn: &str) -> Option<Finding> {
+    let origin = wish.named_at.as_ref().filter(|_| subject.estate.is_trusted())?;
+    let replace = format!("Replace it in {origin} with an issued certificate.");
+    let (code, message, fix) = match subject.world.certificate(arn) {
+        Lookup::Unknown(_) => return None,
+        Lookup::Missing => {
+            (CERTIFICATE, format!("ACM has no certificate {arn}: it was deleted, or never existed"), replace)
+        }
+        Lookup::Found(it) => {
+            let fix = match it.status {
+                CertificateStatus::Issued | CertificateStatus::Expired => return None,
+                CertificateStatus::PendingValidation => validation(it),
+                CertificateStatus::Other(_) => replace,
+            };
+            (NOT_ISSUED, format!("{} is {}", label(it), it.status), fix)
+        }
+    };
+    // LBC makes no call for one that is already listed, so that cannot fail its deploy.
+    let may_be_listed = subject.estate.home(wish.member).is_some_and(|alb| {
+        let lists = |port: &u16| alb.listener(*port).is_some_and(|it| it.certificates.iter().any(|held| held == arn));
+        alb.contents.is_none() || wish.ports.iter().all(lists)
+    });
+    let effect = if may_be_listed { Effect::Risk } else { stoppage(subject) };
+    Some(Finding::new(code, effect, message).blame_origin(wish.key(), origin).fix(fix))
+}
+
+/// One finding for all the members that share a certificate, the oldest of which is blamed.
+fn expiry(subject: &Subject<'_>, arn: &str, users: &[&Wish<'_>]) -> Option<Finding> {
+    let world = subject.world;
+    let ends_within = |certificate: &Certificate, span| {
+        let moment = |end: Timestamp| end.checked_sub(span).unwrap_or(end);
+        certificate.status == CertificateStatus::Expired
+            || certificate.not_after.is_some_and(|end| world.has_passed(moment(end)))
+    };
+    let certificate = world.certificate(arn).found().filter(|it| ends_within(it, NOTICE))?;
+    let is_superseded = |wish: &&Wish<'_>| {
+        let others = attached(subject, wish).filter_map(|arn| world.certificate(arn).found());
+        let lasting: Vec<&Arc<Certificate>> = others.filter(|it| !ends_within(it, NOTICE)).collect();
+        let mut served = wish.hosts.iter().filter(|(host, _)| certificate.covers(host)).peekable();
+        served.peek().is_some() && served.all(|(host, _)| lasting.iter().any(|it| it.covers(host)))
+    };
+    let date = certificate.not_after.map(|end| format!(" on {}", end.strftime("%F at %R UTC"))).unwrap_or_default();
+    let finding = if ends_within(certificate, SignedDuration::ZERO) {
+        Finding::new(EXPIRED, Effect::SilentMisroute, format!("{} expired{date}", label(certificate)))
+            .severity(Severity::Error)
+    } else {
+        Finding::new(EXPIRING, Effect::Risk, format!("{} expires{date}", label(certificate)))
+    };
+    let finding = if users.iter().all(is_superseded) {
+        let message = format!("{}, and the ALB already holds a successor", finding.message);
+        Finding::new(finding.code, Effect::Risk, message).severity(Severity::Info).fix("Stop using it, and delete it.")
+    } else {
+        finding.fix(format!(
+            "If it is imported, renew it with `aws acm import-certificate --certificate-arn {}`. If not, restore the \
+             DNS record that validates it, or issue a new one.",
+            shell_word(arn)
+        ))
+    };
+    let (oldest, rest) = users.split_first()?;
+    Some(
+        finding
+            .blame_origin(oldest.key(), &oldest.origin())
+            .related(rest.iter().take(MOST_RELATED).map(|it| it.key().clone())),
+    )
+}
+
+fn label(certificate: &Certificate) -> String {
+    format!("The certificate for {} ({})", some_of(&certificate.domains), certificate.arn)
+}
+
+pub fn check_unused(live: &Live<'_>, findings: &mut Vec<Finding>) {
+    let estate = live.estate;
+    let knows_every_need = live.sees_whole_group()
+        && live.group.members.iter().all(|member| member.is_active())
+        && live.blueprint.demands.iter().all(|demand| demand.listeners.ports.is_some())
+        && estate.wishes.iter().all(|wish| wish.is_whole);
+    for alb in estate.own().filter(|alb| knows_every_need && alb.stack.is_none_or(|it| !it.status.is_busy())) {
+        let mut needed: BTreeSet<_> = estate.wishes_on(alb).flat_map(|wish| relied_on(live, wish)).collect();
+        // What KIAC has placed is draining, or serves a RouteGroup.
+        needed.extend(alb.stack.into_iter().flat_map(|stack| Stack::placed_certificates(stack).into_keys()));
+        if estate.kiac.is_some() && alb.stack.is_none() {
+            continue;
+        }
+        for listener in alb.contents.iter().flat_map(|contents| &contents.listeners) {
+            let is_spare =
+                |arn: &&String| !needed.contains(arn.as_str()) && listener.default_certificate.as_ref() != Some(arn);
+            let spare = listener.certificates.iter().filter(is_spare).collect_vec();
+            let Some(first) = spare.first().filter(|_| live.has_current_contents(alb)) else { continue };
+            let name = |arn: &&String| {
+                let domain = live.world.certificate(arn).found().and_then(|it| it.domains.first());
+                domain.unwrap_or(arn).clone()
+            };
+            let message = format!(
+                "Port {} of ALB {} holds {} that no Ingress needs: {}",
+                listener.port,
+                alb.name(),
+                count(spare.len(), "certificate"),
+                some_of(spare.iter().map(name))
+            );
+            let fix = format!(
+                "If nothing else relies on one, free its slot: `aws elbv2 remove-listener-certificates --listener-arn {} \
+                 --certificates CertificateArn={}`.",
+                shell_word(&listener.arn),
+                shell_word(first)
+            );
+            findings.push(Finding::new(UNUSED, Effect::Risk, message).severity(Severity::Info).fix(fix));
+        }
+    }
+}

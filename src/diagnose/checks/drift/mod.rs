@@ -1,0 +1,85 @@
+//! ALBs that serve something other than the manifests ask for.
+
+mod compare;
+
+use itertools::Itertools;
+
+use self::compare::{Difference, differences};
+use super::{Live, MOST_RELATED};
+use crate::diagnose::code::codes;
+use crate::diagnose::history::{Outcome, Stage};
+use crate::diagnose::{Effect, Finding, Severity};
+use crate::model::{Origin, Owner, Standing};
+use crate::text::{count, some_of};
+
+codes! {
+    RULES_DIFFER = "live-rules-differ" {
+        title: "An ALB's rules differ from the manifests",
+        meaning: "A blocked group goes on serving its last configuration, and a deploy that fails leaves one half \
+            applied. In a group that LBC has reconciled, the ALB was changed by hand. It is an error where a rule \
+            lacks the authentication that its Ingress asks for.",
+        remedy: "Remove what blocks the group. LBC's next successful deploy rewrites the rules.",
+    }
+}
+
+pub fn check(live: &Live<'_>, findings: &mut Vec<Finding>) {
+    let drift = drift(live, findings);
+    findings.extend(drift);
+}
+
+fn drift(live: &Live<'_>, findings: &[Finding]) -> Option<Finding> {
+    if live.group.id.owner != Owner::Lbc || live.group.active().next().is_none() || !live.sees_whole_group() {
+        return None;
+    }
+    // Without its class, there is no telling what a member asks for.
+    if live.group.members.iter().any(|member| matches!(member.standing, Standing::InvalidClass(_))) {
+        return None;
+    }
+    let blocker = findings.iter().filter(|it| it.effect.blocks() && it.severity == Severity::Error);
+    let blocker = blocker.min_by_key(|it| it.event.is_none());
+    let failure = live.history.failure().map(|report| report.outcome);
+    let is_down = live.controllers.lbc.outage.is_some();
+    let is_settled = live.group.members.iter().all(|it| it.is_active() && it.ingress.address().is_some());
+    let (cause, fix) = match (failure, blocker) {
+        (Some(Outcome::Failed(Stage::Deploy)), _) => {
+            ("LBC's last deploy failed, and may be half applied", "Remove the cause; the next deploy completes it.")
+        }
+        (_, Some(_)) => (
+            "The group is blocked, so it serves an older configuration",
+            "Remove what blocks the group; the next deploy brings the ALB up to date.",
+        ),
+        (Some(_), None) => (
+            "It serves an older configuration until LBC retries",
+            "Wait for the retry, or edit any member to cause one.",
+        ),
+        (None, None) if is_down => ("LBC is down, so it serves an older configuration", "Bring LBC back."),
+        // A member is joining or leaving, so LBC is at work.
+        (None, None) if !is_settled => return None,
+        (None, None) => (
+            "LBC reports no failure, so the ALB may have been changed by hand",
+            "Put any change that is to stay in the manifests. Then edit any member, which makes LBC rewrite the rules.",
+        ),
+    };
+
+    let alb = live.estate.own().next()?;
+    let mut found = differences(live.listeners, alb.contents?);
+    if found.is_empty() || !live.has_current_contents(alb) {
+        return None;
+    }
+    found.sort_by_key(|it| !matches!(it, Difference::Unauthenticated(..)));
+    let ways = count(found.len(), "way");
+    let message = format!("ALB {} differs from the manifests in {ways}: {}. {cause}", alb.name(), some_of(&found));
+    let is_exposed = matches!(found.first(), Some(Difference::Unauthenticated(..)));
+    let severity = if is_exposed { Severity::Error } else { Severity::Warning };
+    let finding = Finding::new(RULES_DIFFER, Effect::SilentMisroute, message).severity(severity).fix(fix);
+
+    // Those who wait behind a blocker are not to blame for what they lack.
+    let routes = || found.iter().filter_map(Difference::route);
+    let (ingress, origin) = match blocker {
+        Some(blocker) => (blocker.ingress.clone(), blocker.origin.clone()),
+        None => routes().next().map(|it| (it.ingress.clone(), Origin::ingress(&it.ingress, it.field.clone()))).unzip(),
+    };
+    let affected = routes().map(|route| &route.ingress).filter(|key| Some(*key) != ingress.as_ref()).unique();
+    let related = affected.take(MOST_RELATED).cloned().collect();
+    Some(Finding { ingress, origin, related, ..finding })
+}

@@ -1,0 +1,90 @@
+//! Target groups that take traffic and have nothing healthy to give it to.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+
+use super::Live;
+use super::backends::{EXTERNAL_NAME_BACKEND, NO_READY_ENDPOINTS};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding};
+use crate::model::aws::tags::backend_id;
+use crate::model::aws::{Contents, Reading, TargetGroup, TargetHealth, TargetState};
+use crate::model::{Origin, Target};
+use crate::text::{clip, count, shell_word};
+
+codes! {
+    NO_HEALTHY_TARGET = "no-healthy-target" {
+        title: "A target group has no healthy target",
+        meaning: "With no target registered, the ALB answers 503. With all of them unhealthy, it sends requests to \
+            them anyway, and cannot tell a broken pod from a working one.",
+        remedy: "Act on AWS's reason: correct the health check, or let the ALB's security group reach the targets.",
+    }
+}
+
+pub fn check(live: &Live<'_>, findings: &mut Vec<Finding>) {
+    let contents = live.estate.own().filter_map(|alb| alb.contents);
+    let ailing = contents.flat_map(|contents| in_use(contents)).filter_map(|group| {
+        let targets = live.world.health(&group.arn).filter(|targets| !targets.iter().any(may_serve))?;
+        live.is_current(Reading::Health(group.arn.clone())).then_some((group, targets))
+    });
+    let ailing = ailing.collect_vec();
+    if ailing.is_empty() {
+        return;
+    }
+    let backends = live.blueprint.demands.iter().flat_map(|demand| {
+        let origin = |field| Origin::ingress(demand.key(), field);
+        let backends = demand.routing.backends.iter();
+        backends.map(move |((service, port), it)| {
+            (backend_id(demand.key(), service, port), (service, origin(it.named_at.clone())))
+        })
+    });
+    let backends: HashMap<_, _> = backends.collect();
+    let explained = findings.iter().filter(|it| [NO_READY_ENDPOINTS, EXTERNAL_NAME_BACKEND].contains(&it.code));
+    let explained: HashSet<_> = explained.filter_map(|it| it.origin.clone()).collect();
+
+    for (group, targets) in ailing {
+        match group.backend().map(|id| backends.get(&id)) {
+            None => findings.push(unhealthy(group, targets, "")),
+            Some(Some((service, origin))) if !explained.contains(origin) => {
+                let finding = unhealthy(group, targets, &format!(", of Service {service},"));
+                findings.push(finding.blame_origin(&origin.object.key, origin));
+            }
+            // Kubernetes tells why, or no manifest asks for it any more.
+            Some(_) => {}
+        }
+    }
+}
+
+fn in_use(contents: &Contents) -> impl Iterator<Item = &TargetGroup> {
+    let actions = contents.listeners.iter().flat_map(|it| it.rules.iter().map(|rule| &rule.then).chain([&it.default]));
+    let targets = actions.flat_map(|then| then.action.targets()).filter(|it| it.weight != Some(0));
+    let targets: HashSet<_> = targets.map(|it| &it.target).collect();
+    contents.target_groups.iter().filter(move |group| targets.contains(&Target::GroupArn(group.arn.clone())))
+}
+
+/// One that is starting, or is not checked, has not failed.
+fn may_serve(target: &TargetHealth) -> bool {
+    matches!(target.state, TargetState::Healthy | TargetState::Initial | TargetState::Unavailable)
+}
+
+fn unhealthy(group: &TargetGroup, targets: &[TargetHealth], whose: &str) -> Finding {
+    let reasons = targets.iter().map(|it| it.reason.clone().unwrap_or_else(|| it.state.to_string())).counts();
+    let reason = reasons.into_iter().map(|(reason, times)| (times, reason)).max().map(|(_, reason)| reason);
+    let state = match &reason {
+        None => "has no registered target".to_owned(),
+        Some(reason) => format!("has {} and none healthy: {}", count(targets.len(), "target"), clip(reason, 300)),
+    };
+    let advice = match reason.as_deref().map(|it| it.split(':').next().unwrap_or(it)) {
+        None => "Check that the Service has ready pods, and read the controller's log for why it registers none",
+        Some("Target.ResponseCodeMismatch") => {
+            "Make the health check's path and success codes match what the targets answer"
+        }
+        Some("Target.Timeout") => "Let the ALB's security group reach the targets on the health check's port",
+        Some("Target.NotInUse") => "Give the ALB a subnet in each zone where targets run",
+        Some(_) => "Check that the targets run, and answer on the health check's port and protocol",
+    };
+    let arn = shell_word(&group.arn);
+    Finding::new(NO_HEALTHY_TARGET, Effect::Tolerated, format!("Target group {}{whose} {state}", group.name))
+        .fix(format!("{advice}. To see each target: `aws elbv2 describe-target-health --target-group-arn {arn}`."))
+}

@@ -1,0 +1,121 @@
+//! A cluster and the account behind it, for the tests of the AWS side.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::NOW;
+use crate::diagnose::{Analyzer, Finding, GroupReport, Snapshot};
+use crate::model::aws::{AwsObservation, Certificate, LiveListener, Stack};
+use crate::model::{Kind, Object, ObjectKey, Observation};
+use crate::sim::Demo;
+use crate::sim::aws::names::certificate_arn;
+use crate::sim::aws::{Account, SimAws};
+
+/// The demo at its opening, to be altered.
+pub struct Scene {
+    pub cluster: Vec<Observation>,
+    aws: SimAws,
+}
+
+impl Scene {
+    pub fn new() -> Self {
+        let mut demo = Demo::new(NOW);
+        Self { cluster: demo.advance(NOW), aws: demo.aws() }
+    }
+
+    pub fn account(self, alter: impl FnOnce(&mut Account)) -> Self {
+        alter(&mut self.aws.account());
+        self
+    }
+
+    /// Alters the HTTPS listener of an LBC group's ALB.
+    pub fn listener(self, group: &str, alter: impl FnOnce(&mut LiveListener)) -> Self {
+        self.account(|account| {
+            let alb = account
+                .load_balancers
+                .values_mut()
+                .find(|it| it.description.name.starts_with(&format!("k8s-{group}-")));
+            alter(alb.unwrap().listeners.iter_mut().find(|it| it.port == 443).unwrap());
+        })
+    }
+
+    pub fn certificate(self, domain: &str, alter: impl FnOnce(&mut Certificate)) -> Self {
+        self.account(|account| alter(account.certificates.get_mut(&certificate_arn(domain)).unwrap()))
+    }
+
+    /// Alters the stack that has rolled back.
+    pub fn stack(self, alter: impl FnOnce(&mut Stack)) -> Self {
+        self.account(|account| {
+            alter(account.stacks.values_mut().map(|it| &mut it.description).find(|it| !it.status.is_good()).unwrap());
+        })
+    }
+
+    pub fn ingress(mut self, key: &str, alter: impl FnOnce(&mut Value)) -> Self {
+        let edited = self.edited(key, alter);
+        self.cluster.push(edited);
+        self
+    }
+
+    pub fn edited(&self, key: &str, alter: impl FnOnce(&mut Value)) -> Observation {
+        let key: ObjectKey = key.parse().unwrap();
+        let mut objects = self.cluster.iter().flat_map(|observation| match observation {
+            Observation::Listed { objects, .. } => &objects[..],
+            _ => &[],
+        });
+        let found = objects.find_map(|object| match object {
+            Object::Ingress(ingress) if *ingress.key() == key => Some(ingress),
+            _ => None,
+        });
+        let mut document = json!(**found.unwrap());
+        alter(&mut document);
+        Observation::Changed(Object::deserialize(Kind::Ingress, document).unwrap())
+    }
+
+    pub fn readings(&self, at: Timestamp) -> Vec<AwsObservation> {
+        self.aws.observations(at)
+    }
+
+    pub fn analyzer(&self, readings: impl IntoIterator<Item = AwsObservation>) -> Analyzer {
+        let mut analyzer = Analyzer::default();
+        self.cluster.iter().cloned().for_each(|observation| analyzer.observe(observation));
+        readings.into_iter().for_each(|observation| analyzer.observe_aws(observation));
+        analyzer
+    }
+
+    pub fn diagnose(&self) -> Snapshot {
+        self.analyzer(self.readings(NOW)).snapshot(NOW)
+    }
+
+    pub fn faults(&self, group: &str) -> Vec<String> {
+        faults(&self.diagnose(), group)
+    }
+}
+
+/// The group with this name or this member.
+pub fn report<'a>(snapshot: &'a Snapshot, group: &str) -> &'a GroupReport {
+    let is_it =
+        |it: &GroupReport| *it.group.id.name == *group || it.group.members.iter().any(|it| it.key().as_str() == group);
+    snapshot.groups.iter().find(|it| is_it(it)).unwrap()
+}
+
+/// Each finding, as "code culprit effect severity".
+pub fn faults(snapshot: &Snapshot, group: &str) -> Vec<String> {
+    report(snapshot, group).findings.iter().map(line).collect()
+}
+
+pub fn line(finding: &Finding) -> String {
+    let culprit = finding.ingress.as_ref().map_or("-", ObjectKey::name);
+    format!("{} {culprit} {} {}", finding.code, finding.effect, finding.severity)
+}
+
+pub fn find<'a>(snapshot: &'a Snapshot, group: &str, code: &str) -> &'a Finding {
+    report(snapshot, group).findings.iter().find(|it| it.code.name == code).unwrap()
+}
+
+pub fn annotate(ingress: &mut Value, name: &str, value: &str) {
+    ingress["metadata"]["annotations"][format!("{}{name}", crate::model::ALB_PREFIX)] = json!(value);
+}
+
+pub fn minutes(count: i64) -> Timestamp {
+    NOW + SignedDuration::from_mins(count)
+}

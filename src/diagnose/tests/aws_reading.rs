@@ -1,0 +1,107 @@
+//! AWS read in part, late, in the wrong place or not at all.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::NOW;
+use super::account::*;
+use crate::diagnose::Snapshot;
+use crate::model::Gap;
+use crate::model::aws::{AwsError, AwsErrorKind, AwsObservation, AwsPart, AwsScope};
+
+fn codes(snapshot: &Snapshot) -> BTreeSet<String> {
+    snapshot.findings().map(|it| format!("{} {:?}", it.code, it.group)).collect()
+}
+
+fn unchecked(snapshot: &Snapshot) -> Vec<(Gap, &str)> {
+    snapshot.unchecked.iter().filter(|it| it.what == "aws").map(|it| (it.why.clone(), it.detail.as_str())).collect()
+}
+
+#[test]
+fn no_part_of_a_reading_finds_what_the_whole_does_not() {
+    let scene = Scene::new();
+    let whole = scene.diagnose();
+    assert_eq!(unchecked(&whole), []);
+    for seed in 0..8 {
+        let mut readings = scene.readings(NOW);
+        fastrand::Rng::with_seed(seed).shuffle(&mut readings[1..]);
+        let mut analyzer = scene.analyzer([]);
+        for reading in readings {
+            analyzer.observe_aws(reading);
+            let extra = &codes(&analyzer.snapshot(NOW)) - &codes(&whole);
+            assert!(extra.is_empty(), "seed {seed}: {extra:?}");
+        }
+        assert_eq!(analyzer.snapshot(NOW).groups, whole.groups, "seed {seed}");
+    }
+}
+
+#[test]
+fn an_edit_is_compared_only_with_a_later_reading() {
+    let scene = Scene::new();
+    let mut analyzer = scene.analyzer(scene.readings(NOW));
+    analyzer.snapshot(NOW);
+    analyzer.observe(scene.edited("support/chat", |it| it["spec"]["rules"][0]["host"] = json!("talk.example.com")));
+    assert_eq!(faults(&analyzer.snapshot(NOW), "support"), [""; 0]);
+    scene.readings(minutes(1)).into_iter().for_each(|reading| analyzer.observe_aws(reading));
+    assert_eq!(faults(&analyzer.snapshot(minutes(1)), "support"), ["live-rules-differ chat silent-misroute warning"]);
+}
+
+#[test]
+fn a_manifest_that_is_not_applied_is_not_compared_with_the_alb() {
+    let mut scene = Scene::new();
+    let mut manifest = json!(null);
+    scene.edited("support/chat", |it| manifest = it.clone());
+    (manifest["apiVersion"], manifest["kind"]) = (json!("networking.k8s.io/v1"), json!("Ingress"));
+    manifest["spec"]["rules"][0]["host"] = json!("chat.elsewhere.example");
+    let files = crate::files::parse("chat.json", &manifest.to_string());
+    scene.cluster = scene.cluster.drain(..).map(|seen| files.overlay(seen, NOW)).collect();
+    let snapshot = scene.diagnose();
+    assert!(
+        report(&snapshot, "support").group.active().any(|it| it.ingress.hosts().contains("chat.elsewhere.example"))
+    );
+    assert_eq!(faults(&snapshot, "support"), [""; 0]);
+}
+
+#[test]
+fn news_of_one_alb_evaluates_one_group() {
+    let scene = Scene::new();
+    let mut analyzer = scene.analyzer(scene.readings(NOW));
+    let before = analyzer.snapshot(NOW);
+    let changed = scene.listener("support", |it| it.rules.clear());
+    changed.readings(NOW).into_iter().for_each(|reading| analyzer.observe_aws(reading));
+    let after = analyzer.snapshot(NOW);
+    let fresh = std::iter::zip(&before.groups, &after.groups).filter(|(old, new)| !Arc::ptr_eq(old, new));
+    assert_eq!(fresh.map(|(_, new)| &new.group.id).join(" "), "support");
+}
+
+#[test]
+fn an_account_without_any_of_the_albs_is_the_wrong_one() {
+    let scene = Scene::new().account(|account| *account = Default::default());
+    let snapshot = scene.diagnose();
+    let [(Gap::WrongAccount, detail)] = unchecked(&snapshot)[..] else { panic!("{:?}", snapshot.unchecked) };
+    assert!(detail.contains("--profile") && detail.contains("--region"), "{detail}");
+    assert_eq!(codes(&snapshot), codes(&scene.analyzer([]).snapshot(NOW)));
+}
+
+#[test]
+fn a_failure_names_its_remedy_and_hides_nothing() {
+    let scene = Scene::new();
+    let scope = AwsScope { region: Some("eu-west-1".into()), profile: Some("prod".into()), cluster_name: None };
+    let cases = [
+        (AwsErrorKind::Denied, Gap::Forbidden, "Allow acm:ListCertificates"),
+        (AwsErrorKind::Expired, Gap::Expired, "aws sso login --profile prod"),
+        (AwsErrorKind::NoCredentials, Gap::NoCredentials, "aws configure --profile prod"),
+        (AwsErrorKind::Throttled, Gap::Throttled, "acm:ListCertificates"),
+    ];
+    for (kind, gap, remedy) in cases {
+        let error = AwsError { action: "acm:ListCertificates", kind, message: String::new() };
+        let failed = AwsObservation::Failed { part: AwsPart::Certificates, error };
+        let snapshot = scene.analyzer([AwsObservation::Opened(scope.clone()), failed]).snapshot(NOW);
+        let (why, detail) = unchecked(&snapshot).remove(0);
+        assert!(why == gap && detail.contains(remedy), "{why:?}: {detail}");
+        assert_eq!(codes(&snapshot), codes(&scene.analyzer([]).snapshot(NOW)));
+    }
+}
