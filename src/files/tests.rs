@@ -217,8 +217,13 @@ fn an_overlay_keeps_what_an_apply_would() {
     let listed = |objects| Observation::Listed { kind: Kind::Ingress, coverage: Coverage::Complete, objects };
     let overlay = |observation| manifests.overlay(observation, Timestamp::UNIX_EPOCH);
 
-    let (live, changed) = (object(ingress("a") + owned), object(ingress("a") + owned + spec));
-    let (untouched, new) = (object(ingress("b")), object(ingress("c") + "  creationTimestamp: 1970-01-01T00:00:00Z"));
+    let proposed = |text| {
+        let mut object = object(text);
+        object.metadata_mut().is_proposed = true;
+        object
+    };
+    let (live, changed) = (object(ingress("a") + owned), proposed(ingress("a") + owned + spec));
+    let (untouched, new) = (object(ingress("b")), proposed(ingress("c") + "  creationTimestamp: 1970-01-01T00:00:00Z"));
     assert_eq!(
         overlay(listed(vec![live.clone(), untouched.clone()])),
         listed(vec![changed.clone(), untouched, new.clone()])
