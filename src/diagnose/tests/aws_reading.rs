@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::NOW;
 use super::account::*;
-use crate::diagnose::Snapshot;
-use crate::model::Gap;
+use crate::diagnose::{Snapshot, State};
 use crate::model::aws::{AwsError, AwsErrorKind, AwsObservation, AwsPart, AwsScope};
+use crate::model::{Gap, Kind, Object, Observation};
 
 fn codes(snapshot: &Snapshot) -> BTreeSet<String> {
     snapshot.findings().map(|it| format!("{} {:?}", it.code, it.group)).collect()
@@ -104,4 +104,24 @@ fn a_failure_names_its_remedy_and_hides_nothing() {
         assert!(why == gap && detail.contains(remedy), "{why:?}: {detail}");
         assert_eq!(codes(&snapshot), codes(&scene.analyzer([]).snapshot(NOW)));
     }
+}
+
+#[test]
+fn a_discovery_failure_stands_until_acm_has_the_certificate() {
+    let mut scene = Scene::new();
+    let mut ingress = json!(null);
+    scene.edited("tenants/cedar", |it| ingress = it["metadata"].clone());
+    let event = json!({
+        "metadata": {"namespace": "tenants", "name": "cedar.failed"},
+        "involvedObject": {"kind": "Ingress", "namespace": "tenants", "name": "cedar", "uid": ingress["uid"]},
+        "type": "Warning", "reason": "FailedBuildModel", "lastTimestamp": NOW,
+        "message": "Failed build model due to ingress: tenants/cedar: no certificate found for host: app.cedar.example",
+    });
+    scene.cluster.push(Observation::Changed(Object::deserialize(Kind::Event, event).unwrap()));
+    assert_eq!(report(&scene.analyzer([]).snapshot(NOW), "tenants").state, State::Blocked);
+    assert_eq!(report(&scene.diagnose(), "tenants").summary, "fixed, awaiting retry");
+
+    let snapshot = scene.certificate("app.cedar.example", |it| it.domains.clear()).diagnose();
+    let finding = find(&snapshot, "tenants", "certificate-not-discovered");
+    assert!(finding.event.is_some() && finding.message.starts_with("Discovery finds"), "{finding:?}");
 }
