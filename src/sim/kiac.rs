@@ -60,15 +60,11 @@ pub fn create(account: &mut Account, seed: &str, scheme: Scheme, slots: &[Slot],
         TargetHealth { id, port: 9999, state: TargetState::Healthy, reason: None }
     };
     let created = Created { id: id.clone(), address: balancer.dns_name.clone() };
-    let backend = Backend {
-        description: proxies,
-        load_balancer: Some(balancer.arn.clone()),
-        targets: (0..4).map(node).collect(),
-    };
+    let backend = Backend::staged(proxies, Some(balancer.arn.clone()), (0..4).map(node).collect());
     account.target_groups.insert(backend.description.arn.clone(), backend);
     account.load_balancers.insert(balancer.arn.clone(), Balancer { description: balancer, listeners });
     let description = Stack { id, name, status: StackStatus::CreateComplete, reason: None, changed: at, tags, outputs };
-    account.stacks.insert(description.id.clone(), StackHistory { description, events });
+    account.stacks.insert(description.id.clone(), StackHistory::staged(description, events));
     created
 }
 

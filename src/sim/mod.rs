@@ -1,15 +1,67 @@
 //! A simulated cluster and AWS account, for the demo and for tests. Nothing here does I/O or reads a clock.
 
-mod aws;
+pub mod aws;
+mod cluster;
 pub mod demo;
 mod kiac;
 mod lbc;
 mod recorder;
 mod store;
 
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use self::aws::{SimAws, names};
+pub use self::cluster::SimCluster;
 pub use self::demo::Demo;
 #[cfg(test)]
 pub use self::{
     recorder::{Recorder, expire},
     store::Store,
 };
+use crate::engine::Ports;
+use crate::plan::Config;
+
+/// A cluster and its account, with what joins them: pods are targets, and DNS follows each Ingress's status.
+#[derive(Clone, Default)]
+pub struct Sim {
+    pub aws: SimAws,
+    pub cluster: SimCluster,
+}
+
+impl Sim {
+    /// What an engine has to be told to build here.
+    pub fn config() -> Config {
+        Config {
+            cluster_name: names::CLUSTER.into(),
+            cluster_uid: names::uuid(names::CLUSTER),
+            vpc_id: names::VPC.into(),
+            subnets: Vec::new(),
+            node_security_group: Some(names::NODE_GROUP.into()),
+        }
+    }
+
+    pub fn ports(&self) -> Ports<SimAws, SimCluster, SimAws> {
+        Ports { aws: self.aws.clone(), cluster: self.cluster.clone(), dns: self.aws.clone() }
+    }
+
+    /// Runs both up to `now`, which is also when the next writes are made.
+    pub fn advance(&self, now: Timestamp) {
+        self.cluster.lock().advance(now);
+        self.aws.advance(now);
+        let (mut cluster, mut account) = (self.cluster.lock(), self.aws.account());
+        cluster.take_stopped().iter().for_each(|id| account.stop(id));
+        // As ExternalDNS would. Of several Ingresses with one host, the oldest has the record.
+        let newest_first = cluster.ingresses().sorted_by_key(|ingress| ingress.metadata.created).rev();
+        let records = newest_first.flat_map(|ingress| {
+            ingress.rule_hosts().filter_map(|host| Some((host.to_owned(), ingress.address()?.to_owned())))
+        });
+        account.set_records(records.collect());
+    }
+
+    /// When something next changes by itself.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        let pods = self.cluster.lock().next_due();
+        pods.into_iter().chain(self.aws.next_due()).min()
+    }
+}

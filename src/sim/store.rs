@@ -40,6 +40,15 @@ impl Store {
         self.documents.get(reference).map(|(_, object)| object)
     }
 
+    pub fn document(&self, reference: &ObjectRef) -> Option<&Value> {
+        self.documents.get(reference).map(|(document, _)| document)
+    }
+
+    /// It rises with every change.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     /// Changes an object, if it exists.
     pub fn edit(&mut self, reference: &ObjectRef, now: Timestamp, change: impl FnOnce(&mut Value)) {
         if let Some((mut document, _)) = self.documents.remove(reference) {

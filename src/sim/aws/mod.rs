@@ -1,11 +1,28 @@
-//! One region of a simulated AWS account.
+//! One region of a simulated AWS account, as strict as the real one.
+//!
+//! Its clock moves only when it is [advanced](SimAws::advance), and its faults come from a seed.
 
+mod client;
+mod dns;
+mod knobs;
+mod lag;
 pub mod names;
 mod reads;
+mod refusal;
+mod resources;
+mod rules;
+mod stacks;
 mod state;
+mod targets;
+mod template;
+mod writes;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use jiff::Timestamp;
+
+pub use self::client::{Reply, Response};
+pub use self::knobs::{Faults, Timing};
 pub use self::state::*;
 
 /// A handle on the account. Its clones share one state.
@@ -13,7 +30,33 @@ pub use self::state::*;
 pub struct SimAws(Arc<Mutex<Account>>);
 
 impl SimAws {
-    pub(super) fn account(&self) -> MutexGuard<'_, Account> {
+    /// Every call waits for the guard to be dropped.
+    pub fn account(&self) -> MutexGuard<'_, Account> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs stacks, health checks and DNS up to `now`, which is also when the next calls are made.
+    pub fn advance(&self, now: Timestamp) {
+        let mut account = self.account();
+        while let Some(due) = account.next_due().filter(|due| *due <= now) {
+            account.now = account.now.max(due);
+            account.run_stacks();
+            account.check_targets();
+            account.propagate_dns();
+        }
+        account.now = account.now.max(now);
+    }
+
+    /// When something next changes by itself.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.account().next_due()
+    }
+}
+
+impl Account {
+    fn next_due(&self) -> Option<Timestamp> {
+        let stacks = self.stacks.values().filter_map(|stack| stack.deployment.as_ref()?.due);
+        let targets = self.target_groups.values().flat_map(|backend| backend.timers.values().copied());
+        stacks.chain(targets).chain(self.zone.next_due()).min()
     }
 }

@@ -2,13 +2,17 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::model::aws::{BalancerState, LoadBalancer, TargetGroup};
+use crate::model::aws::{BalancerState, LoadBalancer, Subnet, TargetGroup};
 use crate::model::objects::StringMap;
 use crate::model::settings::{IpAddressType, Scheme};
 
 pub const ACCOUNT: &str = "111122223333";
 pub const REGION: &str = "eu-west-1";
 pub const CLUSTER: &str = "demo";
+pub const VPC: &str = "vpc-0a1b2c3d4e5f60718";
+/// The nodes' security group.
+pub const NODE_GROUP: &str = "sg-0f1e2d3c4b5a69788";
+const ZONES: [&str; 3] = ["a", "b", "c"];
 
 pub fn arn(service: &str, resource: &str) -> String {
     format!("arn:aws:{service}:{REGION}:{ACCOUNT}:{resource}")
@@ -30,10 +34,27 @@ pub fn load_balancer(name: &str, scheme: Scheme, tags: StringMap) -> LoadBalance
         state: BalancerState::Active,
         scheme,
         ip_address_type: IpAddressType::Ipv4,
-        subnets: ["a", "b", "c"].map(|zone| format!("subnet-{}", hex(&format!("{scheme:?}{zone}"), 17))).into(),
+        subnets: ZONES.map(|zone| subnet_id(scheme, zone)).into(),
         security_groups: vec![format!("sg-{}", hex(name, 17))],
         tags,
     }
+}
+
+fn subnet_id(scheme: Scheme, zone: &str) -> String {
+    format!("subnet-{}", hex(&format!("{scheme:?}{zone}"), 17))
+}
+
+/// A public and a private one in each zone, tagged for discovery.
+pub fn subnets() -> Vec<Subnet> {
+    let roles =
+        [(Scheme::InternetFacing, "kubernetes.io/role/elb"), (Scheme::Internal, "kubernetes.io/role/internal-elb")];
+    let subnet = |(scheme, role), zone| Subnet {
+        id: subnet_id(scheme, zone),
+        zone: format!("{REGION}{zone}"),
+        free_addresses: 4000,
+        tags: tags([(role, "1")]),
+    };
+    roles.into_iter().flat_map(|role| ZONES.map(|zone| subnet(role, zone))).collect()
 }
 
 pub fn target_group(name: &str, tags: StringMap) -> TargetGroup {

@@ -2,79 +2,135 @@
 
 use std::collections::BTreeMap;
 
-use super::{Account, Balancer, SimAws};
-use crate::aws::AwsReader;
-use crate::model::Quotas;
+use super::refusal::{Refusal, Verdict};
+use super::{Account, Balancer, SimAws, StackHistory, names};
+use crate::aws::{AwsBuilder, AwsReader};
 use crate::model::aws::{
-    AwsError, AwsErrorKind, Certificate, LiveListener, LoadBalancer, Stack, StackEvent, TargetGroup, TargetHealth,
+    AwsError, Certificate, LiveListener, LoadBalancer, SecurityGroup, Stack, StackEvent, Subnet, TargetGroup,
+    TargetHealth,
 };
 use crate::model::objects::StringMap;
+use crate::model::{OidcClient, Quotas};
+use crate::plan::AwsWrite;
+
+impl SimAws {
+    fn call<T>(&self, action: &'static str, answer: impl FnOnce(&mut Account) -> Verdict<T>) -> Result<T, AwsError> {
+        let account = &mut *self.account();
+        let is_throttled = account.strikes(account.faults.throttling);
+        let verdict = if is_throttled { Err(Refusal::new("Throttling", "Rate exceeded")) } else { answer(account) };
+        verdict.map_err(|refusal| refusal.of_call(action))
+    }
+}
 
 impl AwsReader for SimAws {
     async fn quotas(&self) -> Result<Quotas, AwsError> {
-        Ok(self.account().quotas)
+        self.call("elasticloadbalancing:DescribeAccountLimits", |account| Ok(account.quotas))
     }
 
     async fn load_balancers(&self) -> Result<Vec<LoadBalancer>, AwsError> {
-        let untagged = |it: &Balancer| LoadBalancer { tags: StringMap::new(), ..it.description.clone() };
-        Ok(self.account().load_balancers.values().map(untagged).collect())
+        self.call("elasticloadbalancing:DescribeLoadBalancers", |account| {
+            let shown = account.past_balancers.all_shown(&account.load_balancers, account.now);
+            Ok(shown.map(|it| LoadBalancer { tags: StringMap::new(), ..it.description.clone() }).collect())
+        })
     }
 
     async fn tags(&self, arns: &[String]) -> Result<BTreeMap<String, StringMap>, AwsError> {
-        let account = self.account();
-        Ok(arns.iter().filter_map(|arn| Some((arn.clone(), account.tags(arn)?.clone()))).collect())
+        self.call("elasticloadbalancing:DescribeTags", |account| {
+            Ok(arns.iter().filter_map(|arn| Some((arn.clone(), account.tags(arn)?.clone()))).collect())
+        })
     }
 
     async fn listeners(&self, load_balancer: &str) -> Result<Vec<LiveListener>, AwsError> {
-        let account = self.account();
-        Ok(find(&account.load_balancers, load_balancer, "elasticloadbalancing:DescribeListeners")?.listeners.clone())
+        self.call("elasticloadbalancing:DescribeListeners", |it| {
+            Ok(it.shown_balancer(load_balancer)?.listeners.clone())
+        })
     }
 
     async fn target_groups(&self, load_balancer: Option<&str>) -> Result<Vec<TargetGroup>, AwsError> {
-        let account = self.account();
-        if let Some(arn) = load_balancer {
-            find(&account.load_balancers, arn, "elasticloadbalancing:DescribeTargetGroups")?;
-        }
-        let groups = account.target_groups.values();
-        let asked = groups.filter(|it| load_balancer.is_none() || it.load_balancer.as_deref() == load_balancer);
-        Ok(asked.map(|it| TargetGroup { tags: StringMap::new(), ..it.description.clone() }).collect())
+        self.call("elasticloadbalancing:DescribeTargetGroups", |account| {
+            load_balancer.map(|arn| account.shown_balancer(arn)).transpose()?;
+            let shown = account.past_backends.all_shown(&account.target_groups, account.now);
+            let asked = shown.filter(|it| load_balancer.is_none() || it.load_balancer.as_deref() == load_balancer);
+            let untagged = |TargetGroup { arn, name, probe, .. }: &TargetGroup| TargetGroup {
+                arn: arn.clone(),
+                name: name.clone(),
+                probe: probe.clone(),
+                tags: StringMap::new(),
+            };
+            Ok(asked.map(|it| untagged(&it.description)).collect())
+        })
     }
 
     async fn target_health(&self, target_group: &str) -> Result<Vec<TargetHealth>, AwsError> {
-        let account = self.account();
-        Ok(find(&account.target_groups, target_group, "elasticloadbalancing:DescribeTargetHealth")?.targets.clone())
+        self.call("elasticloadbalancing:DescribeTargetHealth", |account| {
+            let shown = account.past_backends.shown(&account.target_groups, target_group, account.now);
+            shown.map(|it| it.targets.clone()).ok_or_else(|| Refusal::missing("TargetGroupNotFound", target_group))
+        })
     }
 
     async fn certificates(&self) -> Result<Vec<Certificate>, AwsError> {
-        Ok(self.account().certificates.values().cloned().collect())
+        self.call("acm:ListCertificates", |account| Ok(account.certificates.values().cloned().collect()))
     }
 
     async fn certificate(&self, arn: &str) -> Result<Certificate, AwsError> {
-        find(&self.account().certificates, arn, "acm:DescribeCertificate").cloned()
+        self.call("acm:DescribeCertificate", |account| {
+            account.certificates.get(arn).cloned().ok_or_else(|| Refusal::missing("ResourceNotFoundException", arn))
+        })
     }
 
     async fn stacks(&self) -> Result<Vec<Stack>, AwsError> {
-        Ok(self.account().stacks.values().map(|it| it.description.clone()).collect())
+        self.call("cloudformation:DescribeStacks", |it| {
+            Ok(it.stacks.values().map(|it| it.description.clone()).collect())
+        })
     }
 
     async fn stack_events(&self, stack: &str) -> Result<Vec<StackEvent>, AwsError> {
-        let account = self.account();
-        let history = find(&account.stacks, stack, "cloudformation:DescribeStackEvents")?;
-        Ok(history.events.iter().rev().cloned().collect())
+        self.call("cloudformation:DescribeStackEvents", |account| {
+            Ok(account.existing_stack(stack)?.events.iter().rev().cloned().collect())
+        })
+    }
+}
+
+impl AwsBuilder for SimAws {
+    async fn template(&self, stack: &str) -> Result<String, AwsError> {
+        self.call("cloudformation:GetTemplate", |account| {
+            Ok(account.existing_stack(stack)?.deployment.as_ref().map_or("{}", |it| &it.template.body).to_owned())
+        })
+    }
+
+    async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, AwsError> {
+        self.call("ec2:DescribeSubnets", |it| Ok(if vpc_id == names::VPC { it.subnets.clone() } else { Vec::new() }))
+    }
+
+    async fn security_groups(&self, vpc_id: &str) -> Result<Vec<SecurityGroup>, AwsError> {
+        self.call("ec2:DescribeSecurityGroups", |account| {
+            let groups = account.security_groups.iter().filter(|_| vpc_id == names::VPC);
+            Ok(groups.map(|(id, group)| SecurityGroup { id: id.clone(), tags: group.tags.clone() }).collect())
+        })
+    }
+
+    async fn is_deletion_protected(&self, load_balancer: &str) -> Result<bool, AwsError> {
+        self.call("elasticloadbalancing:DescribeLoadBalancerAttributes", |account| {
+            account.shown_balancer(load_balancer).map(|_| account.protected.contains(load_balancer))
+        })
+    }
+
+    async fn write(&self, write: &AwsWrite, client: Option<&OidcClient>) -> Result<(), AwsError> {
+        self.call(super::writes::action(write), |account| {
+            account.write(write, client)?;
+            let is_lost = account.strikes(account.faults.lost_answer);
+            if is_lost { Err(Refusal::new("RequestTimeout", "no answer from AWS")) } else { Ok(()) }
+        })
     }
 }
 
 impl Account {
-    fn tags(&self, arn: &str) -> Option<&StringMap> {
-        let of_balancer = self.load_balancers.get(arn).map(|it| &it.description.tags);
-        of_balancer.or_else(|| self.target_groups.get(arn).map(|it| &it.description.tags))
+    fn shown_balancer(&self, arn: &str) -> Verdict<&Balancer> {
+        let shown = self.past_balancers.shown(&self.load_balancers, arn, self.now);
+        shown.ok_or_else(|| Refusal::missing("LoadBalancerNotFound", arn))
     }
-}
 
-fn find<'a, T>(resources: &'a BTreeMap<String, T>, arn: &str, action: &'static str) -> Result<&'a T, AwsError> {
-    resources.get(arn).ok_or_else(|| AwsError {
-        action,
-        kind: AwsErrorKind::NotFound,
-        message: format!("{arn} not found"),
-    })
+    pub(super) fn existing_stack(&self, stack: &str) -> Verdict<&StackHistory> {
+        self.stack(stack).ok_or_else(|| Refusal::new("ValidationError", format!("Stack [{stack}] does not exist")))
+    }
 }

@@ -1,44 +1,196 @@
 //! What the account holds, each resource by its ARN.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
+use super::dns::Zone;
+use super::knobs::{Faults, Timing};
+use super::lag::Past;
+use super::names;
+use super::refusal::{Refusal, Verdict};
+use super::stacks::Deployment;
 use crate::model::Quotas;
-use crate::model::aws::{Certificate, LiveListener, LoadBalancer, Stack, StackEvent, TargetGroup, TargetHealth};
+use crate::model::aws::{
+    Certificate, LiveListener, LoadBalancer, Stack, StackEvent, Subnet, TargetGroup, TargetHealth,
+};
+use crate::model::objects::StringMap;
+use crate::plan::{Endpoint, NewTargetGroup};
 
 pub struct Account {
     pub quotas: Quotas,
+    pub timing: Timing,
+    pub faults: Faults,
+    /// Decides when the faults strike.
+    pub rng: fastrand::Rng,
     pub load_balancers: BTreeMap<String, Balancer>,
     pub target_groups: BTreeMap<String, Backend>,
     pub certificates: BTreeMap<String, Certificate>,
+    /// The certificates that ACM has issued and that no listener accepts.
+    pub unsupported: BTreeSet<String>,
     pub stacks: BTreeMap<String, StackHistory>,
+    pub subnets: Vec<Subnet>,
+    /// By id.
+    pub security_groups: BTreeMap<String, Firewall>,
+    pub rule_tags: BTreeMap<String, StringMap>,
+    /// The load balancers that have deletion protection.
+    pub protected: BTreeSet<String>,
+    /// Why, each time that a stack has run into a quota.
+    pub overruns: Vec<String>,
+    /// The addresses and instances that answer no request.
+    pub(super) stopped: BTreeSet<String>,
+    pub(super) zone: Zone,
+    pub(super) past_balancers: Past<Balancer>,
+    pub(super) past_backends: Past<Backend>,
+    pub(super) now: Timestamp,
+    serial: u64,
 }
 
+#[derive(Clone)]
 pub struct Balancer {
     pub description: LoadBalancer,
     pub listeners: Vec<LiveListener>,
 }
 
+#[derive(Clone)]
 pub struct Backend {
     pub description: TargetGroup,
     /// The ARN of the load balancer that forwards to it.
     pub load_balancer: Option<String>,
     pub targets: Vec<TargetHealth>,
+    pub attributes: StringMap,
+    /// The call that made it. One that was staged has none.
+    pub(super) request: Option<Box<NewTargetGroup>>,
+    /// When a target's health check or its draining ends.
+    pub(super) timers: BTreeMap<Endpoint, Timestamp>,
 }
 
 pub struct StackHistory {
     pub description: Stack,
     /// Those of its latest operation, oldest first.
     pub events: Vec<StackEvent>,
+    /// One that was staged has none, and cannot be changed.
+    pub(super) deployment: Option<Deployment>,
+}
+
+/// A security group.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Firewall {
+    pub tags: StringMap,
+    pub openings: BTreeSet<Opening>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Opening {
+    pub ports: (u16, u16),
+    /// A CIDR, a prefix list or a security group.
+    pub source: String,
+}
+
+impl Backend {
+    pub fn staged(description: TargetGroup, load_balancer: Option<String>, targets: Vec<TargetHealth>) -> Self {
+        Self {
+            description,
+            load_balancer,
+            targets,
+            attributes: StringMap::new(),
+            request: None,
+            timers: BTreeMap::new(),
+        }
+    }
+}
+
+impl StackHistory {
+    pub fn staged(description: Stack, events: Vec<StackEvent>) -> Self {
+        Self { description, events, deployment: None }
+    }
 }
 
 impl Default for Account {
     fn default() -> Self {
         Self {
             quotas: Quotas::DEFAULT,
+            timing: Timing::BRISK,
+            faults: Faults::default(),
+            rng: fastrand::Rng::with_seed(0),
             load_balancers: BTreeMap::new(),
             target_groups: BTreeMap::new(),
             certificates: BTreeMap::new(),
+            unsupported: BTreeSet::new(),
             stacks: BTreeMap::new(),
+            subnets: names::subnets(),
+            security_groups: [(names::NODE_GROUP.to_owned(), Firewall::default())].into(),
+            rule_tags: BTreeMap::new(),
+            protected: BTreeSet::new(),
+            overruns: Vec::new(),
+            stopped: BTreeSet::new(),
+            zone: Zone::default(),
+            past_balancers: Past::default(),
+            past_backends: Past::default(),
+            now: Timestamp::UNIX_EPOCH,
+            serial: 0,
         }
+    }
+}
+
+impl Account {
+    /// Sixteen hex digits that nothing else in the account has.
+    pub(super) fn fresh_id(&mut self) -> String {
+        self.serial += 1;
+        format!("{:016x}", self.serial.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+
+    pub(super) fn strikes(&mut self, chance: f64) -> bool {
+        chance > 0.0 && self.rng.f64() < chance
+    }
+
+    fn shows_at(&mut self) -> Timestamp {
+        self.now + self.faults.lag.mul_f64(self.rng.f64())
+    }
+
+    /// To be called before a load balancer is made, changed or deleted.
+    pub(super) fn touch_balancer(&mut self, arn: &str) {
+        let until = self.shows_at();
+        self.past_balancers.keep(&self.load_balancers, arn, self.now, until);
+    }
+
+    pub(super) fn touch_backend(&mut self, arn: &str) {
+        let until = self.shows_at();
+        self.past_backends.keep(&self.target_groups, arn, self.now, until);
+    }
+
+    pub(super) fn backend_mut(&mut self, arn: &str) -> Verdict<&mut Backend> {
+        self.touch_backend(arn);
+        self.target_groups.get_mut(arn).ok_or_else(|| Refusal::missing("TargetGroupNotFound", arn))
+    }
+
+    pub(super) fn balancer_mut(&mut self, arn: &str) -> Verdict<&mut Balancer> {
+        self.touch_balancer(arn);
+        self.load_balancers.get_mut(arn).ok_or_else(|| Refusal::missing("LoadBalancerNotFound", arn))
+    }
+
+    pub fn listeners(&self) -> impl Iterator<Item = (&Balancer, &LiveListener)> {
+        self.load_balancers.values().flat_map(|balancer| balancer.listeners.iter().map(move |it| (balancer, it)))
+    }
+
+    pub(super) fn listener(&self, arn: &str) -> Verdict<(&Balancer, &LiveListener)> {
+        self.listeners().find(|(_, it)| it.arn == arn).ok_or_else(|| Refusal::missing("ListenerNotFound", arn))
+    }
+
+    pub(super) fn listener_mut(&mut self, arn: &str) -> Verdict<&mut LiveListener> {
+        let balancer = self.listener(arn)?.0.description.arn.clone();
+        let mut listeners = self.balancer_mut(&balancer)?.listeners.iter_mut();
+        listeners.find(|it| it.arn == arn).ok_or_else(|| Refusal::missing("ListenerNotFound", arn))
+    }
+
+    /// By its id or its name.
+    pub fn stack(&self, stack: &str) -> Option<&StackHistory> {
+        self.stacks.get(stack).or_else(|| self.stacks.values().find(|it| it.description.name == stack))
+    }
+
+    /// The tags of a load balancer, a target group or a rule.
+    pub fn tags(&self, arn: &str) -> Option<&StringMap> {
+        let of_balancer = self.load_balancers.get(arn).map(|it| &it.description.tags);
+        of_balancer.or_else(|| self.target_groups.get(arn).map(|it| &it.description.tags)).or(self.rule_tags.get(arn))
     }
 }

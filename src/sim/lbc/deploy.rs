@@ -111,7 +111,7 @@ impl Deployment<'_> {
             });
             self.store.put(Kind::TargetGroupBinding, binding, self.now);
             let (load_balancer, targets) = (Some(self.load_balancer.to_owned()), ready_targets(self.store, service));
-            self.account.target_groups.insert(arn.clone(), Backend { description, load_balancer, targets });
+            self.account.target_groups.insert(arn.clone(), Backend::staged(description, load_balancer, targets));
         }
         arn
     }

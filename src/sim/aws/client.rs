@@ -1,0 +1,117 @@
+//! What a client gets, right now, for a plain GET.
+
+use std::collections::BTreeSet;
+
+use url::Url;
+
+use super::{Account, Backend, Balancer, names};
+use crate::model::aws::{LiveListener, TargetState, tags};
+use crate::model::{Action, Target};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Response {
+    pub reply: Reply,
+    /// Whether the client has to log in first.
+    pub authenticated: bool,
+    /// The Ingress that the answering rule is tagged with.
+    pub ingress: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    /// The host has no record.
+    Unresolved,
+    /// Nothing listens there.
+    Refused,
+    /// The listener has no certificate for the host.
+    WrongCertificate,
+    Redirect,
+    /// The load balancer's own answer, as a rule or the listener's default gives it.
+    Fixed(u16),
+    /// A 503: the Service's target group has no target that takes traffic.
+    NoTarget(String),
+    /// A 502: some of the Service's requests go to a target that is gone.
+    DeadTarget(String),
+    /// The Service's own answer.
+    Served(String),
+}
+
+impl From<Reply> for Response {
+    fn from(reply: Reply) -> Self {
+        Self { reply, authenticated: false, ingress: None }
+    }
+}
+
+impl Account {
+    /// Wherever DNS sends it.
+    pub fn get(&self, url: &Url) -> Response {
+        match self.resolve(url.host_str().unwrap_or_default()) {
+            Some(address) => self.get_at(address, url),
+            None => Reply::Unresolved.into(),
+        }
+    }
+
+    /// From the load balancer at `address`.
+    pub fn get_at(&self, address: &str, url: &Url) -> Response {
+        let is_asked = |it: &&LiveListener| {
+            Some(it.port) == url.port_or_known_default()
+                && it.default_certificate.is_some() == (url.scheme() == "https")
+        };
+        let Some(listener) = self.balancer_at(address).and_then(|it| it.listeners.iter().find(is_asked)) else {
+            return Reply::Refused.into();
+        };
+        let host = url.host_str().unwrap_or_default();
+        let matches = |arn| self.certificates.get(arn).is_none_or(|certificate| certificate.covers(host));
+        if url.scheme() == "https" && !listener.all_certificates().any(matches) {
+            return Reply::WrongCertificate.into();
+        }
+        let rule = listener.rules.iter().find(|rule| rule.conditions.match_get(url));
+        let then = rule.map_or(&listener.default, |rule| &rule.then);
+        let ingress = rule.and_then(|rule| self.rule_tags.get(&rule.arn)?.get(tags::INGRESS).cloned());
+        Response { reply: self.reply(&then.action), authenticated: then.auth.is_some(), ingress }
+    }
+
+    pub fn balancer_at(&self, address: &str) -> Option<&Balancer> {
+        self.load_balancers.values().find(|it| it.description.dns_name == address)
+    }
+
+    /// Who can reach a port of a load balancer.
+    pub fn admitted(&self, balancer: &Balancer, port: u16) -> BTreeSet<&str> {
+        let groups = balancer.description.security_groups.iter().filter_map(|id| self.security_groups.get(id));
+        let openings = groups.flat_map(|group| &group.openings).filter(|it| (it.ports.0..=it.ports.1).contains(&port));
+        openings.map(|it| it.source.as_str()).collect()
+    }
+
+    /// Whether the nodes' security group lets a load balancer in.
+    pub fn reaches_nodes(&self, balancer: &Balancer) -> bool {
+        let mut openings = self.security_groups.get(names::NODE_GROUP).into_iter().flat_map(|group| &group.openings);
+        openings.any(|opening| balancer.description.security_groups.contains(&opening.source))
+    }
+
+    /// Of several target groups, the one that fares worst.
+    fn reply(&self, action: &Action) -> Reply {
+        match action {
+            Action::Redirect(_) => Reply::Redirect,
+            Action::FixedResponse(response) => Reply::Fixed(response.status.parse().unwrap_or_default()),
+            Action::Forward(forward) => {
+                let weighted = forward.targets.iter().filter(|each| each.weight != Some(0));
+                let replies = weighted.filter_map(|each| match &each.target {
+                    Target::GroupArn(arn) => self.target_groups.get(arn).map(|backend| self.forward(backend)),
+                    _ => None,
+                });
+                replies.min_by_key(|reply| matches!(reply, Reply::Served(_))).unwrap_or(Reply::Fixed(503))
+            }
+        }
+    }
+
+    /// With no healthy target, an ALB tries the unhealthy ones.
+    fn forward(&self, backend: &Backend) -> Reply {
+        let service = backend.description.tags.get(tags::SERVICE).unwrap_or(&backend.description.name).clone();
+        let those = |state| backend.targets.iter().filter(move |it| it.state == state);
+        match [TargetState::Healthy, TargetState::Unhealthy].into_iter().find(|state| those(*state).next().is_some()) {
+            None => Reply::NoTarget(service),
+            Some(state) if those(state).any(|it| self.stopped.contains(&it.id)) => Reply::DeadTarget(service),
+            Some(_) => Reply::Served(service),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The hosted zone, and the caches between it and a client.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use jiff::Timestamp;
+
+use super::{Account, SimAws};
+use crate::engine::Dns;
+use crate::model::pattern::{self, Case};
+
+/// Each host's load balancer.
+pub type Records = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub struct Zone {
+    /// What clients get.
+    seen: Records,
+    /// Later editions, and when clients get each.
+    coming: VecDeque<(Timestamp, Records)>,
+}
+
+impl Zone {
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.coming.front().map(|(due, _)| *due)
+    }
+}
+
+impl Account {
+    /// Replaces all records. Clients go on getting the old ones for a while.
+    pub fn set_records(&mut self, records: Records) {
+        if *self.zone.coming.back().map_or(&self.zone.seen, |(_, latest)| latest) != records {
+            self.zone.coming.push_back((self.now + self.timing.dns, records));
+        }
+    }
+
+    pub fn resolve(&self, host: &str) -> Option<&str> {
+        let wildcard = || self.zone.seen.iter().find(|(name, _)| pattern::matches(name, host, Case::Ignored));
+        self.zone.seen.get(host).or_else(|| wildcard().map(|(_, address)| address)).map(String::as_str)
+    }
+
+    pub(super) fn propagate_dns(&mut self) {
+        while let Some((_, records)) = self.zone.coming.front().filter(|(due, _)| *due <= self.now) {
+            self.zone.seen = records.clone();
+            self.zone.coming.pop_front();
+        }
+    }
+}
+
+impl Dns for SimAws {
+    async fn points_at(&self, host: &str, address: &str) -> bool {
+        self.account().resolve(host) == Some(address)
+    }
+}

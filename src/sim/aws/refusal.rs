@@ -1,0 +1,46 @@
+//! How AWS says no.
+
+use crate::model::aws::{AwsError, AwsErrorKind};
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub code: &'static str,
+    pub message: String,
+}
+
+pub type Verdict<T = ()> = Result<T, Refusal>;
+
+impl Refusal {
+    pub fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub fn missing(code: &'static str, name: &str) -> Self {
+        Self::new(code, format!("'{name}' not found"))
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        self.code.starts_with("TooMany")
+    }
+
+    /// As the SDK's adapter would report it.
+    pub fn of_call(self, action: &'static str) -> AwsError {
+        let kind = match self.code {
+            "Throttling" => AwsErrorKind::Throttled,
+            "RequestTimeout" => AwsErrorKind::Unreachable,
+            code if code.contains("NotFound") || self.message.ends_with("does not exist") => AwsErrorKind::NotFound,
+            code => AwsErrorKind::Refused(code.into()),
+        };
+        AwsError { action, kind, message: self.message }
+    }
+
+    /// As a stack's event would.
+    pub fn of_resource(&self) -> String {
+        format!("{} (Status Code: 400; Error Code: {})", self.message, self.code)
+    }
+}
+
+/// Refuses unless `is_fine`.
+pub fn require<M: Into<String>>(is_fine: bool, code: &'static str, message: impl FnOnce() -> M) -> Verdict {
+    if is_fine { Ok(()) } else { Err(Refusal::new(code, message())) }
+}

@@ -1,0 +1,240 @@
+//! What a stack does to AWS for each type of resource.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::refusal::{Refusal, Verdict, require};
+use super::targets::check_attributes;
+use super::template::{Definition, Made, ResourceType};
+use super::writes::check_tags;
+use super::{Account, Balancer, Firewall, Opening, names};
+use crate::model::aws::{LiveAction, LiveListener, LoadBalancer, Stack};
+use crate::model::objects::StringMap;
+use crate::model::{Action, Protocol};
+
+const MOST_LOAD_BALANCERS: usize = 50;
+const MOST_LISTENERS: usize = 50;
+const MOST_SECURITY_GROUPS: usize = 5;
+const MOST_OPENINGS: usize = 60;
+
+impl Account {
+    /// Creates a resource, or changes the one that exists as `id`.
+    pub(super) fn provide(&mut self, stack: &Stack, id: Option<&str>, definition: Definition) -> Verdict<Made> {
+        let properties = &definition.properties;
+        let mut tags = stack.tags.clone();
+        tags.extend(pairs(&properties["Tags"]));
+        check_tags(&tags)?;
+        tags.insert("aws:cloudformation:stack-name".into(), stack.name.clone());
+
+        let mut attributes = BTreeMap::new();
+        let id = match definition.r#type {
+            ResourceType::SecurityGroup => {
+                let id = self.put_security_group(id, properties, tags)?;
+                attributes.insert("GroupId", id.clone());
+                id
+            }
+            ResourceType::SecurityGroupIngress => {
+                self.firewall(text(&properties["GroupId"]))?.openings.insert(opening(properties)?);
+                format!("sgr-{}", self.fresh_id())
+            }
+            ResourceType::LoadBalancer => {
+                let LoadBalancer { arn, dns_name, .. } = self.put_balancer(id, properties, tags)?;
+                attributes.insert("DNSName", dns_name);
+                arn
+            }
+            ResourceType::Listener => self.put_listener(id, properties)?,
+            ResourceType::ListenerCertificate => {
+                self.add_certificate(text(&properties["ListenerArn"]), only_certificate(properties)?)?;
+                self.fresh_id()
+            }
+        };
+        Ok(Made { id, attributes, definition })
+    }
+
+    /// What is gone already counts as deleted.
+    pub(super) fn remove(&mut self, Made { id, definition, .. }: &Made) -> Verdict {
+        let properties = &definition.properties;
+        let result = match definition.r#type {
+            ResourceType::SecurityGroup => {
+                let is_used = self.load_balancers.values().any(|it| it.description.security_groups.contains(id));
+                require(!is_used, "DependencyViolation", || format!("resource {id} has a dependent object"))
+                    .map(|()| _ = self.security_groups.remove(id))
+            }
+            ResourceType::SecurityGroupIngress => {
+                let opening = opening(properties)?;
+                self.firewall(text(&properties["GroupId"])).map(|group| _ = group.openings.remove(&opening))
+            }
+            ResourceType::LoadBalancer => self.delete_balancer(id),
+            ResourceType::Listener => self.delete_listener(id),
+            ResourceType::ListenerCertificate => {
+                self.remove_certificate(text(&properties["ListenerArn"]), only_certificate(properties)?)
+            }
+        };
+        result.or_else(|refusal| if refusal.code.contains("NotFound") { Ok(()) } else { Err(refusal) })
+    }
+
+    pub fn delete_balancer(&mut self, arn: &str) -> Verdict {
+        require(!self.protected.contains(arn), "OperationNotPermitted", || {
+            format!("Load balancer '{arn}' cannot be deleted because deletion protection is enabled")
+        })?;
+        for listener in self.balancer_mut(arn)?.listeners.clone() {
+            self.delete_listener(&listener.arn)?;
+        }
+        self.load_balancers.remove(arn);
+        Ok(())
+    }
+
+    /// Its rules and certificates go with it.
+    pub fn delete_listener(&mut self, arn: &str) -> Verdict {
+        let (balancer, listener) = self.listener(arn).map(|(on, it)| (on.description.arn.clone(), it.clone()))?;
+        self.balancer_mut(&balancer)?.listeners.retain(|it| it.arn != arn);
+        listener.rules.iter().for_each(|rule| _ = self.rule_tags.remove(&rule.arn));
+        self.associate_target_groups();
+        Ok(())
+    }
+
+    fn firewall(&mut self, id: &str) -> Verdict<&mut Firewall> {
+        self.security_groups.get_mut(id).ok_or_else(|| Refusal::missing("InvalidGroup.NotFound", id))
+    }
+
+    fn put_security_group(&mut self, id: Option<&str>, properties: &Value, tags: StringMap) -> Verdict<String> {
+        let vpc = text(&properties["VpcId"]);
+        require(vpc == names::VPC, "InvalidVpcID.NotFound", || format!("The vpc ID '{vpc}' does not exist"))?;
+        let group = Firewall { tags, openings: items(&properties["SecurityGroupIngress"]).map(opening).try_collect()? };
+        require(
+            group.openings.len() <= MOST_OPENINGS,
+            "RulesPerSecurityGroupLimitExceeded",
+            || "The maximum number of rules per security group has been reached",
+        )?;
+        let id = match id {
+            Some(id) => self.firewall(id).map(|_| id.to_owned())?,
+            None => format!("sg-0{}", self.fresh_id()),
+        };
+        self.security_groups.insert(id.clone(), group);
+        Ok(id)
+    }
+
+    fn put_balancer(&mut self, arn: Option<&str>, properties: &Value, tags: StringMap) -> Verdict<LoadBalancer> {
+        let list = |name: &str| items(&properties[name]).map(|it| text(it).to_owned()).collect_vec();
+        let (subnets, security_groups) = (list("Subnets"), list("SecurityGroups"));
+        self.check_network(&subnets, &security_groups)?;
+        let attributes = pairs(&properties["LoadBalancerAttributes"]);
+        check_attributes(&attributes)?;
+        let (scheme, ip_address_type) = (parsed(properties, "Scheme")?, parsed(properties, "IpAddressType")?);
+
+        let (old, listeners) = match arn {
+            Some(arn) => self.balancer_mut(arn).map(|it| (it.description.clone(), it.listeners.clone()))?,
+            None => {
+                let has_room = self.load_balancers.len() < MOST_LOAD_BALANCERS;
+                require(has_room, "TooManyLoadBalancers", || "The maximum number of load balancers has been reached")?;
+                let new =
+                    names::load_balancer(&format!("albsco-LoadB-{:.12}", self.fresh_id()), scheme, StringMap::new());
+                self.touch_balancer(&new.arn);
+                (new, Vec::new())
+            }
+        };
+        let description = LoadBalancer { ip_address_type, subnets, security_groups, tags, ..old };
+        let arn = description.arn.clone();
+        match attributes.get("deletion_protection.enabled").map(String::as_str) {
+            Some("true") => _ = self.protected.insert(arn.clone()),
+            Some(_) => _ = self.protected.remove(&arn),
+            None => {}
+        }
+        self.load_balancers.insert(arn, Balancer { description: description.clone(), listeners });
+        Ok(description)
+    }
+
+    fn check_network(&self, subnets: &[String], security_groups: &[String]) -> Verdict {
+        let zone = |id: &String| {
+            let subnet = self.subnets.iter().find(|it| it.id == *id);
+            subnet.map(|it| &it.zone).ok_or_else(|| Refusal::missing("SubnetNotFound", id))
+        };
+        let zones: Vec<_> = subnets.iter().map(zone).try_collect()?;
+        require(
+            zones.len() >= 2 && zones.iter().all_unique(),
+            "InvalidConfigurationRequest",
+            || "Subnets in at least two Availability Zones, and one in each, must be specified",
+        )?;
+        require(security_groups.len() <= MOST_SECURITY_GROUPS, "ValidationError", || "Too many security groups")?;
+        security_groups.iter().try_for_each(|id| {
+            require(self.security_groups.contains_key(id), "InvalidSecurityGroup", || format!("'{id}' is not valid"))
+        })
+    }
+
+    fn put_listener(&mut self, arn: Option<&str>, properties: &Value) -> Verdict<String> {
+        let (balancer, port) = (text(&properties["LoadBalancerArn"]), port(&properties["Port"])?);
+        let protocol = parsed(properties, "Protocol")?;
+        let certificate = (protocol == Protocol::Https).then(|| only_certificate(properties)).transpose()?;
+        let old = arn.map(|arn| self.listener(arn)).transpose()?.map(|(_, it)| it.clone());
+        if old.as_ref().is_none_or(|old| old.default_certificate.as_deref() != certificate) {
+            certificate.into_iter().try_for_each(|arn| self.check_certificate(arn))?;
+        }
+        let ssl_policy = properties["SslPolicy"].as_str().map(str::to_owned);
+        if let Some(unknown) = ssl_policy.as_ref().filter(|policy| !policy.starts_with("ELBSecurityPolicy-")) {
+            return Err(Refusal::missing("SSLPolicyNotFound", unknown));
+        }
+        check_attributes(&pairs(&properties["ListenerAttributes"]))?;
+
+        let fresh = format!("{}/{}", balancer.replace(":loadbalancer/", ":listener/"), self.fresh_id());
+        let arn = arn.map_or(fresh, str::to_owned);
+        let listeners = &mut self.balancer_mut(balancer)?.listeners;
+        let others = || listeners.iter().filter(|it| it.arn != arn);
+        require(others().all(|it| it.port != port), "DuplicateListener", || "A listener already exists on this port")?;
+        require(others().count() < MOST_LISTENERS, "TooManyListeners", || "The load balancer has too many listeners")?;
+        let status = text(&properties["DefaultActions"][0]["FixedResponseConfig"]["StatusCode"]);
+        let (certificates, rules) = old.map(|old| (old.certificates, old.rules)).unwrap_or_default();
+        listeners.retain(|it| it.arn != arn);
+        listeners.push(LiveListener {
+            arn: arn.clone(),
+            port,
+            protocol,
+            ssl_policy,
+            default_certificate: certificate.map(str::to_owned),
+            certificates,
+            rules,
+            default: LiveAction { auth: None, action: Action::plain_text(status, None) },
+        });
+        listeners.sort_by_key(|it| it.port);
+        Ok(arn)
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn pairs(list: &Value) -> StringMap {
+    items(list).map(|pair| (text(&pair["Key"]).to_owned(), text(&pair["Value"]).to_owned())).collect()
+}
+
+fn invalid(what: &str, value: &Value) -> Refusal {
+    Refusal::new("ValidationError", format!("{value} is not a valid {what}"))
+}
+
+fn parsed<T: std::str::FromStr>(properties: &Value, name: &str) -> Verdict<T> {
+    text(&properties[name]).parse().map_err(|_| invalid(name, &properties[name]))
+}
+
+fn port(value: &Value) -> Verdict<u16> {
+    value.as_u64().and_then(|it| it.try_into().ok()).filter(|it| *it > 0).ok_or_else(|| invalid("port", value))
+}
+
+fn only_certificate(properties: &Value) -> Verdict<&str> {
+    let list = &properties["Certificates"];
+    items(list)
+        .exactly_one()
+        .map(|it| text(&it["CertificateArn"]))
+        .map_err(|_| invalid("list of one certificate", list))
+}
+
+fn opening(rule: &Value) -> Verdict<Opening> {
+    let source = ["CidrIp", "CidrIpv6", "SourcePrefixListId", "SourceSecurityGroupId"];
+    let source = source.iter().find_map(|name| rule[name].as_str()).ok_or_else(|| invalid("rule", rule))?;
+    Ok(Opening { ports: (port(&rule["FromPort"])?, port(&rule["ToPort"])?), source: source.to_owned() })
+}

@@ -1,0 +1,180 @@
+//! Listener rules, and all that AWS refuses in one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::Account;
+use super::refusal::{Refusal, Verdict, require};
+use super::writes::check_tags;
+use crate::model::aws::{AuthKind, LiveAction, LiveListener, LiveRule};
+use crate::model::objects::StringMap;
+use crate::model::{Action, Condition, Conditions, OidcClient, Protocol, Target};
+use crate::plan::{Login, RuleSpec};
+
+const PRIORITIES: std::ops::RangeInclusive<u32> = 1..=50_000;
+const MOST_VALUES: usize = 5;
+const MOST_WILDCARDS: usize = 5;
+const LONGEST_VALUE: usize = 128;
+const MOST_GROUPS_PER_ACTION: usize = 5;
+
+impl Account {
+    pub(super) fn create_rule(
+        &mut self,
+        listener: &str,
+        priority: u32,
+        rule: &RuleSpec,
+        tags: &StringMap,
+        client: Option<&OidcClient>,
+    ) -> Verdict {
+        let arn = format!("{}/{}", listener.replace(":listener/", ":listener-rule/"), self.fresh_id());
+        let (balancer, live) = self.listener(listener)?;
+        check_tags(tags)?;
+        check_priority(priority, live.rules.iter().any(|it| it.priority == priority))?;
+        let (used, limit) = (balancer.listeners.iter().flat_map(|it| &it.rules).count(), self.quotas.rules);
+        require(used < limit, "TooManyRules", || {
+            format!("You've reached the limit of {limit} rules per load balancer")
+        })?;
+        self.put_rule(listener, &arn, priority, rule, client)?;
+        self.rule_tags.insert(arn, tags.clone());
+        Ok(())
+    }
+
+    pub(super) fn modify_rule(&mut self, arn: &str, rule: &RuleSpec, client: Option<&OidcClient>) -> Verdict {
+        let (listener, priority) = self.rule(arn).map(|(listener, live)| (listener.arn.clone(), live.priority))?;
+        self.put_rule(&listener, arn, priority, rule, client)
+    }
+
+    pub(super) fn delete_rule(&mut self, arn: &str) -> Verdict {
+        let listener = self.rule(arn)?.0.arn.clone();
+        self.listener_mut(&listener)?.rules.retain(|it| it.arn != arn);
+        self.rule_tags.remove(arn);
+        self.associate_target_groups();
+        Ok(())
+    }
+
+    /// All at once or not at all, so two rules can swap.
+    pub(super) fn set_priorities(&mut self, priorities: &[(String, u32)]) -> Verdict {
+        let new: BTreeMap<_, _> = priorities.iter().cloned().collect();
+        let after = |rule: &LiveRule| new.get(&rule.arn).copied().unwrap_or(rule.priority);
+        let mut listeners = BTreeSet::new();
+        for (arn, priority) in &new {
+            let (listener, _) = self.rule(arn)?;
+            check_priority(*priority, listener.rules.iter().any(|it| it.arn != *arn && after(it) == *priority))?;
+            listeners.insert(listener.arn.clone());
+        }
+        for listener in listeners {
+            let rules = &mut self.listener_mut(&listener)?.rules;
+            rules.iter_mut().for_each(|rule| rule.priority = after(rule));
+            rules.sort_by_key(|rule| rule.priority);
+        }
+        Ok(())
+    }
+
+    fn rule(&self, arn: &str) -> Verdict<(&LiveListener, &LiveRule)> {
+        let mut found = self.listeners().filter_map(|(_, on)| Some((on, on.rules.iter().find(|it| it.arn == arn)?)));
+        found.next().ok_or_else(|| Refusal::missing("RuleNotFound", arn))
+    }
+
+    fn put_rule(
+        &mut self,
+        listener: &str,
+        arn: &str,
+        priority: u32,
+        rule: &RuleSpec,
+        client: Option<&OidcClient>,
+    ) -> Verdict {
+        check_conditions(&rule.conditions)?;
+        let auth = check_action(rule, self.listener(listener)?.1, client)?;
+        self.check_forwarding(listener, arn, &rule.action)?;
+        let RuleSpec { conditions, transforms, action, .. } = rule.clone();
+        let rules = &mut self.listener_mut(listener)?.rules;
+        rules.retain(|it| it.arn != arn);
+        rules.push(LiveRule { arn: arn.into(), priority, conditions, transforms, then: LiveAction { auth, action } });
+        rules.sort_by_key(|rule| rule.priority);
+        self.associate_target_groups();
+        Ok(())
+    }
+
+    fn check_forwarding(&self, listener: &str, rule: &str, action: &Action) -> Verdict {
+        let (balancer, _) = self.listener(listener)?;
+        for arn in target_groups(action) {
+            let backend = self.target_groups.get(arn).ok_or_else(|| Refusal::missing("TargetGroupNotFound", arn))?;
+            let is_free = backend.load_balancer.as_ref().is_none_or(|it| *it == balancer.description.arn);
+            require(is_free, "TargetGroupAssociationLimit", || {
+                format!("The following target groups cannot be associated with more than one load balancer: {arn}")
+            })?;
+        }
+        let others = balancer.listeners.iter().flat_map(|it| &it.rules).filter(|it| it.arn != rule);
+        let used: BTreeSet<_> = others.map(|it| &it.then.action).chain([action]).flat_map(target_groups).collect();
+        let limit = self.quotas.target_groups;
+        require(used.len() <= limit, "TooManyUniqueTargetGroupsPerLoadBalancer", || {
+            format!("You've reached the limit of {limit} target groups per load balancer")
+        })
+    }
+}
+
+/// The ARNs of those that it forwards to.
+pub fn target_groups(action: &Action) -> impl Iterator<Item = &str> {
+    action.targets().iter().map(|each| match &each.target {
+        Target::GroupArn(arn) => arn.as_str(),
+        Target::Service { .. } | Target::GroupName(_) => "",
+    })
+}
+
+fn check_priority(priority: u32, is_taken: bool) -> Verdict {
+    require(PRIORITIES.contains(&priority), "ValidationError", || format!("Priority '{priority}' is out of range"))?;
+    require(!is_taken, "PriorityInUse", || format!("Priority '{priority}' is currently in use"))
+}
+
+fn check_conditions(Conditions { hosts, paths, others }: &Conditions) -> Verdict {
+    let others = others.iter().flat_map(|condition| match condition {
+        Condition::Header { patterns, .. } => patterns.iter().collect_vec(),
+        Condition::Method(values) | Condition::SourceIp(values) => values.iter().collect(),
+        Condition::Query(pairs) => pairs.iter().map(|pair| &pair.value).collect(),
+    });
+    let values = hosts.iter().chain(paths.iter()).chain(others).collect_vec();
+    let wildcards = hosts.values.iter().chain(&paths.values).flat_map(|it| it.matches(['*', '?'])).count();
+    let fault = [
+        (values.is_empty(), "A rule must have a condition"),
+        (values.len() > MOST_VALUES, "A rule can only have '5' condition values"),
+        (wildcards > MOST_WILDCARDS, "A rule can only have '5' wildcards"),
+        (values.iter().any(|it| it.is_empty() || it.len() > LONGEST_VALUE), "A value takes 1 to 128 characters"),
+        (
+            [hosts, paths].iter().any(|it| !it.values.is_empty() && !it.regexes.is_empty()),
+            "Values and regexes are mixed",
+        ),
+    ];
+    fault.into_iter().try_for_each(|(is_at_fault, message)| require(!is_at_fault, "ValidationError", || message))
+}
+
+fn check_action(rule: &RuleSpec, listener: &LiveListener, client: Option<&OidcClient>) -> Verdict<Option<AuthKind>> {
+    const INVALID: &str = "InvalidLoadBalancerAction";
+    let is_secure = listener.protocol == Protocol::Https;
+    match &rule.action {
+        Action::Forward(forward) => {
+            let fits = (1..=MOST_GROUPS_PER_ACTION).contains(&forward.targets.len());
+            require(fits, "ValidationError", || "A forward action takes 1 to 5 target groups")?;
+        }
+        Action::Redirect(redirect) => {
+            let is_downgrade = is_secure && redirect.protocol.as_deref() == Some("HTTP");
+            require(!is_downgrade, INVALID, || "You cannot redirect HTTPS to HTTP")?;
+            let stays = |part: &Option<String>, own: String| part.as_ref().is_none_or(|it| *it == own);
+            let loops = stays(&redirect.protocol, listener.protocol.to_string())
+                && stays(&redirect.port, listener.port.to_string())
+                && stays(&redirect.host, "#{host}".into())
+                && stays(&redirect.path, "/#{path}".into());
+            require(!loops, INVALID, || "The redirect configuration is not valid because it creates a loop")?;
+        }
+        Action::FixedResponse(response) => {
+            let is_valid = response.status.len() == 3 && response.status.starts_with(['2', '4', '5']);
+            require(is_valid, "ValidationError", || "The status code must be 2XX, 4XX or 5XX")?;
+        }
+    }
+    let Some(login) = &rule.login else { return Ok(None) };
+    require(is_secure, INVALID, || "Actions that authenticate are supported only on HTTPS listeners")?;
+    let Login::Oidc { .. } = login else { return Ok(Some(AuthKind::Cognito)) };
+    let has_client = client.is_some_and(|client| !client.id.is_empty() && !client.secret.is_empty());
+    require(has_client, "ValidationError", || "You must specify a client id and a client secret")?;
+    Ok(Some(AuthKind::Oidc))
+}

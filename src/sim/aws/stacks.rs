@@ -1,0 +1,290 @@
+//! CloudFormation: one resource at a time, all that is new before anything old goes, and back again on a failure.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::refusal::{Refusal, Verdict, require};
+use super::template::{Definition, Made, ResourceType, Template, resolve};
+use super::writes::check_tags;
+use super::{Account, StackHistory, names};
+use crate::model::aws::StackStatus::{self, *};
+use crate::model::aws::{Stack, StackEvent};
+use crate::model::objects::StringMap;
+
+const LONGEST_NAME: usize = 128;
+
+#[derive(Default)]
+pub struct Deployment {
+    /// What it has, or is on its way to.
+    pub template: Template,
+    /// When the running operation takes its next step.
+    pub due: Option<Timestamp>,
+    /// What a rollback returns to.
+    previous: Template,
+    /// By logical id.
+    made: BTreeMap<String, Made>,
+    /// Those that have a successor, and wait for the cleanup.
+    replaced: BTreeMap<String, Made>,
+}
+
+/// A stack, taken out of the account for as long as it works on it.
+struct Operation<'a> {
+    account: &'a mut Account,
+    stack: Stack,
+    events: Vec<StackEvent>,
+    deployment: Deployment,
+}
+
+impl Account {
+    pub(super) fn create_stack(&mut self, name: &str, body: &str, tags: &StringMap) -> Verdict {
+        let is_name = name.len() <= LONGEST_NAME && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        require(is_name, "ValidationError", || format!("'{name}' is not a valid stack name"))?;
+        require(self.stack(name).is_none(), "AlreadyExistsException", || format!("Stack [{name}] already exists"))?;
+        check_tags(tags)?;
+        let deployment = Deployment { template: Template::parse(body)?, ..Deployment::default() };
+        let stack = Stack {
+            id: names::arn("cloudformation", &format!("stack/{name}/{}", names::uuid(&self.fresh_id()))),
+            name: name.to_owned(),
+            status: CreateInProgress,
+            reason: None,
+            changed: self.now,
+            tags: tags.clone(),
+            outputs: StringMap::new(),
+        };
+        let mut operation = Operation { account: self, stack, events: Vec::new(), deployment };
+        operation.begin(CreateInProgress);
+        operation.put_back();
+        Ok(())
+    }
+
+    /// One that changes no resource starts nothing.
+    pub(super) fn update_stack(&mut self, name: &str, body: &str) -> Verdict {
+        let template = Template::parse(body)?;
+        let is_open = |status: &_| matches!(status, CreateComplete | UpdateComplete | UpdateRollbackComplete);
+        self.operate(name, "updated", is_open, |operation| {
+            if template.resources != operation.deployment.template.resources {
+                operation.deployment.previous = std::mem::replace(&mut operation.deployment.template, template);
+                operation.begin(UpdateInProgress);
+            }
+        })
+    }
+
+    pub(super) fn continue_rollback(&mut self, name: &str) -> Verdict {
+        let has_failed = |status: &_| *status == UpdateRollbackFailed;
+        self.operate(name, "rolled back", has_failed, |it| it.enter(UpdateRollbackInProgress, Some("User Initiated")))
+    }
+
+    /// It is for stacks whose rollback is disabled, which none here is.
+    pub(super) fn roll_back(&mut self, name: &str) -> Verdict {
+        self.operate(name, "rolled back", |_| false, |_| ())
+    }
+
+    pub(super) fn delete_stack(&mut self, name: &str) -> Verdict {
+        if self.stack(name).is_none_or(|stack| stack.description.status == DeleteInProgress) {
+            return Ok(());
+        }
+        let is_open = |status: &StackStatus| !status.is_busy() || *status == CreateInProgress;
+        self.operate(name, "deleted", is_open, |operation| operation.begin(DeleteInProgress))
+    }
+
+    pub(super) fn run_stacks(&mut self) {
+        let is_due =
+            |it: &&StackHistory| it.deployment.as_ref().and_then(|it| it.due).is_some_and(|due| due <= self.now);
+        for id in self.stacks.values().filter(is_due).map(|it| it.description.id.clone()).collect_vec() {
+            _ = self.operate(&id, "run", |_| true, |operation| operation.step());
+        }
+    }
+
+    fn operate(
+        &mut self,
+        name: &str,
+        verb: &str,
+        is_legal: impl FnOnce(&StackStatus) -> bool,
+        work: impl FnOnce(&mut Operation<'_>),
+    ) -> Verdict {
+        let found = self.existing_stack(name)?;
+        let (id, status) = (found.description.id.clone(), &found.description.status);
+        require(is_legal(status) && found.deployment.is_some(), "ValidationError", || {
+            format!("Stack:{id} is in {status} state and can not be {verb}.")
+        })?;
+        if let Some(StackHistory { description, events, deployment: Some(deployment) }) = self.stacks.remove(&id) {
+            let mut operation = Operation { account: self, stack: description, events, deployment };
+            work(&mut operation);
+            operation.put_back();
+        }
+        Ok(())
+    }
+}
+
+impl Operation<'_> {
+    fn put_back(self) {
+        let Self { account, stack, events, mut deployment } = self;
+        let is_making = |id: &String| stack.status == CreateInProgress && !deployment.made.contains_key(id);
+        let next = deployment.template.resources.iter().filter(|(id, _)| is_making(id)).map(|(_, it)| it.r#type).min();
+        let timing = account.timing;
+        let takes = if next == Some(ResourceType::LoadBalancer) { timing.load_balancer } else { timing.resource };
+        deployment.due = stack.status.is_busy().then(|| account.now + takes);
+        if stack.status != DeleteComplete {
+            let history = StackHistory { description: stack, events, deployment: Some(deployment) };
+            account.stacks.insert(history.description.id.clone(), history);
+        }
+    }
+
+    fn begin(&mut self, status: StackStatus) {
+        self.events.clear();
+        self.stack.changed = self.account.now;
+        self.enter(status, Some("User Initiated"));
+    }
+
+    fn enter(&mut self, status: StackStatus, reason: Option<&str>) {
+        (self.stack.status, self.stack.reason) = (status.clone(), reason.map(str::to_owned));
+        self.note(&self.stack.name.clone(), "AWS::CloudFormation::Stack".into(), status, reason.map(str::to_owned));
+    }
+
+    fn note(&mut self, logical_id: &str, resource_type: String, status: StackStatus, reason: Option<String>) {
+        let (at, logical_id) = (self.account.now, logical_id.to_owned());
+        self.events.push(StackEvent { at, logical_id, resource_type, status, reason });
+    }
+
+    fn step(&mut self) {
+        let (result, done, failed) = match self.stack.status {
+            CreateInProgress => (self.provide_next(), CreateComplete, RollbackInProgress),
+            UpdateInProgress => (self.provide_next(), UpdateCompleteCleanupInProgress, UpdateRollbackInProgress),
+            UpdateRollbackInProgress => {
+                (self.restore_next(), UpdateRollbackCompleteCleanupInProgress, UpdateRollbackFailed)
+            }
+            UpdateCompleteCleanupInProgress => (self.clean_next(), UpdateComplete, UpdateComplete),
+            UpdateRollbackCompleteCleanupInProgress => {
+                (self.clean_next(), UpdateRollbackComplete, UpdateRollbackComplete)
+            }
+            RollbackInProgress => (self.delete_next(), RollbackComplete, RollbackFailed),
+            _ => (self.delete_next(), DeleteComplete, DeleteFailed),
+        };
+        match result {
+            Ok(Progress::Stepped) => {}
+            Ok(Progress::Done) => {
+                let Deployment { template, made, .. } = &self.deployment;
+                let output = |(name, output): (&String, &serde_json::Value)| {
+                    Some((name.clone(), resolve(&output["Value"], made)?.as_str()?.to_owned()))
+                };
+                self.stack.outputs = template.outputs.iter().filter_map(output).collect();
+                self.enter(done, None);
+            }
+            Err(logical_id) => {
+                if failed == UpdateRollbackInProgress {
+                    self.turn_back();
+                }
+                self.enter(failed, Some(&format!("The following resource(s) failed: [{logical_id}].")));
+            }
+        }
+    }
+
+    fn turn_back(&mut self) {
+        let Deployment { template, previous, made, replaced, .. } = &mut self.deployment;
+        *template = std::mem::take(previous);
+        for (id, old) in replaced {
+            made.get_mut(id).into_iter().for_each(|new| std::mem::swap(new, old));
+        }
+    }
+
+    fn provide_next(&mut self) -> Outcome {
+        self.provide(self.account.faults.failed_resource)
+    }
+
+    fn restore_next(&mut self) -> Outcome {
+        let any = self.deployment.made.iter().next().map(|(id, it)| (id.clone(), it.definition.r#type));
+        match any.filter(|_| self.account.strikes(self.account.faults.failed_rollback)) {
+            Some((id, r#type)) => self.record(&id, r#type, Err(internal_failure()), (UpdateComplete, UpdateFailed)),
+            None => self.provide(0.0),
+        }
+    }
+
+    /// Creates or changes the first resource that is not as the template says.
+    fn provide(&mut self, chance_of_failure: f64) -> Outcome {
+        let Deployment { template, made, replaced, .. } = &mut self.deployment;
+        let differing = template.resources.iter().sorted_by_key(|(_, it)| it.r#type).find_map(|(id, wanted)| {
+            let properties = resolve(&wanted.properties, made).unwrap_or_default();
+            let same = |it: &Made| it.definition.properties == properties && it.definition.metadata == wanted.metadata;
+            let is_there = made.get(id).is_some_and(same);
+            (!is_there).then(|| (id.clone(), Definition { properties, ..wanted.clone() }))
+        });
+        let Some((id, definition)) = differing else { return Ok(Progress::Done) };
+        let kept = made.get(&id).filter(|old| !definition.replaces(&old.definition)).map(|old| old.id.clone());
+        let words =
+            if made.contains_key(&id) { (UpdateComplete, UpdateFailed) } else { (CreateComplete, CreateFailed) };
+        let r#type = definition.r#type;
+        let result = match self.account.strikes(chance_of_failure) {
+            true => Err(internal_failure()),
+            false => self.account.provide(&self.stack, kept.as_deref(), definition),
+        };
+        let result = result.map(|new| {
+            let old = made.insert(id.clone(), new);
+            replaced.extend(old.filter(|_| kept.is_none()).map(|old| (id.clone(), old)));
+        });
+        self.record(&id, r#type, result, words)
+    }
+
+    /// A cleanup cannot fail: what it cannot delete, it abandons.
+    fn clean_next(&mut self) -> Outcome {
+        let Deployment { template, made, replaced, .. } = &mut self.deployment;
+        replaced.extend(made.extract_if(.., |id, _| !template.resources.contains_key(id)));
+        let Some((id, old)) = last(replaced).and_then(|id| replaced.remove_entry(&id)) else {
+            return Ok(Progress::Done);
+        };
+        let is_certificate = old.definition.r#type == ResourceType::ListenerCertificate;
+        let chance = if is_certificate { self.account.faults.abandoned_certificate } else { 0.0 };
+        _ = self.delete(&id, &old, chance);
+        Ok(Progress::Stepped)
+    }
+
+    fn delete_next(&mut self) -> Outcome {
+        let made = &self.deployment.made;
+        let Some((id, old)) = last(made).and_then(|id| Some((id.clone(), made.get(&id)?.clone()))) else {
+            return Ok(Progress::Done);
+        };
+        self.delete(&id, &old, self.account.faults.failed_rollback).inspect(|_| _ = self.deployment.made.remove(&id))
+    }
+
+    fn delete(&mut self, id: &str, old: &Made, chance_of_failure: f64) -> Outcome {
+        let result =
+            if self.account.strikes(chance_of_failure) { Err(internal_failure()) } else { self.account.remove(old) };
+        self.record(id, old.definition.r#type, result, (DeleteComplete, DeleteFailed))
+    }
+
+    fn record(
+        &mut self,
+        id: &str,
+        r#type: ResourceType,
+        result: Verdict,
+        words: (StackStatus, StackStatus),
+    ) -> Outcome {
+        let Err(refusal) = result else {
+            self.note(id, r#type.to_string(), words.0, None);
+            return Ok(Progress::Stepped);
+        };
+        if refusal.is_over_quota() {
+            self.account.overruns.push(format!("{}: {}", self.stack.name, refusal.message));
+        }
+        self.note(id, r#type.to_string(), words.1, Some(refusal.of_resource()));
+        Err(id.to_owned())
+    }
+}
+
+enum Progress {
+    Stepped,
+    Done,
+}
+
+/// On a failure, the logical id of the resource.
+type Outcome = Result<Progress, String>;
+
+/// The one that no other depends on.
+fn last(resources: &BTreeMap<String, Made>) -> Option<String> {
+    resources.iter().max_by_key(|(_, it)| it.definition.r#type).map(|(id, _)| id.clone())
+}
+
+fn internal_failure() -> Refusal {
+    Refusal::new("InternalFailure", "Internal Failure")
+}

@@ -1,0 +1,179 @@
+//! Target groups, their targets, and the health checks on those.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use jiff::Timestamp;
+
+use super::refusal::{Verdict, require};
+use super::rules::target_groups;
+use super::writes::check_tags;
+use super::{Account, Backend, names};
+use crate::model::aws::{Probe, TargetGroup, TargetHealth, TargetState};
+use crate::model::objects::StringMap;
+use crate::model::settings::TargetType;
+use crate::plan::{Endpoint, NewTargetGroup};
+
+const LONGEST_NAME: usize = 32;
+const MOST_GROUPS: usize = 3000;
+const MOST_TARGETS: usize = 1000;
+
+impl Account {
+    /// The same call again succeeds, and makes nothing.
+    pub(super) fn create_target_group(&mut self, request: &NewTargetGroup) -> Verdict {
+        let NewTargetGroup { name, vpc_id, probe, tags, .. } = request.clone();
+        require(name.len() <= LONGEST_NAME, "ValidationError", || format!("The name '{name}' is too long"))?;
+        require(vpc_id == names::VPC, "ValidationError", || format!("The VPC ID '{vpc_id}' is not found"))?;
+        check_probe(&probe)?;
+        check_tags(&tags)?;
+        if let Some(twin) = self.target_groups.values().find(|it| it.description.name == name) {
+            return require(twin.request.as_deref() == Some(request), "DuplicateTargetGroupName", || {
+                format!("A target group with the same name '{name}' exists, but with different settings")
+            });
+        }
+        require(self.target_groups.len() < MOST_GROUPS, "TooManyTargetGroups", || "The region has no room for more")?;
+        let arn = names::arn("elasticloadbalancing", &format!("targetgroup/{name}/{}", self.fresh_id()));
+        self.touch_backend(&arn);
+        let made = Backend::staged(TargetGroup { arn: arn.clone(), name, probe: Some(probe), tags }, None, Vec::new());
+        self.target_groups.insert(arn, Backend { request: Some(Box::new(request.clone())), ..made });
+        Ok(())
+    }
+
+    pub(super) fn set_health_check(&mut self, arn: &str, probe: &Probe) -> Verdict {
+        check_probe(probe)?;
+        self.backend_mut(arn)?.description.probe = Some(probe.clone());
+        Ok(())
+    }
+
+    pub(super) fn set_attributes(&mut self, arn: &str, attributes: &StringMap) -> Verdict {
+        check_attributes(attributes)?;
+        self.backend_mut(arn)?.attributes.extend(attributes.clone());
+        Ok(())
+    }
+
+    pub(super) fn delete_target_group(&mut self, arn: &str) -> Verdict {
+        require(self.backend_mut(arn)?.load_balancer.is_none(), "ResourceInUse", || {
+            format!("Target group '{arn}' is currently in use by a listener or a rule")
+        })?;
+        self.target_groups.remove(arn);
+        Ok(())
+    }
+
+    /// One bad target fails the whole call.
+    pub(super) fn register(&mut self, arn: &str, targets: &[Endpoint]) -> Verdict {
+        let verdict_at = self.now + self.timing.health;
+        let is_gone = |target: &&Endpoint| target.id.starts_with("i-") && self.stopped.contains(&target.id);
+        let gone = targets.iter().find(is_gone);
+        let backend = self.backend_mut(arn)?;
+        let is_misfit = |target: &&Endpoint| match backend.request.as_ref().map(|it| (it.target_type, it.ipv6)) {
+            Some((TargetType::Ip, ipv6)) => !target.id.parse().is_ok_and(|ip: IpAddr| ip.is_ipv6() == ipv6),
+            Some((TargetType::Instance, _)) => !target.id.starts_with("i-"),
+            None => false,
+        };
+        if let Some(bad) = gone.or(targets.iter().find(is_misfit)) {
+            return require(false, "InvalidTarget", || format!("The following targets are not valid: '{}'", bad.id));
+        }
+        require(backend.targets.len() + targets.len() <= MOST_TARGETS, "TooManyTargets", || "Too many targets")?;
+        for target in targets {
+            if backend.state_of(target).is_none_or(|state| state == TargetState::Draining) {
+                backend.begin_checks(target, verdict_at);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn deregister(&mut self, arn: &str, targets: &[Endpoint]) -> Verdict {
+        let drained_at = self.now + self.timing.deregistration;
+        let backend = self.backend_mut(arn)?;
+        for target in targets {
+            if backend.state_of(target).is_some_and(|state| state != TargetState::Draining) {
+                backend.set(target, Some(TargetState::Draining), Some(drained_at));
+            }
+        }
+        Ok(())
+    }
+
+    /// An address or an instance answers no more, which its health checks take a while to notice.
+    pub fn stop(&mut self, id: &str) {
+        self.stopped.insert(id.to_owned());
+        for backend in self.target_groups.values_mut() {
+            for target in backend.targets.iter().filter(|it| it.id == id && it.state == TargetState::Healthy) {
+                backend.timers.insert(endpoint(target), self.now + self.timing.health);
+            }
+        }
+    }
+
+    /// Only the targets of a group that some rule forwards to are checked.
+    pub(super) fn associate_target_groups(&mut self) {
+        let mut users = BTreeMap::new();
+        for (balancer, listener) in self.listeners() {
+            let actions = listener.rules.iter().map(|rule| &rule.then.action).chain([&listener.default.action]);
+            users.extend(actions.flat_map(target_groups).map(|group| (group, &balancer.description.arn)));
+        }
+        let user = |arn: &str| users.get(arn).copied();
+        let changed = self.target_groups.iter().filter(|(arn, it)| it.load_balancer.as_ref() != user(arn));
+        let changed: Vec<_> = changed.map(|(arn, _)| (arn.clone(), user(arn).cloned())).collect();
+        let verdict_at = self.now + self.timing.health;
+        for (arn, load_balancer) in changed {
+            let Ok(backend) = self.backend_mut(&arn) else { continue };
+            backend.load_balancer = load_balancer;
+            for target in backend.targets.clone().iter().filter(|it| it.state != TargetState::Draining) {
+                backend.begin_checks(&endpoint(target), verdict_at);
+            }
+        }
+    }
+
+    pub(super) fn check_targets(&mut self) {
+        for backend in self.target_groups.values_mut() {
+            for (target, _) in backend.timers.clone().into_iter().filter(|(_, due)| *due <= self.now) {
+                let verdict =
+                    if self.stopped.contains(&target.id) { TargetState::Unhealthy } else { TargetState::Healthy };
+                let is_drained = backend.state_of(&target) == Some(TargetState::Draining);
+                backend.set(&target, Some(verdict).filter(|_| !is_drained), None);
+            }
+        }
+    }
+}
+
+impl Backend {
+    fn state_of(&self, target: &Endpoint) -> Option<TargetState> {
+        self.targets.iter().find(|it| it.id == target.id && it.port == target.port).map(|it| it.state)
+    }
+
+    fn begin_checks(&mut self, target: &Endpoint, verdict_at: Timestamp) {
+        match self.load_balancer {
+            Some(_) => self.set(target, Some(TargetState::Initial), Some(verdict_at)),
+            None => self.set(target, Some(TargetState::Unused), None),
+        }
+    }
+
+    fn set(&mut self, target: &Endpoint, state: Option<TargetState>, until: Option<Timestamp>) {
+        let Endpoint { id, port } = target.clone();
+        self.targets.retain(|it| it.id != id || it.port != port);
+        let reason = (state == Some(TargetState::Unhealthy)).then(|| "Target.Timeout: Request timed out".to_owned());
+        self.targets.extend(state.map(|state| TargetHealth { id, port, state, reason }));
+        self.targets.sort();
+        self.timers.remove(target);
+        self.timers.extend(until.map(|until| (target.clone(), until)));
+    }
+}
+
+fn endpoint(target: &TargetHealth) -> Endpoint {
+    Endpoint { id: target.id.clone(), port: target.port }
+}
+
+fn check_probe(probe: &Probe) -> Verdict {
+    let thresholds = [probe.healthy_threshold, probe.unhealthy_threshold];
+    let is_valid = (5..=300).contains(&probe.interval)
+        && (2..probe.interval).contains(&probe.timeout)
+        && thresholds.iter().all(|it| (2..=10).contains(it))
+        && probe.path.starts_with('/');
+    require(is_valid, "ValidationError", || "The health check's settings are not valid")
+}
+
+/// Every key that AWS knows has a dot in it.
+pub fn check_attributes(attributes: &StringMap) -> Verdict {
+    attributes.keys().try_for_each(|key| {
+        require(key.contains('.'), "ValidationError", || format!("The attribute key '{key}' is not recognized"))
+    })
+}

@@ -1,0 +1,128 @@
+//! CloudFormation's language, as far as stacks of load balancers use it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::refusal::{Refusal, Verdict, require};
+
+const LARGEST_BODY: usize = 51_200;
+const MOST_RESOURCES: usize = 500;
+
+/// In an order in which each needs only earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+pub enum ResourceType {
+    #[strum(serialize = "AWS::EC2::SecurityGroup")]
+    SecurityGroup,
+    #[strum(serialize = "AWS::EC2::SecurityGroupIngress")]
+    SecurityGroupIngress,
+    #[strum(serialize = "AWS::ElasticLoadBalancingV2::LoadBalancer")]
+    LoadBalancer,
+    #[strum(serialize = "AWS::ElasticLoadBalancingV2::Listener")]
+    Listener,
+    #[strum(serialize = "AWS::ElasticLoadBalancingV2::ListenerCertificate")]
+    ListenerCertificate,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub r#type: ResourceType,
+    pub properties: Value,
+    /// A change to it alone is an update too.
+    pub metadata: Value,
+}
+
+#[derive(Clone, Default)]
+pub struct Template {
+    pub body: String,
+    pub resources: BTreeMap<String, Definition>,
+    pub outputs: BTreeMap<String, Value>,
+}
+
+/// A resource that a stack has made.
+#[derive(Clone)]
+pub struct Made {
+    /// What `Ref` gives.
+    pub id: String,
+    /// What `Fn::GetAtt` gives.
+    pub attributes: BTreeMap<&'static str, String>,
+    /// With its references resolved.
+    pub definition: Definition,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct WireTemplate {
+    resources: BTreeMap<String, WireResource>,
+    #[serde(default)]
+    outputs: BTreeMap<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct WireResource {
+    r#type: String,
+    properties: Value,
+    #[serde(default)]
+    metadata: Value,
+}
+
+impl Template {
+    pub fn parse(body: &str) -> Verdict<Self> {
+        let invalid = |why: String| Refusal::new("ValidationError", format!("Template format error: {why}"));
+        require(body.len() <= LARGEST_BODY, "ValidationError", || format!("The body is over {LARGEST_BODY} bytes"))?;
+        let wire: WireTemplate = serde_json::from_str(body).map_err(|error| invalid(error.to_string()))?;
+        require((1..=MOST_RESOURCES).contains(&wire.resources.len()), "ValidationError", || {
+            format!("A template takes 1 to {MOST_RESOURCES} resources")
+        })?;
+        let mut resources = BTreeMap::new();
+        for (id, WireResource { r#type, properties, metadata }) in wire.resources {
+            if !id.chars().all(|c| c.is_ascii_alphanumeric()) {
+                return Err(invalid(format!("Resource name {id} is non alphanumeric")));
+            }
+            let r#type = r#type.parse().map_err(|_| invalid(format!("Unrecognized resource type: {type}")))?;
+            resources.insert(id, Definition { r#type, properties, metadata });
+        }
+        let is_defined = |id: &str, _: Option<&str>| resources.contains_key(id).then(String::new);
+        for value in resources.values().map(|it| &it.properties).chain(wire.outputs.values()) {
+            substitute(value, &is_defined).ok_or_else(|| invalid("Unresolved resource dependencies".into()))?;
+        }
+        Ok(Self { body: body.to_owned(), resources, outputs: wire.outputs })
+    }
+}
+
+/// `None` if it refers to something that has not been made.
+pub fn resolve(value: &Value, made: &BTreeMap<String, Made>) -> Option<Value> {
+    substitute(value, &|id, attribute| {
+        let resource = made.get(id)?;
+        attribute.map_or(Some(&resource.id), |name| resource.attributes.get(name)).cloned()
+    })
+}
+
+fn substitute(value: &Value, look_up: &dyn Fn(&str, Option<&str>) -> Option<String>) -> Option<Value> {
+    match value {
+        Value::Array(items) => items.iter().map(|item| substitute(item, look_up)).collect(),
+        Value::Object(fields) => match (fields.get("Ref"), fields.get("Fn::GetAtt")) {
+            (Some(id), _) => look_up(id.as_str()?, None).map(Value::from),
+            (_, Some(pair)) => look_up(pair[0].as_str()?, Some(pair[1].as_str()?)).map(Value::from),
+            _ => fields.iter().map(|(key, field)| Some((key.clone(), substitute(field, look_up)?))).collect(),
+        },
+        plain => Some(plain.clone()),
+    }
+}
+
+impl Definition {
+    /// Whether going from `old` to this takes a new resource.
+    pub fn replaces(&self, old: &Self) -> bool {
+        let fixed: &[&str] = match self.r#type {
+            ResourceType::SecurityGroup => &["GroupDescription", "VpcId"],
+            ResourceType::LoadBalancer => &["Name", "Type", "Scheme"],
+            ResourceType::Listener => &["LoadBalancerArn"],
+            ResourceType::SecurityGroupIngress | ResourceType::ListenerCertificate => {
+                return self.properties != old.properties;
+            }
+        };
+        self.r#type != old.r#type || fixed.iter().any(|name| self.properties[name] != old.properties[name])
+    }
+}

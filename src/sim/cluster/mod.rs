@@ -1,0 +1,139 @@
+//! A simulated cluster that the engine can write to.
+
+mod workload;
+mod writes;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use self::workload::Workload;
+use super::store::{Store, stamp};
+use crate::model::objects::Ingress;
+use crate::model::{Kind, Object, ObjectKey, ObjectRef};
+
+/// A handle on the cluster. Its clones share one state.
+#[derive(Clone, Default)]
+pub struct SimCluster(Arc<Mutex<Cluster>>);
+
+#[derive(Default)]
+pub struct Cluster {
+    pub store: Store,
+    now: Timestamp,
+    /// By their Service.
+    workloads: BTreeMap<ObjectKey, Workload>,
+    /// Numbers pods and nodes, so that no address is used twice.
+    serial: u16,
+    /// The pods' addresses and the instances that have stopped, until AWS is told.
+    stopped: Vec<String>,
+}
+
+impl SimCluster {
+    /// Every write waits for the guard to be dropped.
+    pub fn lock(&self) -> MutexGuard<'_, Cluster> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Cluster {
+    /// Runs the pods up to `now`, which is also when the next writes are made.
+    pub fn advance(&mut self, now: Timestamp) {
+        while let Some((due, service)) = self.next_workload().filter(|(due, _)| *due <= now) {
+            self.now = self.now.max(due);
+            self.run_workload(&service);
+        }
+        self.now = self.now.max(now);
+    }
+
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.next_workload().map(|(due, _)| due)
+    }
+
+    fn next_workload(&self) -> Option<(Timestamp, ObjectKey)> {
+        self.workloads.iter().filter_map(|(service, it)| Some((it.next_due()?, service.clone()))).min()
+    }
+
+    pub(super) fn take_stopped(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.stopped)
+    }
+
+    /// As `kubectl apply` would: the status, the finalizers and albscope's own annotations stay.
+    pub fn apply(&mut self, kind: Kind, mut document: Value) -> ObjectRef {
+        let text = |name: &str| document["metadata"][name].as_str().unwrap_or_default();
+        let reference = ObjectRef::new(kind, ObjectKey::new(text("namespace"), text("name")));
+        if let Some(old) = self.store.document(&reference) {
+            for name in ["uid", "creationTimestamp", "deletionTimestamp", "finalizers"] {
+                old["metadata"].get(name).into_iter().for_each(|kept| document["metadata"][name] = kept.clone());
+            }
+            let annotations = old["metadata"]["annotations"].as_object().into_iter().flatten();
+            for (key, value) in annotations.filter(|(key, _)| key.starts_with("albscope.dev/")) {
+                if document["metadata"]["annotations"].get(key).is_none() {
+                    document["metadata"]["annotations"][key] = value.clone();
+                }
+            }
+            if let (Some(status), None) = (old.get("status"), document.get("status")) {
+                document["status"] = status.clone();
+            }
+        }
+        self.store.put(kind, document, self.now)
+    }
+
+    /// Changes an object, if it exists. One that was deleted goes with its last finalizer.
+    pub fn edit(&mut self, reference: &ObjectRef, change: impl FnOnce(&mut Value)) {
+        self.store.edit(reference, self.now, change);
+        if self
+            .store
+            .get(reference)
+            .map(Object::metadata)
+            .is_some_and(|it| it.is_terminating() && it.finalizers.is_empty())
+        {
+            self.store.remove(reference);
+        }
+    }
+
+    pub fn delete(&mut self, reference: &ObjectRef) {
+        let now = stamp(self.now);
+        match self.store.get(reference).map(Object::metadata) {
+            Some(metadata) if metadata.finalizers.is_empty() => self.store.remove(reference),
+            Some(metadata) if !metadata.is_terminating() => {
+                self.edit(reference, |object| object["metadata"]["deletionTimestamp"] = now);
+            }
+            _ => {}
+        }
+    }
+
+    /// Sets or removes one annotation of an Ingress.
+    pub fn annotate(&mut self, ingress: &ObjectKey, key: &str, value: Option<&str>) {
+        self.edit(&ObjectRef::new(Kind::Ingress, ingress.clone()), |ingress| {
+            let annotations = &mut ingress["metadata"]["annotations"];
+            annotations[key] = json!(value);
+            annotations.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
+        });
+    }
+
+    pub fn ingresses(&self) -> impl Iterator<Item = &Arc<Ingress>> {
+        self.store
+            .all(Kind::Ingress)
+            .filter_map(|it| if let Object::Ingress(ingress) = it { Some(ingress) } else { None })
+    }
+
+    /// Gives its instance id, which is also its name.
+    pub fn add_node(&mut self) -> String {
+        self.serial += 1;
+        let id = format!("i-{:017x}", self.serial);
+        let node = json!({
+            "metadata": {"name": id},
+            "spec": {"providerID": format!("aws:///eu-west-1a/{id}")},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        });
+        self.store.put(Kind::Node, node, self.now);
+        id
+    }
+
+    pub fn remove_node(&mut self, id: &str) {
+        self.store.remove(&ObjectRef::new(Kind::Node, ObjectKey::global(id)));
+        self.stopped.push(id.to_owned());
+    }
+}
