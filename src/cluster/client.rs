@@ -1,9 +1,10 @@
-//! GET requests that cannot hang, made with credentials that stay fresh.
+//! Requests that cannot hang, made with credentials that stay fresh.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use http::{Method, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::client::Body;
@@ -22,6 +23,11 @@ const PLUGIN_PATIENCE: Duration = Duration::from_secs(20);
 /// The least time between two runs of a credential plugin.
 const PLUGIN_REST: Duration = Duration::from_secs(10);
 const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_secs(30);
+
+pub(super) struct Payload {
+    pub media_type: &'static str,
+    pub bytes: Vec<u8>,
+}
 
 #[derive(Clone)]
 pub(super) struct Client {
@@ -82,10 +88,25 @@ impl Client {
         self.open(path, self.request_timeout.unwrap_or(LIST_PATIENCE)).await
     }
 
-    /// Only silence counts against `patience`, so a long list gets through a slow link.
+    /// Gives the answer whatever its status, since the body of a refusal says why.
+    pub async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        payload: Option<Payload>,
+    ) -> Result<(StatusCode, Vec<u8>), RequestError> {
+        let patience = self.request_timeout.unwrap_or(LIST_PATIENCE);
+        let (head, body) = self.send(method, path, payload, patience).await?.into_parts();
+        Ok((head.status, self.drain(body, patience).await?))
+    }
+
     async fn fetch(&self, path: &str, patience: Duration) -> Result<Vec<u8>, RequestError> {
         let patience = self.request_timeout.unwrap_or(patience);
-        let mut body = self.open(path, patience).await?;
+        self.drain(self.open(path, patience).await?, patience).await
+    }
+
+    /// Only silence counts against `patience`, so a long list gets through a slow link.
+    async fn drain(&self, mut body: Body, patience: Duration) -> Result<Vec<u8>, RequestError> {
         let mut bytes = Vec::new();
         while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| RequestError::Timeout(patience))? {
             if let Some(data) = frame?.data_ref() {
@@ -97,24 +118,40 @@ impl Client {
     }
 
     async fn open(&self, path: &str, patience: Duration) -> Result<Body, RequestError> {
-        let request = http::Request::get(path)
-            .header(http::header::ACCEPT, "application/json")
-            .header(http::header::USER_AGENT, concat!("albscope/", env!("CARGO_PKG_VERSION")))
-            .body(Body::empty())
-            .map_err(|error| RequestError::Unreachable(error.to_string()))?;
+        let response = self.send(Method::GET, path, None, patience).await?;
+        if response.status().is_success() { Ok(response.into_body()) } else { Err(response.status().into()) }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        payload: Option<Payload>,
+        patience: Duration,
+    ) -> Result<Response<Body>, RequestError> {
+        let head = http::Request::builder()
+            .method(&method)
+            .uri(path)
+            .header(header::ACCEPT, "application/json")
+            .header(header::USER_AGENT, concat!("albscope/", env!("CARGO_PKG_VERSION")));
+        let request = match payload {
+            Some(Payload { media_type, bytes }) => head.header(header::CONTENT_TYPE, media_type).body(bytes.into()),
+            None => head.body(Body::empty()),
+        };
+        let request = request.map_err(|error| RequestError::Unreachable(error.to_string()))?;
         let client = timeout(PLUGIN_PATIENCE, self.signed_in())
             .await
             .unwrap_or_else(|_| Err("the credential plugin has not answered".into()))
             .map_err(RequestError::Credentials)?;
         let response = timeout(patience, client.send(request)).await.map_err(|_| RequestError::Timeout(patience))??;
         let status = response.status();
-        tracing::trace!("GET {path}: {status}");
-        if status == http::StatusCode::UNAUTHORIZED
+        tracing::trace!("{method} {path}: {status}");
+        if status == StatusCode::UNAUTHORIZED
             && let Ok(mut login) = self.login.try_lock()
         {
             login.expires = Some(Timestamp::now());
         }
-        if status.is_success() { Ok(response.into_body()) } else { Err(status.into()) }
+        Ok(response)
     }
 
     async fn signed_in(&self) -> Result<kube::Client, String> {

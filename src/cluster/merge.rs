@@ -41,8 +41,12 @@ impl Merger {
     pub fn forget(&mut self, stream: &Stream) {
         self.streams.remove(stream);
         self.extras.remove(stream);
-        if let Stream::Named(object @ ObjectRef { kind: Kind::Secret, .. }) = stream {
-            self.observations.push(Observation::Unreadable(object.clone(), Gap::Loading));
+        match stream {
+            Stream::Named(object @ ObjectRef { kind: Kind::Secret, .. }) => {
+                self.push(Observation::Unreadable(object.clone(), Gap::Loading));
+            }
+            Stream::Kind(kind) => self.replace_kind(*kind, Coverage::Unchecked(Gap::NotRead), Vec::new()),
+            Stream::Named(_) | Stream::Endpoints(_) => {}
         }
     }
 

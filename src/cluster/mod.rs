@@ -1,25 +1,31 @@
-//! Reads a Kubernetes cluster, once or for as long as it is watched.
+//! Reads a Kubernetes cluster, once or for as long as it is watched, and in act mode writes to it.
 //!
 //! kube supplies the kubeconfig, TLS and proxies. Lists and watches are parsed here, straight
 //! into the lean types of [`crate::model::objects`].
 
 mod access;
+mod api;
 mod client;
 mod error;
 mod follow;
 mod kubeconfig;
+mod lease;
 mod merge;
 mod plugin;
 mod query;
+mod task;
 #[cfg(test)]
 mod tests;
 mod watch;
 mod wire;
+mod writer;
 
 pub use self::access::Access;
+pub use self::api::{Api, Patch};
 use self::client::Client;
 pub use self::error::ClusterError;
 pub use self::kubeconfig::Target;
+pub use self::lease::{Candidacy, Keeper, Tenancy, Tenure};
 pub use self::plugin::Prompt;
 use self::query::{Scope, Stream};
 pub use self::watch::Watch;
@@ -47,6 +53,10 @@ impl Cluster {
     /// The same cluster, read in one namespace or in all.
     pub fn within(self, namespace: Option<&str>) -> Result<Self, ClusterError> {
         Ok(Self { scope: Scope::new(namespace, &self.scope.of_context)?, ..self })
+    }
+
+    pub fn api(&self) -> Api {
+        Api { client: self.client.clone(), dry_run: false }
     }
 
     /// Whether the server answers and lets this user list Ingresses, without which nothing can be shown.

@@ -107,7 +107,7 @@ impl fmt::Display for Scope {
 }
 
 /// Names come from annotations, and must not be able to reshape a path or a selector.
-fn is_name(text: &str) -> bool {
+pub(super) fn is_name(text: &str) -> bool {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     text.len() <= 253 && text.starts_with(plain) && text.chars().all(|c| plain(c) || c == '-' || c == '.')
 }
@@ -178,12 +178,16 @@ impl Query {
     }
 
     fn collection(&self) -> String {
-        let api = self.kind.api();
-        let root = if api.api_version.contains('/') { "apis" } else { "api" };
-        match &self.namespace {
-            Some(namespace) => format!("/{root}/{}/namespaces/{namespace}/{}", api.api_version, api.plural),
-            None => format!("/{root}/{}/{}", api.api_version, api.plural),
-        }
+        collection(self.kind, self.namespace.as_deref())
+    }
+}
+
+pub(super) fn collection(kind: Kind, namespace: Option<&str>) -> String {
+    let api = kind.api();
+    let root = if api.api_version.contains('/') { "apis" } else { "api" };
+    match namespace {
+        Some(namespace) => format!("/{root}/{}/namespaces/{namespace}/{}", api.api_version, api.plural),
+        None => format!("/{root}/{}/{}", api.api_version, api.plural),
     }
 }
 

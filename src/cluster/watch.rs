@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinHandle;
 
 use super::error::RequestError;
 use super::follow::{Follower, Shared, Update};
 use super::merge::Merger;
 use super::query::Stream;
+use super::task::Task;
 use super::{Cluster, ClusterError};
 use crate::model::{Coverage, Gap, Kind, ObjectKey, ObjectRef, Observation};
 
@@ -40,14 +40,6 @@ enum Mode {
     Follow,
 }
 
-struct Task(JoinHandle<()>);
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
 impl Watch {
     /// Lists everything and keeps it current. See [`Self::changed`].
     pub fn follow(cluster: Cluster) -> Self {
@@ -64,7 +56,7 @@ impl Watch {
         let shared = Arc::new(Shared::new(cluster.client.clone(), sender));
         let (report, outage) = watch::channel(None);
         let mut this = Self {
-            _heartbeat: Task(tokio::spawn(heartbeat(Arc::clone(&shared), report))),
+            _heartbeat: Task::spawn(heartbeat(Arc::clone(&shared), report)),
             cluster,
             mode,
             shared,
@@ -111,6 +103,17 @@ impl Watch {
         wanted.difference(&before).for_each(|key| self.add(stream(key)));
         self.secrets = wanted;
         self.secrets != before
+    }
+
+    /// Whether to read Nodes and Pods from now on.
+    pub fn want_targets(&mut self, wanted: bool) {
+        for kind in Kind::TARGETS {
+            match (wanted, self.followers.contains_key(&Stream::Kind(kind))) {
+                (true, false) => self.add(Stream::Kind(kind)),
+                (false, true) => self.remove(&Stream::Kind(kind)),
+                _ => {}
+            }
+        }
     }
 
     /// Lists everything again, without waiting out any backoff.
@@ -190,10 +193,10 @@ impl Watch {
     fn add(&mut self, stream: Stream) {
         let follower = Follower::new(Arc::clone(&self.shared), stream.clone(), self.cluster.scope.queries(&stream));
         let task = match self.mode {
-            Mode::Once => tokio::spawn(follower.read_once()),
-            Mode::Follow => tokio::spawn(follower.follow()),
+            Mode::Once => Task::spawn(follower.read_once()),
+            Mode::Follow => Task::spawn(follower.follow()),
         };
-        self.followers.insert(stream, Task(task));
+        self.followers.insert(stream, task);
     }
 
     fn remove(&mut self, stream: &Stream) {

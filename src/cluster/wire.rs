@@ -1,5 +1,7 @@
 //! The API's lists and watch events. Each object is parsed alone, so that one odd object costs only itself.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -30,7 +32,7 @@ pub(super) enum Delta {
 }
 
 pub(super) struct WatchEvent {
-    /// `None` for a bookmark.
+    /// `None` for a bookmark, and for an object that is not kept.
     pub delta: Option<Delta>,
     pub version: String,
 }
@@ -72,7 +74,7 @@ pub(super) fn page(kind: Kind, bytes: &[u8]) -> Result<Page, RequestError> {
     }
     let list: List<'_> = serde_json::from_slice(bytes).map_err(|_| RequestError::Malformed)?;
     Ok(Page {
-        items: list.items.into_iter().flatten().map(|raw| item(kind, raw.get())).collect(),
+        items: list.items.into_iter().flatten().filter_map(|raw| lean(item(kind, raw.get()))).collect(),
         version: list.metadata.resource_version,
         next: list.metadata.r#continue,
     })
@@ -86,6 +88,22 @@ pub(super) fn item(kind: Kind, json: &str) -> Item {
     })
 }
 
+/// Pods and Nodes are the most numerous and restless of objects. Of them, only what bears on targets is kept,
+/// so that most of their changes are none here. A pod's gates are fixed when it is made.
+fn lean(mut item: Item) -> Option<Item> {
+    match &mut item {
+        Ok(Object::Pod(pod)) if !pod.has_gate() => return None,
+        Ok(Object::Pod(pod)) => Arc::make_mut(pod).metadata.labels.clear(),
+        Ok(Object::Node(node)) => Arc::make_mut(node).status.conditions.retain(|it| it.r#type == "Ready"),
+        _ => return Some(item),
+    }
+    for metadata in item.iter_mut().map(Object::metadata_mut) {
+        metadata.resource_version = None;
+        metadata.annotations.clear();
+    }
+    Some(item)
+}
+
 pub(super) fn watch_event(kind: Kind, line: &[u8]) -> Result<WatchEvent, RequestError> {
     #[derive(Deserialize)]
     struct Line<'a> {
@@ -95,7 +113,8 @@ pub(super) fn watch_event(kind: Kind, line: &[u8]) -> Result<WatchEvent, Request
     let line: Line<'_> = serde_json::from_slice(line).map_err(|_| RequestError::Malformed)?;
     let outline = Outline::of(line.object.get());
     let delta = match line.r#type {
-        "ADDED" | "MODIFIED" => Some(Delta::Changed(item(kind, line.object.get()))),
+        "ADDED" | "MODIFIED" => lean(item(kind, line.object.get())).map(Delta::Changed),
+        "DELETED" if kind == Kind::Pod && lean(item(kind, line.object.get())).is_none() => None,
         "DELETED" => Some(Delta::Deleted(outline.key())),
         "BOOKMARK" => None,
         _ => return Err(StatusCode::from_u16(outline.code).map_or(RequestError::Malformed, Into::into)),
@@ -124,6 +143,22 @@ mod tests {
             assert_eq!(page(Kind::Ingress, answer.as_bytes()).err(), Some(RequestError::Malformed), "{answer}");
         }
         assert!(page(Kind::Ingress, br#"{"metadata": {}, "items": null}"#).unwrap().items.is_empty());
+    }
+
+    #[test]
+    fn only_gated_pods_are_kept_and_a_nodes_heartbeat_is_no_change() {
+        let pods = br#"{"metadata": {}, "items": [{"metadata": {"name": "plain"}}, {"metadata": {"name": "gated"},
+            "spec": {"readinessGates": [{"conditionType": "albscope.dev/target-health"}]}}]}"#;
+        let kept = page(Kind::Pod, pods).unwrap().items;
+        assert_eq!(Vec::from_iter(kept.iter().flatten().map(|pod| pod.key().name())), ["gated"]);
+        let deleted = br#"{"type": "DELETED", "object": {"metadata": {"name": "plain"}}}"#;
+        assert_eq!(watch_event(Kind::Pod, deleted).unwrap().delta, None);
+
+        let node = |version: &str| {
+            let object = serde_json::json!({"metadata": {"name": "n", "resourceVersion": version}});
+            watch_event(Kind::Node, format!(r#"{{"type": "MODIFIED", "object": {object}}}"#).as_bytes()).unwrap()
+        };
+        assert_eq!((node("1").delta, node("2").version.as_str()), (node("2").delta, "2"));
     }
 
     #[test]

@@ -1,0 +1,193 @@
+//! Requests about single objects, in raw JSON.
+
+use http::{Method, StatusCode};
+use serde_json::Value;
+
+use super::client::{Client, Payload};
+use super::query::{collection, is_name};
+use crate::engine::ClusterFault;
+use crate::model::{Kind, ObjectKey, ObjectRef};
+use crate::text::{clip, quoted};
+
+const JSON: &str = "application/json";
+const LONGEST_REASON: usize = 600;
+
+/// Its writes get through only if the cluster was opened with [`Access::Act`](super::Access::Act).
+#[derive(Clone)]
+pub struct Api {
+    pub(super) client: Client,
+    /// Whether the server is to check each write, webhooks included, and keep none.
+    pub dry_run: bool,
+}
+
+/// One that holds `metadata.resourceVersion` applies only to that version.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Patch {
+    Merge(Value),
+    Status(Value),
+    /// Merges lists by their keys, where the others replace them.
+    StrategicStatus(Value),
+}
+
+impl Api {
+    pub async fn get(&self, object: &ObjectRef) -> Result<Value, ClusterFault> {
+        self.request(Call { method: Method::GET, object, subresource: "" }, None).await
+    }
+
+    /// `body` has to have the name and namespace of `object`.
+    pub async fn create(&self, object: &ObjectRef, body: &Value) -> Result<Value, ClusterFault> {
+        self.request(Call { method: Method::POST, object, subresource: "" }, Some((JSON, body))).await
+    }
+
+    pub async fn patch(&self, object: &ObjectRef, patch: &Patch) -> Result<Value, ClusterFault> {
+        let (subresource, media_type, body) = match patch {
+            Patch::Merge(body) => ("", "application/merge-patch+json", body),
+            Patch::Status(body) => ("/status", "application/merge-patch+json", body),
+            Patch::StrategicStatus(body) => ("/status", "application/strategic-merge-patch+json", body),
+        };
+        self.request(Call { method: Method::PATCH, object, subresource }, Some((media_type, body))).await
+    }
+
+    /// `uid` keeps it from hitting a later object of the same name.
+    pub async fn delete(&self, object: &ObjectRef, uid: &str) -> Result<(), ClusterFault> {
+        // Where a deletion has a body, the server reads its options from there alone.
+        let dry_run = Vec::from_iter(self.dry_run.then_some("All"));
+        let options = serde_json::json!({"preconditions": {"uid": uid}, "dryRun": dry_run});
+        self.request(Call { method: Method::DELETE, object, subresource: "" }, Some((JSON, &options))).await.map(drop)
+    }
+
+    async fn request(&self, call: Call<'_>, body: Option<(&'static str, &Value)>) -> Result<Value, ClusterFault> {
+        let path = call.path(self.dry_run)?;
+        let payload = body.map(|(media_type, body)| Payload { media_type, bytes: body.to_string().into_bytes() });
+        let answer = self.client.exchange(call.method.clone(), &path, payload).await;
+        let (status, bytes) = answer.map_err(|error| ClusterFault::Unreachable(format!("the API server: {error}")))?;
+        // The parser's own message would quote the document, which may be a Secret.
+        match serde_json::from_slice(&bytes) {
+            Ok(document) if status.is_success() => Ok(document),
+            Err(_) if status.is_success() => {
+                Err(ClusterFault::Unreachable("the API server's answer is not JSON".into()))
+            }
+            document => Err(call.fault(status, &document.unwrap_or_default())),
+        }
+    }
+}
+
+struct Call<'a> {
+    method: Method,
+    object: &'a ObjectRef,
+    subresource: &'static str,
+}
+
+impl Call<'_> {
+    fn path(&self, dry_run: bool) -> Result<String, ClusterFault> {
+        let ObjectRef { kind, key } = self.object;
+        let namespace = namespace_of(*kind, key);
+        if let Some(odd) = namespace.into_iter().chain([key.name()]).find(|name| !is_name(name)) {
+            return Err(ClusterFault::Refused(format!("{} is not a valid name", quoted(odd))));
+        }
+        let mut path = collection(*kind, namespace);
+        if self.method != Method::POST {
+            path += &format!("/{}{}", key.name(), self.subresource);
+        }
+        if self.method != Method::GET {
+            path += if dry_run { "?fieldManager=albscope&dryRun=All" } else { "?fieldManager=albscope" };
+        }
+        Ok(path)
+    }
+
+    fn fault(&self, status: StatusCode, answer: &Value) -> ClusterFault {
+        let reason =
+            answer["message"].as_str().map_or_else(|| status.to_string(), |it| clip(it, LONGEST_REASON).into());
+        // A webhook may answer with any code.
+        let is_admission = reason.contains("admission webhook") || reason.contains("failed calling webhook");
+        match status {
+            _ if is_admission => ClusterFault::Refused(reason),
+            StatusCode::CONFLICT => ClusterFault::Conflict,
+            StatusCode::NOT_FOUND if self.method != Method::POST => ClusterFault::Gone,
+            StatusCode::FORBIDDEN if reason.contains(" cannot ") => {
+                let verb =
+                    if self.method == Method::POST { "create".into() } else { self.method.as_str().to_lowercase() };
+                let resource = self.object.kind.api().plural;
+                ClusterFault::Refused(format!("{reason}. Grant it {verb} on {resource}{}", self.subresource))
+            }
+            StatusCode::UNAUTHORIZED => {
+                ClusterFault::Unreachable("the API server rejected the credentials; sign in again".into())
+            }
+            _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+                ClusterFault::Unreachable(reason)
+            }
+            _ => ClusterFault::Refused(reason),
+        }
+    }
+}
+
+fn namespace_of(kind: Kind, key: &ObjectKey) -> Option<&str> {
+    kind.api().namespaced.then(|| key.namespace())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::{Access, Prompt};
+
+    fn ingress(name: &str) -> ObjectRef {
+        ObjectRef::new(Kind::Ingress, ObjectKey::new("shop", name))
+    }
+
+    /// Tries every kind of request, and gives those that reached the server.
+    async fn requests(access: Access, dry_run: bool) -> Vec<String> {
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let log = Arc::clone(&seen);
+        let record = move |method: Method, uri: http::Uri, body: String| async move {
+            log.lock().unwrap().push(format!("{method} {uri} {body}").replace("/apis/networking.k8s.io/v1", ""));
+            "{}"
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(record)).into_future());
+        let api = Api { client: Client::new(config, access, Prompt::Never, None).await.unwrap(), dry_run };
+
+        let cart = ingress("cart");
+        api.get(&cart).await.unwrap();
+        api.get(&ingress("../secrets/sso")).await.unwrap_err();
+        let outcomes = [
+            api.create(&cart, &json!({})).await.is_ok(),
+            api.patch(&cart, &Patch::Status(json!({}))).await.is_ok(),
+            api.delete(&cart, "7").await.is_ok(),
+        ];
+        assert_eq!(outcomes, [access == Access::Act; 3]);
+        seen.lock().unwrap().clone()
+    }
+
+    #[tokio::test]
+    async fn an_observer_only_gets() {
+        assert_eq!(requests(Access::Observe, false).await, ["GET /namespaces/shop/ingresses/cart "]);
+    }
+
+    #[tokio::test]
+    async fn every_write_of_a_dry_run_says_so() {
+        let expected = [
+            "POST /namespaces/shop/ingresses?fieldManager=albscope&dryRun=All {}",
+            "PATCH /namespaces/shop/ingresses/cart/status?fieldManager=albscope&dryRun=All {}",
+        ];
+        let seen = requests(Access::Act, true).await;
+        assert_eq!(seen[1..3], expected);
+        assert!(seen[3].starts_with("DELETE") && seen[3].contains(r#""dryRun":["All"]"#), "{seen:?}");
+        assert!(requests(Access::Act, false).await.iter().all(|request| !request.contains("All")));
+    }
+
+    #[test]
+    fn a_refusal_keeps_its_cause_and_gains_a_remedy() {
+        let call = Call { method: Method::PATCH, object: &ingress("cart"), subresource: "/status" };
+        let fault = |code, message| call.fault(StatusCode::from_u16(code).unwrap(), &json!({"message": message}));
+        assert_eq!(fault(409, "modified"), ClusterFault::Conflict);
+        assert_eq!(fault(404, "not found"), ClusterFault::Gone);
+        assert_eq!(fault(403, "bob cannot patch").to_string(), "bob cannot patch. Grant it patch on ingresses/status");
+        assert!(matches!(fault(404, "admission webhook denied the request"), ClusterFault::Refused(_)));
+        assert!(matches!(fault(503, "etcd is down"), ClusterFault::Unreachable(_)));
+    }
+}

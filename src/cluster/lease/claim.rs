@@ -1,0 +1,131 @@
+//! Who may take the Lease, and when. No I/O.
+//!
+//! Clocks are never compared across machines. A Lease has run out once this process has itself seen it
+//! go unrenewed for its whole duration, which is after its holder's [tenure](super::Tenure) has ended.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::model::objects::Lease;
+use crate::model::{Charter, Term};
+
+pub(super) struct Claim {
+    identity: String,
+    charter: Charter,
+    sighting: Option<Sighting>,
+}
+
+/// Another holder's latest renewal.
+struct Sighting {
+    holder: String,
+    renewed: Option<Timestamp>,
+    runs_out: Instant,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Move {
+    Create,
+    Take,
+    Renew,
+    Wait { holder: String },
+    Stop(Breach),
+}
+
+/// A setting that differs from the one that the cluster's ALBs were made with.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Breach {
+    pub term: Term,
+    pub own: String,
+    pub recorded: String,
+}
+
+impl Claim {
+    pub fn new(identity: String, charter: Charter) -> Self {
+        Self { identity, charter, sighting: None }
+    }
+
+    /// `now` is a moment after `lease` was read.
+    pub fn decide(&mut self, lease: Option<&Lease>, now: Instant) -> Move {
+        let Some(lease) = lease else {
+            // Its holder has yet to notice that it was deleted.
+            return self.wait(now).unwrap_or(Move::Create);
+        };
+        if let Some((term, own, recorded)) = self.charter.breach(&Charter::of(lease)) {
+            return Move::Stop(Breach { term, own: own.into(), recorded: recorded.into() });
+        }
+        let Some(holder) = lease.holder().filter(|holder| *holder != self.identity) else {
+            self.sighting = None;
+            return if lease.holder().is_some() { Move::Renew } else { Move::Take };
+        };
+        let renewed = lease.spec.renew_time;
+        if self.sighting.as_ref().is_none_or(|seen| (seen.holder.as_str(), seen.renewed) != (holder, renewed)) {
+            let duration = Duration::from_secs(lease.spec.lease_duration_seconds.unwrap_or_default().into());
+            self.sighting = Some(Sighting { holder: holder.into(), renewed, runs_out: now + duration });
+        }
+        self.wait(now).unwrap_or(Move::Take)
+    }
+
+    fn wait(&self, now: Instant) -> Option<Move> {
+        self.sighting.as_ref().filter(|seen| now < seen.runs_out).map(|seen| Move::Wait { holder: seen.holder.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn lease(holder: &str, renewed: i64) -> Lease {
+        let renewed = Timestamp::from_second(renewed).unwrap();
+        let metadata = json!({"name": "albscope", "annotations": {"albscope.dev/vpc-id": "vpc-1"}});
+        let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": 30, "renewTime": renewed});
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+    }
+
+    /// Decides for "me", so many seconds after a start.
+    fn claimant(vpc: &str) -> impl FnMut(Option<Lease>, u64) -> Move + use<> {
+        let (mut claim, start) = (Claim::new("me".into(), Charter([(Term::VpcId, vpc.into())].into())), Instant::now());
+        move |lease, seconds| claim.decide(lease.as_ref(), start + Duration::from_secs(seconds))
+    }
+
+    fn waits() -> Move {
+        Move::Wait { holder: "other".into() }
+    }
+
+    #[test]
+    fn a_free_lease_is_taken_at_once_and_then_renewed() {
+        let mut decide = claimant("vpc-1");
+        assert_eq!(decide(None, 0), Move::Create);
+        assert_eq!(decide(Some(lease("me", 0)), 5), Move::Renew);
+        assert_eq!(decide(Some(lease("other", 10)), 10), waits());
+        assert_eq!(decide(Some(lease("", 11)), 11), Move::Take);
+    }
+
+    #[test]
+    fn a_held_lease_runs_out_by_the_claimants_own_clock() {
+        let mut decide = claimant("vpc-1");
+        // By the holder's clock, it is decades old.
+        assert_eq!(decide(Some(lease("other", 0)), 0), waits());
+        assert_eq!(decide(Some(lease("other", 1)), 29), waits());
+        assert_eq!(decide(Some(lease("other", 1)), 58), waits());
+        assert_eq!(decide(Some(lease("other", 1)), 59), Move::Take);
+    }
+
+    #[test]
+    fn deleting_the_lease_does_not_cut_its_holder_short() {
+        let mut decide = claimant("vpc-1");
+        decide(Some(lease("other", 0)), 0);
+        assert_eq!(decide(None, 29), waits());
+        assert_eq!(decide(None, 30), Move::Create);
+    }
+
+    #[test]
+    fn other_settings_stop_it_whoever_holds_the_lease() {
+        let breach = Breach { term: Term::VpcId, own: "vpc-2".into(), recorded: "vpc-1".into() };
+        for holder in ["", "other", "me"] {
+            assert_eq!(claimant("vpc-2")(Some(lease(holder, 0)), 0), Move::Stop(breach.clone()));
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The right to write, and the guard that holds work to it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+use std::time::{Duration, Instant, SystemTime};
+
+/// A reading of both clocks. The monotonic one cannot be set back, but stands still while a laptop sleeps.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Moment {
+    monotonic: Instant,
+    wall: SystemTime,
+}
+
+impl Moment {
+    pub fn now() -> Self {
+        Self { monotonic: Instant::now(), wall: SystemTime::now() }
+    }
+
+    pub fn after(self, span: Duration) -> Self {
+        Self { monotonic: self.monotonic + span, wall: self.wall + span }
+    }
+
+    fn is_before(self, other: Self) -> bool {
+        self.monotonic < other.monotonic && self.wall < other.wall
+    }
+}
+
+/// One unbroken spell of holding the Lease. Once over it stays over, since another engine may have written.
+#[derive(Clone, Debug)]
+pub struct Tenure(Arc<Mutex<Option<Moment>>>);
+
+impl PartialEq for Tenure {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Tenure {
+    pub(super) fn until(end: Moment) -> Self {
+        Self(Arc::new(Mutex::new(Some(end))))
+    }
+
+    /// Says whether it was still in force.
+    pub(super) fn extend(&self, new_end: Moment) -> bool {
+        self.end_as_of(Moment::now()).as_mut().map(|end| *end = new_end).is_some()
+    }
+
+    pub(super) fn revoke(&self) {
+        *self.end_as_of(Moment::now()) = None;
+    }
+
+    pub fn is_in_force(&self) -> bool {
+        self.end_as_of(Moment::now()).is_some()
+    }
+
+    /// Looks at the clocks each time `work` is about to go on, and drops it once the tenure is over. So no
+    /// request starts late, be it after a retry, a wait for its turn, or a pause of the whole process.
+    pub async fn guard<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        std::future::poll_fn(|cx| if self.is_in_force() { work.as_mut().poll(cx).map(Some) } else { Poll::Ready(None) })
+            .await
+    }
+
+    fn end_as_of(&self, now: Moment) -> MutexGuard<'_, Option<Moment>> {
+        let mut end = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        end.take_if(|end| !now.is_before(*end));
+        end
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    #[test]
+    fn either_clock_ends_it_for_good() {
+        let (now, end) = (Moment::now(), Moment::now().after(HOUR));
+        for later in [Moment { wall: end.wall, ..now }, Moment { monotonic: end.monotonic, ..now }] {
+            let tenure = Tenure::until(end);
+            assert!(tenure.extend(end));
+            assert!(tenure.end_as_of(later).is_none());
+            assert!(!tenure.extend(end.after(HOUR)) && !tenure.is_in_force());
+        }
+    }
+
+    #[tokio::test]
+    async fn work_under_way_goes_no_further_once_it_is_over() {
+        let (tenure, mut writes) = (Tenure::until(Moment::now().after(HOUR)), 0);
+        let work = async {
+            writes += 1;
+            tenure.revoke();
+            tokio::task::yield_now().await;
+            writes += 1;
+        };
+        assert_eq!(tenure.guard(work).await, None);
+        assert_eq!(writes, 1);
+    }
+}
