@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 use super::args::{ConsoleArgs, SourceArgs};
-use super::driver::{Driver, Input};
+use super::driver::{Aim, Driver, Input};
 use super::logging;
 use crate::files;
 use crate::text::{count, printable};
@@ -24,14 +24,16 @@ pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
     );
     let log = logging::init(args.log_file.as_deref())?;
 
-    let (driver, feed) = Driver::new(input(&source).await?, source.aws().cloned());
+    let (driver, feed) = Driver::new(input(&source).await?, &source, if source.engine.act { Aim::Offer } else { Aim::Watch });
     let (requests, inbox) = mpsc::unbounded_channel();
-    let driving = tokio::spawn(driver.run(inbox));
-    tokio::select! {
+    let mut driving = tokio::spawn(driver.run(inbox));
+    let outcome = tokio::select! {
         outcome = ui::run(Console { feed, requests, log, theme, ascii: args.ascii, focus: args.focus }) => outcome,
         // A screen that is no longer fed would go on looking live.
-        Err(crash) = driving => Err(crash).context("the diagnosis stopped"),
-    }
+        Err(crash) = &mut driving => return Err(crash).context("the diagnosis stopped"),
+    };
+    // With the screen gone, the driver gives up the Lease and ends.
+    outcome.and(driving.await.context("the diagnosis stopped"))
 }
 
 async fn input(source: &SourceArgs) -> anyhow::Result<Input> {
@@ -39,7 +41,7 @@ async fn input(source: &SourceArgs) -> anyhow::Result<Input> {
         return Ok(Input::demo(Timestamp::now()));
     }
     if source.files.is_empty() {
-        return Ok(Input::cluster(source.into(), None).await?);
+        return Ok(Input::cluster(source, None).await?);
     }
     let manifests = files::load(&source.files, source.namespace.as_deref());
     // A picture with documents silently missing would mislead.
@@ -51,7 +53,7 @@ async fn input(source: &SourceArgs) -> anyhow::Result<Input> {
         );
     }
     if source.live {
-        return Ok(Input::cluster(source.into(), Some(manifests)).await?);
+        return Ok(Input::cluster(source, Some(manifests)).await?);
     }
     let name = source.files.iter().map(|path| path.file_name().unwrap_or(path.as_os_str()).display()).join(", ");
     Ok(Input::files(name, manifests.observations(source.complete), source.at.unwrap_or_else(Timestamp::now)))

@@ -1,4 +1,4 @@
-//! The log: kept for the console's log view and written to a file, never onto the screen.
+//! The log: kept for the console's log view and written to a file, or without a screen, to standard error.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -24,10 +24,7 @@ const LARGEST_FILE: u64 = 5 << 20;
 
 /// Starts logging to `chosen`, or else to the usual file, which it is no error to be without.
 pub fn init(chosen: Option<&Path>) -> anyhow::Result<LogBuffer> {
-    let level = match std::env::var(LEVEL_VARIABLE).ok().filter(|level| !level.is_empty()) {
-        Some(level) => level.parse().with_context(|| format!("{LEVEL_VARIABLE} is not a log level"))?,
-        None => LevelFilter::INFO,
-    };
+    let level = level()?;
     let (file, problem) = match chosen {
         Some(path) => {
             let file = LogFile::open(path.into(), LARGEST_FILE);
@@ -36,11 +33,23 @@ pub fn init(chosen: Option<&Path>) -> anyhow::Result<LogBuffer> {
         None => usual_file().map_or_else(|error| (None, Some(error)), |file| (Some(file), None)),
     };
     let buffer = LogBuffer::default();
-    tracing::subscriber::set_global_default(subscriber(level, buffer.clone(), file))?;
+    tracing::subscriber::set_global_default(subscriber(level, Recorder::Console(buffer.clone(), file.map(Mutex::new))))?;
     if let Some(problem) = problem {
         tracing::info!("there is no log file ({problem}); pass --log-file to keep one");
     }
     Ok(buffer)
+}
+
+/// Starts logging to standard error.
+pub fn init_headless() -> anyhow::Result<()> {
+    Ok(tracing::subscriber::set_global_default(subscriber(level()?, Recorder::Stderr))?)
+}
+
+fn level() -> anyhow::Result<LevelFilter> {
+    match std::env::var(LEVEL_VARIABLE).ok().filter(|level| !level.is_empty()) {
+        Some(level) => level.parse().with_context(|| format!("{LEVEL_VARIABLE} is not a log level")),
+        None => Ok(LevelFilter::INFO),
+    }
 }
 
 fn usual_file() -> io::Result<LogFile> {
@@ -51,14 +60,14 @@ fn usual_file() -> io::Result<LogFile> {
 }
 
 /// Dependencies are silent at every level: at their most verbose, some log headers and bodies.
-fn subscriber(level: LevelFilter, buffer: LogBuffer, file: Option<LogFile>) -> impl Subscriber {
+fn subscriber(level: LevelFilter, recorder: Recorder) -> impl Subscriber {
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    tracing_subscriber::registry().with(Recorder { buffer, file: file.map(Mutex::new) }).with(ours)
+    tracing_subscriber::registry().with(recorder).with(ours)
 }
 
-struct Recorder {
-    buffer: LogBuffer,
-    file: Option<Mutex<LogFile>>,
+enum Recorder {
+    Console(LogBuffer, Option<Mutex<LogFile>>),
+    Stderr,
 }
 
 impl<S: Subscriber> Layer<S> for Recorder {
@@ -69,12 +78,19 @@ impl<S: Subscriber> Layer<S> for Recorder {
         }
         let text = printable(&text.replace('\n', ". ")).into_owned();
         let line = LogLine { at: Timestamp::now(), level: *event.metadata().level(), text };
-        if let Some(file) = &self.file {
-            // A full disk must not stop the console, and there is nowhere else to say so.
-            let _ = file.lock().unwrap_or_else(PoisonError::into_inner).append(&line);
+        // A full disk or a closed pipe must not stop the work, and there is nowhere else to say so.
+        match self {
+            Self::Stderr => _ = write_line(&mut io::stderr(), &line),
+            Self::Console(buffer, file) => {
+                file.iter().for_each(|file| _ = file.lock().unwrap_or_else(PoisonError::into_inner).append(&line));
+                buffer.push(line);
+            }
         }
-        self.buffer.push(line);
     }
+}
+
+fn write_line(out: &mut impl Write, LogLine { at, level, text }: &LogLine) -> io::Result<()> {
+    out.write_all(format!("{at:.3} {level:5} {text}\n").as_bytes())
 }
 
 struct LogFile {
@@ -92,7 +108,7 @@ impl LogFile {
         Ok(Self { file: options.open(&path)?, path, largest })
     }
 
-    fn append(&mut self, LogLine { at, level, text }: &LogLine) -> io::Result<()> {
+    fn append(&mut self, line: &LogLine) -> io::Result<()> {
         if self.file.metadata()?.len() >= self.largest {
             // Another console may share the file, and have set it aside already.
             if fs::metadata(&self.path).is_ok_and(|current| current.len() >= self.largest) {
@@ -100,7 +116,7 @@ impl LogFile {
             }
             *self = Self::open(self.path.clone(), self.largest)?;
         }
-        self.file.write_all(format!("{at:.3} {level:5} {text}\n").as_bytes())
+        write_line(&mut self.file, line)
     }
 }
 
@@ -111,7 +127,8 @@ mod tests {
     fn log_into(folder: &Path, largest: u64, write: impl FnOnce()) -> String {
         let path = folder.join("log");
         let file = LogFile::open(path.clone(), largest).unwrap();
-        tracing::subscriber::with_default(subscriber(LevelFilter::TRACE, LogBuffer::default(), Some(file)), write);
+        let recorder = Recorder::Console(LogBuffer::default(), Some(file.into()));
+        tracing::subscriber::with_default(subscriber(LevelFilter::TRACE, recorder), write);
         fs::read_to_string(path).unwrap()
     }
 

@@ -5,18 +5,21 @@ mod audit;
 mod aws;
 mod console;
 mod driver;
+mod headless;
 mod iam_policy;
 mod live;
 mod logging;
 mod output;
+mod plan;
 mod reading;
+mod relay;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::CommandFactory;
 
-use self::args::{Cli, Command, ConsoleArgs, RouteArgs, RouteFormat, SourceArgs};
+use self::args::{Cli, Command, ConsoleArgs, RouteArgs, TextOrJson, SourceArgs};
 use self::reading::Reading;
 use crate::report::{explain, route};
 
@@ -46,10 +49,13 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
         command.is_none() || console == ConsoleArgs::default(),
         "--theme, --ascii, --log-file and --focus are for the console; drop them, or the command"
     );
+    ensure!(!source.engine.act || command.as_ref().is_none_or(Command::can_act), "this command never writes; drop --act");
     match command {
         None => block_on(console::run(source, console))?,
         Some(Command::Audit(args)) => return audit::run(&source, &args),
         Some(Command::Route(args)) => return route(&source, &args),
+        Some(Command::Plan(args)) => return plan::run(&source, &args),
+        Some(Command::Run(_)) => block_on(headless::run(&source))?,
         Some(Command::Explain { code: None }) => output::print(explain::list)?,
         Some(Command::Explain { code: Some(name) }) => {
             let code = explain::find(&name)?;
@@ -69,8 +75,8 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
 fn route(source: &SourceArgs, RouteArgs { url, output: format, .. }: &RouteArgs) -> anyhow::Result<Status> {
     let reading = Reading::take(source, None)?;
     output::print(|out| match format {
-        RouteFormat::Text => route::text(out, &reading.snapshot, url, output::palette()),
-        RouteFormat::Json => route::json(out, &reading.snapshot, url),
+        TextOrJson::Text => route::text(out, &reading.snapshot, url, output::palette()),
+        TextOrJson::Json => route::json(out, &reading.snapshot, url),
     })?;
     Ok(reading.complain_of_problems())
 }

@@ -4,6 +4,8 @@ use futures::FutureExt;
 use jiff::Timestamp;
 
 use super::args::{AwsArgs, SourceArgs};
+use super::aws::Observer;
+use super::relay::Relay;
 use super::{Status, block_on, live, output};
 use crate::aws::Pace;
 use crate::diagnose::{Analyzer, Snapshot};
@@ -36,11 +38,12 @@ impl Reading {
         } else if source.live || source.files.is_empty() {
             skipped = block_on(live::read_once(source, &mut analyzer, |seen| manifests.overlay(seen, now)))?;
             now = Timestamp::now();
-            aws.map(|args| args.survey(Pace::Once))
+            aws.map(|args| Observer::new(args.clone()).survey(Pace::Once))
         } else {
             manifests.observations(source.complete).into_iter().for_each(|observation| analyzer.observe(observation));
             None
         };
+        Relay::default().update(&mut analyzer, now);
         // The cluster is judged as of when it was read, however long AWS takes: its Lease would seem to lapse.
         if let Some(survey) = survey {
             block_on(super::aws::read_once(survey, &mut analyzer, now).map(Ok))?;

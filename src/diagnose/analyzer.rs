@@ -90,6 +90,16 @@ impl Analyzer {
         }
     }
 
+    pub fn progress(&self) -> impl Iterator<Item = (&GroupId, &Progress)> {
+        self.progress.iter().map(|(group, progress)| (group, &**progress))
+    }
+
+    /// Takes back all that an engine said, and gathers no more news for it.
+    pub fn forget_engine(&mut self) {
+        self.progressed.extend(self.progress.drain().map(|(group, _)| group));
+        self.news = None;
+    }
+
     /// What has changed since the last call, or `None` while lists are missing.
     pub fn take_news(&mut self, now: Timestamp) -> Option<News> {
         self.refresh(now).then(|| self.news.replace(News::default()).unwrap_or_default())
@@ -105,7 +115,7 @@ impl Analyzer {
     }
 
     /// Re-evaluates the groups that changed or expired, and only those. Says whether it could.
-    fn refresh(&mut self, now: Timestamp) -> bool {
+    pub fn refresh(&mut self, now: Timestamp) -> bool {
         self.world.aws_mut().stamp(now, &mut |key| self.aws_changes.push(key));
         // Half a world would show faults that are not there, and be evaluated again anyway.
         if Kind::diagnosed().any(|kind| *self.world.coverage(kind) == Coverage::Loading) {

@@ -218,7 +218,7 @@ impl Engine {
 }
 
 /// Half a list looks like deletions, so nothing is planned from one.
-fn partial_view(world: &World) -> Option<String> {
+pub fn partial_view(world: &World) -> Option<String> {
     let needed = [
         Kind::Ingress,
         Kind::IngressClass,

@@ -5,6 +5,7 @@ pub mod explain;
 mod json;
 mod markdown;
 mod phrases;
+pub mod plan;
 pub mod route;
 mod sarif;
 mod style;

@@ -30,5 +30,5 @@ mod words;
 mod yaml;
 
 pub use self::port::*;
-pub use self::terminal::run;
+pub use self::terminal::{run, stop_signal};
 pub use self::theme::Theme;

@@ -53,7 +53,7 @@ impl Journal {
 /// What this process does about albscope's own groups.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Standing {
-    /// There is nothing to reconcile, or to plan.
+    /// There is nothing to reconcile or to plan, or it has yet to begin.
     #[default]
     Idle,
     /// It neither reconciles nor plans: for want of settings, say. `why` includes the remedy.

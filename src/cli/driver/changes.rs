@@ -45,6 +45,17 @@ pub fn log(old: &Snapshot, new: &Snapshot) {
     }
 }
 
+/// Logs each step that has come into a preview.
+pub fn log_plans(old: &Snapshot, new: &Snapshot) {
+    let previews = new.groups.iter().filter_map(|it| Some((&it.group.id, it.progress.as_ref().filter(|it| it.preview)?)));
+    let news = previews.flat_map(|(id, progress)| {
+        let before = old.group(id).and_then(|report| report.progress.as_ref());
+        let is_new = move |step: &&String| before.is_none_or(|before| !before.steps.contains(step));
+        progress.steps.iter().filter(is_new).map(move |step| (id, step))
+    });
+    news.take(MOST_LINES).for_each(|(id, step)| tracing::info!("group {id}: would {step}"));
+}
+
 fn log_state(GroupReport { group, state, summary, .. }: &GroupReport, loading: bool) {
     let id = &group.id;
     match state {

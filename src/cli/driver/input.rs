@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::session::Session;
-use crate::cluster::{ClusterError, Target};
+use crate::cli::args::SourceArgs;
+use crate::cluster::{Access, ClusterError};
 use crate::files::Manifests;
 use crate::model::{ObjectKey, Observation};
 use crate::sim::Demo;
@@ -27,8 +28,18 @@ pub(super) enum Wake {
 
 impl Input {
     /// A cluster, with `overlay` laid over it. A credential plugin may use the terminal until this returns.
-    pub async fn cluster(target: Target, overlay: Option<Manifests>) -> Result<Self, ClusterError> {
-        Ok(Self::Cluster(Box::new(Session::open(target, overlay).await?)))
+    pub async fn cluster(source: &SourceArgs, overlay: Option<Manifests>) -> Result<Self, ClusterError> {
+        let access = if source.engine.act { Access::Act } else { Access::Observe };
+        Ok(Self::Cluster(Box::new(Session::open(source.into(), access, overlay).await?)))
+    }
+
+    /// The demo, or a cluster that has proved readable.
+    pub async fn checked(source: &SourceArgs) -> Result<Self, ClusterError> {
+        let input = if source.demo { Self::demo(Timestamp::now()) } else { Self::cluster(source, None).await? };
+        if let Self::Cluster(session) = &input {
+            session.check().await?;
+        }
+        Ok(input)
     }
 
     pub fn demo(now: Timestamp) -> Self {
@@ -63,6 +74,21 @@ impl Input {
         }
     }
 
+    /// The demo has its Nodes and Pods at hand anyway.
+    pub(super) fn want_targets(&mut self, wanted: bool) {
+        if let Self::Cluster(session) = self {
+            session.want_targets(wanted);
+        }
+    }
+
+    pub(super) fn link(&self) -> Link {
+        match self {
+            Self::Cluster(session) => session.link.clone(),
+            Self::Demo(_) => Link::Live,
+            Self::Files { at, .. } => Link::Frozen { at: *at },
+        }
+    }
+
     pub(super) fn serve(&mut self, request: Request) -> Wake {
         match (self, request) {
             (Self::Cluster(session), request) => session.serve(request),
@@ -75,20 +101,20 @@ impl Input {
     }
 
     pub(super) fn source(&self) -> Source {
-        let fixed = |name: &str, link| Source {
+        let fixed = |name: &str| Source {
             name: name.into(),
             namespace: None,
             contexts: Vec::new(),
             mode: Mode::Observe,
             engine: Default::default(),
-            link,
+            link: self.link(),
             aws: None,
             refusal: None,
         };
         match self {
             Self::Cluster(session) => session.source(),
-            Self::Demo(_) => fixed("demo", Link::Live),
-            Self::Files { name, at, .. } => fixed(name, Link::Frozen { at: *at }),
+            Self::Demo(_) => fixed("demo"),
+            Self::Files { name, .. } => fixed(name),
         }
     }
 }

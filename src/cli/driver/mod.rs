@@ -1,8 +1,9 @@
-//! Carries observations from a source to the analyzer, and publishes the diagnosis. It knows
-//! nothing of terminals.
+//! Carries observations from a source to the analyzer and the engine, and publishes the diagnosis.
+//! It knows nothing of terminals.
 
 mod aws;
 mod changes;
+mod engine;
 mod input;
 mod session;
 
@@ -15,11 +16,14 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
 use self::aws::AwsSide;
+pub use self::engine::Aim;
+use self::engine::{Brief, EngineSide};
 pub use self::input::Input;
 use self::input::Wake;
-use super::args::AwsArgs;
+use super::args::SourceArgs;
+use super::aws::Observer;
 use crate::diagnose::{Analyzer, Snapshot};
-use crate::ui::{Feed, Link, Refusal, Request, Source};
+use crate::ui::{Feed, Journal, Link, Mode, Refusal, Request, Source};
 
 /// The rest after each step, during which observations gather into a batch. It lasts as long as
 /// the step did, within these bounds, which leaves time for the screen under any load.
@@ -28,81 +32,162 @@ const LONGEST_REST: Duration = Duration::from_millis(50);
 
 pub struct Driver {
     input: Input,
+    args: SourceArgs,
+    aim: Aim,
+    /// The context that the flags were given for.
+    first_source: String,
     aws: Option<AwsSide>,
+    engine: EngineSide,
     analyzer: Analyzer,
     refusal: Option<Refusal>,
+    /// When another step is due, if nothing is observed before.
+    due: Option<Timestamp>,
     feed: watch::Sender<Feed>,
 }
 
 impl Driver {
-    /// Without `aws`, that side is left unchecked.
-    pub fn new(input: Input, aws: Option<AwsArgs>) -> (Self, watch::Receiver<Feed>) {
+    pub fn new(input: Input, args: &SourceArgs, aim: Aim) -> (Self, watch::Receiver<Feed>) {
         let snapshot = Arc::new(Snapshot { loading: true, ..Snapshot::default() });
-        let aws = aws.map(|args| AwsSide::new(args, &input));
-        let source = Source { aws: aws.as_ref().map(AwsSide::link), ..input.source() };
-        let (feed, receiver) = watch::channel(Feed { snapshot, source, journal: Default::default() });
-        (Self { input, aws, analyzer: Analyzer::default(), refusal: None, feed }, receiver)
+        let (aws, engine) = sides(&input, args, aim);
+        let (feed, receiver) = watch::channel(Feed { snapshot, source: input.source(), journal: Journal::default() });
+        let (first_source, args, analyzer) = (input.source().name, args.clone(), Analyzer::default());
+        let this = Self { input, args, aim, first_source, aws, engine, analyzer, refusal: None, due: None, feed };
+        this.feed.send_modify(|feed| feed.source = this.source());
+        (this, receiver)
+    }
+
+    pub fn engine(&self) -> &EngineSide {
+        &self.engine
     }
 
     /// Ends when nobody is left to make requests.
     pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Request>) {
         loop {
-            let started = Instant::now();
-            let expires = self.step(Timestamp::now());
-            sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST)).await;
-            let wake = tokio::select! {
-                wake = self.input.changed() => wake,
-                Some(()) = OptionFuture::from(self.aws.as_mut().map(|aws| aws.survey.changed())) => Wake::News,
-                () = wait_until(expires) => Wake::News,
-                request = requests.recv() => {
-                    let Some(request) = request else { return };
-                    self.aws.iter_mut().for_each(|aws| aws.serve(&request));
-                    self.input.serve(request)
+            self.turn().await;
+            tokio::select! {
+                () = self.changed() => {}
+                request = requests.recv() => match request {
+                    Some(request) => self.serve(request),
+                    None => return self.stop().await,
                 }
-            };
-            match wake {
-                Wake::News => {}
-                Wake::Replaced => {
-                    self.analyzer = Analyzer::default();
-                    self.aws.iter_mut().for_each(|aws| aws.start_over(&self.input));
-                }
-                Wake::Refused(why) => self.refusal = Some(Refusal { at: Timestamp::now(), why }),
             }
         }
     }
 
-    /// Publishes what has changed, if anything has, and says when time alone will change more.
-    fn step(&mut self, now: Timestamp) -> Option<Timestamp> {
+    /// A step, and the rest after it. The engine's news does not wait for that to end.
+    pub async fn turn(&mut self) {
+        let started = Instant::now();
+        self.step(Timestamp::now());
+        let mut rest = std::pin::pin!(sleep(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST)));
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut rest => return,
+                () = self.engine.changed() => {
+                    self.drive(Timestamp::now());
+                    self.due = Some(Timestamp::now());
+                }
+            }
+        }
+    }
+
+    /// Waits until a step is called for. Nothing is lost if it is cancelled.
+    pub async fn changed(&mut self) {
+        let wake = tokio::select! {
+            wake = self.input.changed() => wake,
+            Some(()) = OptionFuture::from(self.aws.as_mut().map(|aws| aws.survey.changed())) => Wake::News,
+            () = self.engine.changed() => Wake::News,
+            () = wait_until(self.due) => Wake::News,
+        };
+        self.heed(wake);
+    }
+
+    /// Lets the writes under way end, and gives up the Lease.
+    pub async fn stop(mut self) {
+        self.engine.stop().await;
+    }
+
+    fn serve(&mut self, request: Request) {
+        self.aws.iter_mut().for_each(|aws| aws.serve(&request));
+        let wake = match request {
+            Request::TakeLease => self.engine.consent(self.analyzer.world()).map_or_else(Wake::Refused, |()| Wake::News),
+            Request::SwitchContext(_) | Request::SwitchNamespace(_) if self.engine.has_consent() => {
+                Wake::Refused("Not switched: this console reconciles the cluster. Open another one".into())
+            }
+            request => self.input.serve(request),
+        };
+        self.heed(wake);
+    }
+
+    fn heed(&mut self, wake: Wake) {
+        match wake {
+            Wake::News => {}
+            Wake::Replaced => {
+                let Source { name, namespace, .. } = self.input.source();
+                let args = self.args.switched(name == self.first_source, namespace);
+                (self.aws, self.engine) = sides(&self.input, &args, self.aim);
+                self.analyzer = Analyzer::default();
+            }
+            Wake::Refused(why) => self.refusal = Some(Refusal { at: Timestamp::now(), why }),
+        }
+    }
+
+    /// Takes in what was observed, and lets the engine act on it. Gives the time that the data is judged at.
+    fn drive(&mut self, now: Timestamp) -> Timestamp {
         for observation in self.input.take(now) {
             self.analyzer.observe(observation);
         }
         for observation in self.aws.iter_mut().flat_map(|aws| aws.survey.take()) {
             self.analyzer.observe_aws(observation);
         }
-        let mut source = Source { refusal: self.refusal.clone(), ..self.input.source() };
         // Old data is judged as of when it was current: its Lease would otherwise seem to lapse.
-        let stopped_at = match source.link {
-            Link::Stale { since: at, .. } | Link::Frozen { at } => Some(at),
-            Link::Connecting | Link::Live => None,
+        let at = match self.input.link() {
+            Link::Stale { since: at, .. } | Link::Frozen { at } => at,
+            Link::Connecting | Link::Live => now,
         };
-        let snapshot = self.analyzer.snapshot(stopped_at.unwrap_or(now));
+        self.engine.step(&mut self.input, &mut self.analyzer, at);
+        at
+    }
+
+    /// Publishes what has changed, if anything has.
+    pub fn step(&mut self, now: Timestamp) {
+        let at = self.drive(now);
+        let snapshot = self.analyzer.snapshot(at);
         self.input.want_secrets(self.analyzer.wanted_secrets());
+        self.due = self.analyzer.expires().filter(|_| matches!(self.input.link(), Link::Connecting | Link::Live));
 
         let old = self.feed.borrow().clone();
         let same = changes::is_same(&old.snapshot, &snapshot);
         if !same {
             changes::log(&old.snapshot, &snapshot);
+            changes::log_plans(&old.snapshot, &snapshot);
         }
         let snapshot = if same { old.snapshot } else { Arc::new(snapshot) };
-        if let Some(aws) = &mut self.aws {
-            aws.survey.review(&snapshot);
-            source.aws = Some(aws.link());
+        self.aws.iter_mut().for_each(|aws| aws.survey.review(&snapshot));
+        let (source, journal) = (self.source(), self.engine.journal());
+        if !same || source != old.source || *journal != old.journal {
+            self.feed.send_replace(Feed { snapshot, source, journal: journal.clone() });
         }
-        if !same || source != old.source {
-            self.feed.send_replace(Feed { snapshot, source, journal: Default::default() });
-        }
-        self.analyzer.expires().filter(|_| stopped_at.is_none())
     }
+
+    fn source(&self) -> Source {
+        Source {
+            mode: if self.args.engine.act { Mode::Act } else { Mode::Observe },
+            engine: self.engine.standing().cloned().unwrap_or_default(),
+            aws: self.aws.as_ref().map(AwsSide::link),
+            refusal: self.refusal.clone(),
+            ..self.input.source()
+        }
+    }
+}
+
+/// A plan alone needs no survey.
+fn sides(input: &Input, args: &SourceArgs, aim: Aim) -> (Option<AwsSide>, EngineSide) {
+    let observer = Observer::new(args.aws.clone());
+    let aws = (args.aws().is_some() && aim != Aim::Plan).then(|| AwsSide::new(observer.clone(), input));
+    let obstacle = args.check_whole_view().err();
+    let brief = Brief { aim, args: args.engine.clone(), cluster_name: args.aws.cluster_name.clone(), obstacle };
+    (aws, EngineSide::new(brief, observer))
 }
 
 /// Waits for ever if there is no `moment`.
@@ -115,20 +200,25 @@ async fn wait_until(moment: Option<Timestamp>) {
 
 #[cfg(test)]
 mod tests {
+    use clap::Parser;
     use jiff::SignedDuration;
 
     use super::*;
+    use crate::cli::args::Cli;
 
     #[test]
     fn only_news_is_published() {
         let manifests = crate::files::parse("case", include_str!("../../../tests/data/cases/ok-host-only-rule.yaml"));
         let at = Timestamp::UNIX_EPOCH;
-        let (mut driver, mut feed) = Driver::new(Input::files("case".into(), manifests.observations(true), at), None);
+        let args = Cli::parse_from(["albscope", "--no-aws"]).source;
+        let input = Input::files("case".into(), manifests.observations(true), at);
+        let (mut driver, mut feed) = Driver::new(input, &args, Aim::Watch);
         assert!(feed.borrow().snapshot.loading);
 
         driver.step(at);
         assert!(feed.has_changed().unwrap() && !feed.borrow_and_update().snapshot.loading);
-        assert_eq!(driver.step(at + SignedDuration::from_hours(1)), None);
+        driver.step(at + SignedDuration::from_hours(1));
+        assert_eq!(driver.due, None);
         assert!(!feed.has_changed().unwrap());
     }
 }

@@ -6,15 +6,16 @@ use futures::future::{BoxFuture, OptionFuture};
 use jiff::Timestamp;
 
 use super::input::Wake;
-use crate::cluster::{Access, Cluster, ClusterError, Prompt, Target, Watch};
+use crate::cluster::{Access, Api, Cluster, ClusterError, Prompt, Target, Watch};
 use crate::files::Manifests;
 use crate::model::{ObjectKey, Observation};
 use crate::ui::{Link, Mode, Request, Source};
 
 pub struct Session {
     target: Target,
+    access: Access,
     watch: Watch,
-    link: Link,
+    pub(super) link: Link,
     /// Files laid over the cluster, and the moment at which they count as applied.
     overlay: Option<(Manifests, Timestamp)>,
     /// The cluster in use is kept until the next one has proved readable.
@@ -22,13 +23,14 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) async fn open(mut target: Target, overlay: Option<Manifests>) -> Result<Self, ClusterError> {
-        let cluster = Cluster::connect(&target, Access::Observe, Prompt::Allowed).await?;
+    pub(super) async fn open(mut target: Target, access: Access, overlay: Option<Manifests>) -> Result<Self, ClusterError> {
+        let cluster = Cluster::connect(&target, access, Prompt::Allowed).await?;
         // The kubeconfig's current context may change under us, which must not move the console.
         target.context = cluster.contexts.contains(&cluster.context).then(|| cluster.context.clone());
         tracing::info!("reading context {}", cluster.context);
         Ok(Self {
             target,
+            access,
             watch: Watch::follow(cluster),
             link: Link::Connecting,
             overlay: overlay.map(|manifests| (manifests, Timestamp::now())),
@@ -72,6 +74,18 @@ impl Session {
         self.watch.want_secrets(wanted);
     }
 
+    pub(super) fn want_targets(&mut self, wanted: bool) {
+        self.watch.want_targets(wanted);
+    }
+
+    pub(super) fn api(&self) -> Api {
+        self.watch.cluster().api()
+    }
+
+    pub(super) async fn check(&self) -> Result<(), ClusterError> {
+        self.watch.cluster().check().await
+    }
+
     pub(super) fn serve(&mut self, request: Request) {
         let (target, reusable) = match request {
             Request::Refresh => return self.watch.refresh(),
@@ -82,10 +96,11 @@ impl Session {
                 (Target { namespace, ..self.target.clone() }, Some(self.watch.cluster().clone()))
             }
         };
+        let access = self.access;
         self.switch = Some(Box::pin(async move {
             let cluster = match reusable {
                 Some(cluster) => cluster.within(target.namespace.as_deref())?,
-                None => Cluster::connect(&target, Access::Observe, Prompt::Never).await?,
+                None => Cluster::connect(&target, access, Prompt::Never).await?,
             };
             cluster.check().await?;
             Ok((target, cluster))

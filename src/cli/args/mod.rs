@@ -1,14 +1,19 @@
 //! The command line's grammar.
 
+mod engine;
+mod values;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use url::Url;
 
-use crate::model::{Kind, ObjectKey};
+pub use self::engine::EngineArgs;
+use self::values::{duration, namespace, rate, region, requirable, timestamp, web_url};
+use crate::model::ObjectKey;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,6 +22,7 @@ Examples:
   albscope audit                   what blocks each ingress group
   helm template . | albscope audit -f -
   albscope route https://shop.example.com/cart
+  albscope run --act --cluster-name prod --vpc-id vpc-0a1b2c3d
 
 Exit status: 0 fine, 1 findings at or above --fail-on, 2 could not do the job.";
 
@@ -40,7 +46,7 @@ impl Cli {
     /// Parses this process's arguments, or exits with clap's message.
     pub fn from_process() -> Self {
         let mut cli = Self::parse();
-        if let Some(Command::Audit(AuditArgs { late, .. }) | Command::Route(RouteArgs { late, .. })) = &mut cli.command
+        if let Some(Command::Audit(AuditArgs { late, .. }) | Command::Route(RouteArgs { late, .. }) | Command::Plan(PlanArgs { late, .. }) | Command::Run(late)) = &mut cli.command
         {
             cli.source.files.append(&mut late.files);
         }
@@ -59,10 +65,20 @@ pub enum Command {
     },
     /// Say which rule, Ingress and backend serve a plain GET of a URL
     Route(RouteArgs),
+    /// Show what act mode would do to albscope's own groups, changing nothing
+    Plan(PlanArgs),
+    /// Run the engine without a screen; it writes only with --act
+    Run(LateFiles),
     /// Print the smallest IAM policy that lets albscope read AWS
     IamPolicy,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub fn can_act(&self) -> bool {
+        matches!(self, Self::Run(_))
+    }
 }
 
 /// Where the objects come from.
@@ -114,6 +130,9 @@ pub struct SourceArgs {
 
     #[command(flatten)]
     pub aws: AwsArgs,
+
+    #[command(flatten)]
+    pub engine: EngineArgs,
 }
 
 #[derive(Clone, Debug, Args)]
@@ -143,7 +162,7 @@ pub struct AwsArgs {
 /// `-f` after a subcommand. As a global flag it would silently replace any `-f` before it.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Source")]
-struct LateFiles {
+pub struct LateFiles {
     #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath, help = FILES_HELP)]
     files: Vec<PathBuf>,
 }
@@ -163,19 +182,42 @@ impl SourceArgs {
         self.request_timeout.filter(|timeout| !timeout.is_zero())
     }
 
+    /// Refuses flags that leave too little to plan from.
+    pub fn check_whole_view(&self) -> Result<(), &'static str> {
+        first_fault([
+            (!self.files.is_empty(), "the engine works from the live cluster alone\nDrop -f."),
+            (self.scope().is_some(), "a group can have members in any namespace, so the engine reads them all\nDrop -n."),
+            (self.aws.no_aws, "the engine has to read AWS\nDrop --no-aws."),
+        ])
+    }
+
+    /// As they apply after a switch in the console. Under the first cluster's name and settings,
+    /// another cluster would be taken for it.
+    pub fn switched(&self, is_first_context: bool, namespace: Option<String>) -> Self {
+        let mut args = Self { namespace, all_namespaces: false, ..self.clone() };
+        if !is_first_context {
+            (args.aws.cluster_name, args.engine) = (None, EngineArgs { act: self.engine.act, ..EngineArgs::default() });
+        }
+        args
+    }
+
     /// Refuses flags that contradict each other. Clap cannot, when a subcommand stands between them.
     pub fn validate(&self) -> Result<(), &'static str> {
         let files = !self.files.is_empty();
-        let faults = [
+        first_fault([
+            (self.engine.act && files, "--act writes to the live cluster, which -f hides; drop one of them"),
             (self.demo && files, "--demo and -f are two sources; give one"),
             (self.complete && !files, "--complete describes files; add -f PATH"),
             (self.live && !files, "--live lays files over the cluster; add -f PATH, or drop --live"),
             (self.at.is_some() && !files, "--at judges a dump; add -f PATH"),
             (self.live && self.complete, "--complete says that nothing exists beyond the files; drop it or --live"),
             (self.live && self.at.is_some(), "--live reads the cluster as it is now; drop it or --at"),
-        ];
-        faults.into_iter().find(|&(applies, _)| applies).map_or(Ok(()), |(_, fault)| Err(fault))
+        ])
     }
+}
+
+fn first_fault(faults: impl IntoIterator<Item = (bool, &'static str)>) -> Result<(), &'static str> {
+    faults.into_iter().find(|&(applies, _)| applies).map_or(Ok(()), |(_, fault)| Err(fault))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Args)]
@@ -239,55 +281,26 @@ pub struct RouteArgs {
 
     /// The answer's format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    pub output: RouteFormat,
+    pub output: TextOrJson,
+
+    #[command(flatten)]
+    late: LateFiles,
+}
+
+#[derive(Debug, Args)]
+pub struct PlanArgs {
+    /// The plan's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: TextOrJson,
 
     #[command(flatten)]
     late: LateFiles,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum RouteFormat {
+pub enum TextOrJson {
     Text,
     Json,
-}
-
-fn requirable() -> clap::builder::PossibleValuesParser {
-    ["aws", "controller"].into_iter().chain(Kind::diagnosed().map(|kind| kind.api().plural)).into()
-}
-
-fn timestamp(text: &str) -> Result<Timestamp, &'static str> {
-    text.parse().map_err(|_| "expected a time with its zone, such as 2026-01-05T10:04:00Z")
-}
-
-fn label(text: &str) -> Option<String> {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    (!text.is_empty() && text.chars().all(allowed)).then(|| text.to_owned())
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    label(text).ok_or("a namespace's name has lower-case letters, digits and hyphens")
-}
-
-/// It becomes part of a host name.
-fn region(text: &str) -> Result<String, &'static str> {
-    label(text).ok_or("expected a region such as eu-west-1")
-}
-
-fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate| (0.01..=1000.0).contains(rate)).ok_or("expected a number from 0.01 to 1000")
-}
-
-/// As in kubectl, a bare number counts seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse::<u32>().map(|seconds| SignedDuration::from_secs(seconds.into()));
-    let span = seconds.or_else(|_| text.parse::<SignedDuration>()).ok();
-    let span = span.filter(|span| *span <= SignedDuration::from_hours(24));
-    span.and_then(|span| span.try_into().ok()).ok_or("expected a duration of up to 24h, such as 30s or 2m")
-}
-
-fn web_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("expected a URL that starts with http:// or https://")
 }
 
 #[cfg(test)]
@@ -299,11 +312,5 @@ mod tests {
     #[test]
     fn the_grammar_is_consistent() {
         Cli::command().debug_assert();
-    }
-
-    #[test]
-    fn timeouts_read_as_in_kubectl() {
-        assert_eq!(["7", "1m30s", "0"].map(|text| duration(text).unwrap().as_secs()), [7, 90, 0]);
-        assert!(duration("-3s").is_err() && duration("soon").is_err());
     }
 }

@@ -1,0 +1,50 @@
+//! Whether a host leads to an ALB, as this machine's resolver sees it.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use crate::engine::Dns;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Compares addresses, since an alias record shows no name.
+#[derive(Clone)]
+pub(super) struct Resolver;
+
+impl Dns for Resolver {
+    async fn points_at(&self, host: &str, address: &str) -> bool {
+        let name = sample(host);
+        let (of_host, of_alb) = tokio::join!(resolve(&name), resolve(address));
+        leads_to(&of_host, &of_alb)
+    }
+}
+
+/// A name that only the wildcard's record answers for.
+fn sample(host: &str) -> String {
+    host.replacen('*', "albscope-wildcard-check", 1)
+}
+
+async fn resolve(name: &str) -> BTreeSet<IpAddr> {
+    // The final dot keeps a pod's search domains out of it.
+    let found = tokio::time::timeout(PATIENCE, tokio::net::lookup_host((format!("{name}."), 0))).await;
+    found.into_iter().flatten().flatten().map(|socket| socket.ip()).collect()
+}
+
+/// A host with any other address still sends some clients elsewhere.
+fn leads_to(of_host: &BTreeSet<IpAddr>, of_alb: &BTreeSet<IpAddr>) -> bool {
+    !of_host.is_empty() && of_host.is_subset(of_alb)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_address_of_the_host_has_to_be_the_albs() {
+        let ips = |last: &[u8]| last.iter().map(|&last| IpAddr::from([192, 0, 2, last])).collect();
+        let answers = [&[1, 2][..], &[2], &[2, 3], &[3], &[]].map(|host| leads_to(&ips(host), &ips(&[1, 2])));
+        assert_eq!(answers, [true, true, false, false, false]);
+        assert_eq!(sample("*.example.com"), "albscope-wildcard-check.example.com");
+    }
+}

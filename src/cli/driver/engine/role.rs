@@ -1,0 +1,207 @@
+//! What this process is to do about albscope's groups, and with what settings. No I/O.
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use crate::cli::args::EngineArgs;
+use crate::engine::partial_view;
+use crate::model::objects::{Lease, Namespace};
+use crate::model::{
+    Charter, ENGINE_LEASE, ENGINE_LEASE_NAMESPACE, Lookup, ObjectKey, Term, World, engine_lease, engine_leases,
+};
+use crate::plan::Config;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aim {
+    /// Show the steps of the engine that runs, or else plan them.
+    Watch,
+    /// Plan, whether or not an engine runs.
+    Plan,
+    /// Watch until the operator agrees to take the Lease.
+    Offer,
+    Reconcile,
+}
+
+/// What the command line asks for.
+#[derive(Clone, Debug)]
+pub struct Brief {
+    pub aim: Aim,
+    pub args: EngineArgs,
+    pub cluster_name: Option<String>,
+    /// What rules out any plan, with its remedy.
+    pub obstacle: Option<&'static str>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Role {
+    Idle,
+    Unable(String),
+    Follow { holder: String },
+    Work(Assignment),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Assignment {
+    pub config: Config,
+    /// The Lease to write under. Without one, the work is a preview.
+    pub lease: Option<ObjectKey>,
+}
+
+impl Brief {
+    /// `current` is the work in hand. Reconciling goes on with the settings that it began with.
+    pub(super) fn role(&self, world: &World, has_groups: bool, current: Option<&Assignment>, now: Timestamp) -> Role {
+        let holder = engine_lease(world).filter(|lease| lease.is_held_at(now)).and_then(Lease::holder);
+        let work = match (self.aim, holder) {
+            (Aim::Reconcile, _) => match current.filter(|it| it.lease.is_some()) {
+                Some(current) => self.check_view(world).map(|()| current.clone()),
+                None => self.config(world).map(|config| Assignment { config, lease: Some(self.lease_key(world)) }),
+            },
+            (Aim::Watch | Aim::Offer, Some(holder)) => return Role::Follow { holder: holder.into() },
+            (Aim::Plan, _) if !has_groups => return self.check_view(world).map_or_else(Role::Unable, |()| Role::Idle),
+            _ if !has_groups => return Role::Idle,
+            _ => self.config(world).map(|config| Assignment { config, lease: None }),
+        };
+        work.map_or_else(Role::Unable, Role::Work)
+    }
+
+    /// The flags, or where they leave something out, what the Lease records.
+    pub(super) fn config(&self, world: &World) -> Result<Config, String> {
+        self.check_view(world)?;
+        let (args, recorded) = (&self.args, self.recorded(world));
+        let or_recorded = |flag: &Option<String>, term| flag.clone().or_else(|| recorded.get(term).map(Into::into));
+        let (cluster_name, vpc_id) =
+            match (or_recorded(&self.cluster_name, Term::ClusterName), or_recorded(&args.vpc_id, Term::VpcId)) {
+                (Some(cluster_name), Some(vpc_id)) => (cluster_name, vpc_id),
+                (cluster_name, vpc_id) => {
+                    let flags = [("--cluster-name", cluster_name), ("--vpc-id", vpc_id)];
+                    let missing = flags.iter().filter(|(_, value)| value.is_none()).map(|(flag, _)| flag).join(" and ");
+                    return Err(format!("no readable Lease records the engine's settings\nPass {missing}."));
+                }
+            };
+        let Lookup::Found(system) = world.get::<Namespace>(&ObjectKey::new("", "kube-system")) else {
+            return Err("there is no namespace kube-system, whose uid tells this cluster from others\nCreate it.".into());
+        };
+        // With --vpc-id the flags are the whole setting, so that leaving one out can mean "none".
+        let fallback = |term| recorded.get(term).filter(|_| args.vpc_id.is_none());
+        let recorded_subnets = fallback(Term::Subnets).into_iter().flat_map(|list| list.split(',')).map_into().collect();
+        let subnets: Vec<String> = if args.subnets.is_empty() { recorded_subnets } else { args.subnets.clone() };
+        Ok(Config {
+            cluster_name,
+            cluster_uid: system.metadata.uid.clone().unwrap_or_default(),
+            vpc_id,
+            subnets: subnets.into_iter().sorted().dedup().collect(),
+            node_security_group: args.node_security_group.as_deref().or(fallback(Term::NodeSecurityGroup)).map(Into::into),
+        })
+    }
+
+    pub(super) fn recorded(&self, world: &World) -> Charter {
+        world.get::<Lease>(&self.lease_key(world)).found().map(|lease| Charter::of(lease)).unwrap_or_default()
+    }
+
+    fn lease_key(&self, world: &World) -> ObjectKey {
+        let existing = engine_lease(world).map(|lease| lease.metadata.key.namespace());
+        ObjectKey::new(self.args.lease_namespace.as_deref().or(existing).unwrap_or(ENGINE_LEASE_NAMESPACE), ENGINE_LEASE)
+    }
+
+    fn check_view(&self, world: &World) -> Result<(), String> {
+        let partial = || Some(format!("{}\nGrant get, list and watch on them in all namespaces.", partial_view(world)?));
+        self.obstacle.map(Into::into).or_else(partial).map_or(Ok(()), Err)
+    }
+}
+
+/// Two Leases would make two writers.
+pub(super) fn rival(world: &World, own: &ObjectKey, now: Timestamp) -> Option<String> {
+    let other = engine_leases(world).find(|lease| lease.metadata.key != *own && lease.is_held_at(now))?;
+    let (holder, key) = (other.holder()?, &other.metadata.key);
+    Some(format!("{holder} reconciles under Lease {key}, not {own}\nPass --lease-namespace {}.", key.namespace()))
+}
+
+pub(super) fn charter(config: &Config, account: &str, region: &str) -> Charter {
+    let Config { cluster_name, cluster_uid, vpc_id, subnets, node_security_group } = config.clone();
+    Charter(
+        [
+            (Term::Account, account.into()),
+            (Term::Region, region.into()),
+            (Term::ClusterName, cluster_name),
+            (Term::ClusterUid, cluster_uid),
+            (Term::VpcId, vpc_id),
+            (Term::Subnets, subnets.join(",")),
+            (Term::NodeSecurityGroup, node_security_group.unwrap_or_default()),
+        ]
+        .into(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+    use crate::model::{Coverage, Gap, Kind, Observation};
+
+    const RENEWED: Timestamp = Timestamp::UNIX_EPOCH;
+    const SYSTEM: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, uid: u-1}}";
+    const LEASE: &str = "
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: albscope
+  namespace: edge
+  annotations: {albscope.dev/cluster-name: prod, albscope.dev/vpc-id: vpc-1, albscope.dev/subnets: 'subnet-a,subnet-b'}
+spec: {holderIdentity: pod-1, leaseDurationSeconds: 30, renewTime: '1970-01-01T00:00:00Z'}";
+
+    fn world(documents: &[&str]) -> World {
+        let mut world = World::default();
+        for mut list in crate::files::parse("case", &documents.join("\n---\n")).observations(true) {
+            if let Observation::Listed { coverage, .. } = &mut list {
+                *coverage = Coverage::Complete;
+            }
+            world.apply(list, &mut drop);
+        }
+        world
+    }
+
+    fn brief(aim: Aim) -> Brief {
+        Brief { aim, args: EngineArgs::default(), cluster_name: None, obstacle: None }
+    }
+
+    fn lapsed() -> Timestamp {
+        RENEWED + SignedDuration::from_hours(1)
+    }
+
+    #[test]
+    fn an_onlooker_follows_the_holder_and_plans_once_it_is_gone() {
+        let world = world(&[SYSTEM, LEASE]);
+        assert_eq!(brief(Aim::Offer).role(&world, true, None, RENEWED), Role::Follow { holder: "pod-1".into() });
+        assert_eq!(brief(Aim::Watch).role(&world, false, None, lapsed()), Role::Idle);
+        let Role::Work(Assignment { config, lease: None }) = brief(Aim::Offer).role(&world, true, None, lapsed()) else {
+            panic!("no preview");
+        };
+        assert_eq!((&*config.cluster_name, &*config.cluster_uid, config.subnets.len()), ("prod", "u-1", 2));
+    }
+
+    #[test]
+    fn an_engine_joins_the_lease_that_exists_and_yields_to_a_rival() {
+        let world = world(&[SYSTEM, LEASE]);
+        let mut brief = brief(Aim::Reconcile);
+        brief.args.vpc_id = Some("vpc-1".into());
+        let Role::Work(Assignment { config, lease: Some(lease) }) = brief.role(&world, false, None, RENEWED) else {
+            panic!("no work");
+        };
+        assert_eq!((lease.as_str(), config.subnets.len()), ("edge/albscope", 0));
+        assert_eq!(rival(&world, &lease, RENEWED), None);
+        let elsewhere = ObjectKey::new("kube-system", ENGINE_LEASE);
+        assert!(rival(&world, &elsewhere, RENEWED).unwrap().ends_with("Pass --lease-namespace edge."));
+        assert_eq!(rival(&world, &elsewhere, lapsed()), None);
+    }
+
+    #[test]
+    fn it_says_what_is_missing() {
+        let mut world = world(&[SYSTEM]);
+        assert!(brief(Aim::Plan).config(&world).unwrap_err().ends_with("Pass --cluster-name and --vpc-id."));
+        let coverage = Coverage::Unchecked(Gap::Forbidden);
+        world.apply(Observation::Listed { kind: Kind::Service, coverage, objects: Vec::new() }, &mut drop);
+        let role = brief(Aim::Plan).role(&world, false, None, RENEWED);
+        assert!(matches!(&role, Role::Unable(why) if why.contains("services")), "{role:?}");
+    }
+}

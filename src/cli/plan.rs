@@ -1,0 +1,39 @@
+//! `albscope plan`: one preview of every group that is albscope's.
+
+use std::sync::Arc;
+
+use anyhow::bail;
+
+use super::args::{PlanArgs, SourceArgs, TextOrJson};
+use super::driver::{Aim, Driver, Input};
+use super::{Status, block_on, output};
+use crate::diagnose::Snapshot;
+use crate::report::plan;
+use crate::ui::{Link, Standing};
+
+pub fn run(source: &SourceArgs, args: &PlanArgs) -> anyhow::Result<Status> {
+    source.check_whole_view().map_err(anyhow::Error::msg)?;
+    let snapshot = block_on(preview(source))?;
+    output::print(|out| match args.output {
+        TextOrJson::Text => plan::text(out, &snapshot, output::palette()),
+        TextOrJson::Json => plan::json(out, &snapshot),
+    })?;
+    let unplanned = plan::unplanned(&snapshot);
+    unplanned.iter().for_each(output::complain);
+    Ok(if unplanned.is_empty() { Status::Fine } else { Status::Failed })
+}
+
+async fn preview(source: &SourceArgs) -> anyhow::Result<Arc<Snapshot>> {
+    let (mut driver, feed) = Driver::new(Input::checked(source).await?, source, Aim::Plan);
+    loop {
+        driver.step(jiff::Timestamp::now());
+        let latest = feed.borrow().clone();
+        match (driver.engine().standing(), latest.source.link) {
+            (_, Link::Stale { why, .. }) => bail!("cannot plan: {why}\nTry again once the API server answers."),
+            (Some(Standing::Absent { why }), _) => bail!("cannot plan: {why}"),
+            (Some(Standing::Idle), _) => return Ok(latest.snapshot),
+            _ if driver.engine().is_at_rest() => return Ok(latest.snapshot),
+            _ => driver.changed().await,
+        }
+    }
+}

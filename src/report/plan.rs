@@ -1,0 +1,62 @@
+//! What act mode would do to each of albscope's groups.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::Palette;
+use crate::diagnose::Snapshot;
+use crate::model::{GroupId, Hold, ObjectKey, Progress, Trouble};
+use crate::text::{count, printable};
+
+pub fn text(out: &mut impl Write, snapshot: &Snapshot, palette: Palette) -> io::Result<()> {
+    let (mut groups, mut steps) = (0, 0);
+    for (group, progress) in plans(snapshot) {
+        (groups, steps) = (groups + 1, steps + progress.steps.len());
+        writeln!(out, "{}", palette.strong(printable(&group.name)))?;
+        let numbered = progress.steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}"));
+        let held = holds(progress).map(|(member, hold)| format!("held back: {member}: {hold}"));
+        let troubles = progress.troubles.iter().map(|trouble| format!("trouble: {trouble}"));
+        let lines: Vec<_> = numbered.chain(held).chain(troubles).collect();
+        if lines.is_empty() {
+            writeln!(out, "  nothing to do")?;
+        }
+        lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+        writeln!(out)?;
+    }
+    match groups {
+        0 => writeln!(out, "No Ingress has a class with controller albscope.dev/alb, so there is nothing to plan."),
+        _ => writeln!(out, "{} in {}. Nothing was changed.", count(steps, "step"), count(groups, "group")),
+    }
+}
+
+pub fn json(out: &mut impl Write, snapshot: &Snapshot) -> io::Result<()> {
+    let groups = plans(snapshot).map(|(group, progress)| {
+        let held = holds(progress).map(|(member, hold)| json!({"ingress": member, "why": hold.to_string()}));
+        json!({
+            "name": group.name,
+            "steps": progress.steps,
+            "heldBack": Vec::from_iter(held),
+            "troubles": Vec::from_iter(progress.troubles.iter().map(ToString::to_string)),
+        })
+    });
+    serde_json::to_writer_pretty(&mut *out, &json!({"schemaVersion": 1, "groups": Vec::from_iter(groups)}))?;
+    writeln!(out)
+}
+
+/// Why some groups' steps are not all known.
+pub fn unplanned(snapshot: &Snapshot) -> Vec<String> {
+    let failed = |(group, progress): (&GroupId, &Progress)| {
+        let trouble = progress.troubles.iter().find(|trouble| matches!(trouble, Trouble::Call { .. }))?;
+        Some(format!("the plan of group {group} is incomplete. {trouble}"))
+    };
+    plans(snapshot).filter_map(failed).collect()
+}
+
+fn plans(snapshot: &Snapshot) -> impl Iterator<Item = (&GroupId, &Progress)> {
+    snapshot.groups.iter().filter_map(|report| Some((&report.group.id, report.progress.as_deref()?)))
+}
+
+fn holds(progress: &Progress) -> impl Iterator<Item = (&ObjectKey, &Hold)> {
+    progress.members.iter().filter_map(|(key, member)| Some((key, member.hold.as_ref()?)))
+}
