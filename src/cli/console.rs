@@ -24,7 +24,8 @@ pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
     );
     let log = logging::init(args.log_file.as_deref())?;
 
-    let (driver, feed) = Driver::new(input(&source).await?, &source, if source.engine.act { Aim::Offer } else { Aim::Watch });
+    let (driver, feed) =
+        Driver::new(input(&source).await?, &source, if source.engine.act { Aim::Offer } else { Aim::Watch });
     let (requests, inbox) = mpsc::unbounded_channel();
     let mut driving = tokio::spawn(driver.run(inbox));
     let outcome = tokio::select! {

@@ -33,7 +33,10 @@ pub fn init(chosen: Option<&Path>) -> anyhow::Result<LogBuffer> {
         None => usual_file().map_or_else(|error| (None, Some(error)), |file| (Some(file), None)),
     };
     let buffer = LogBuffer::default();
-    tracing::subscriber::set_global_default(subscriber(level, Recorder::Console(buffer.clone(), file.map(Mutex::new))))?;
+    tracing::subscriber::set_global_default(subscriber(
+        level,
+        Recorder::Console(buffer.clone(), file.map(Mutex::new)),
+    ))?;
     if let Some(problem) = problem {
         tracing::info!("there is no log file ({problem}); pass --log-file to keep one");
     }

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow, ensure};
 use clap::CommandFactory;
 
-use self::args::{Cli, Command, ConsoleArgs, RouteArgs, TextOrJson, SourceArgs};
+use self::args::{Cli, Command, ConsoleArgs, RouteArgs, SourceArgs, TextOrJson};
 use self::reading::Reading;
 use crate::report::{explain, route};
 
@@ -49,7 +49,10 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
         command.is_none() || console == ConsoleArgs::default(),
         "--theme, --ascii, --log-file and --focus are for the console; drop them, or the command"
     );
-    ensure!(!source.engine.act || command.as_ref().is_none_or(Command::can_act), "this command never writes; drop --act");
+    ensure!(
+        !source.engine.act || command.as_ref().is_none_or(Command::can_act),
+        "this command never writes; drop --act"
+    );
     match command {
         None => block_on(console::run(source, console))?,
         Some(Command::Audit(args)) => return audit::run(&source, &args),

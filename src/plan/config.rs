@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::model::aws::tags;
 use crate::model::objects::StringMap;
-use crate::model::{GroupId, Ordinal};
+use crate::model::{Charter, GroupId, Ordinal, Term};
 
 /// What the names of all albscope's target groups begin with. They have room for 32 characters.
 pub const POOL_PREFIX: &str = "as-";
@@ -70,6 +70,23 @@ impl Config {
 
     pub fn owns(&self, group: &GroupId, held: &StringMap) -> bool {
         self.is_ours(held) && held.get(tags::GROUP).is_some_and(|name| **name == *group.name)
+    }
+}
+
+impl Config {
+    /// What the Lease records of an engine with these settings.
+    pub fn charter(&self, account: &str, region: &str) -> Charter {
+        let Self { cluster_name, cluster_uid, vpc_id, subnets, node_security_group } = self.clone();
+        let terms = [
+            (Term::Account, account.into()),
+            (Term::Region, region.into()),
+            (Term::ClusterName, cluster_name),
+            (Term::ClusterUid, cluster_uid),
+            (Term::VpcId, vpc_id),
+            (Term::Subnets, subnets.join(",")),
+            (Term::NodeSecurityGroup, node_security_group.unwrap_or_default()),
+        ];
+        Charter(terms.into())
     }
 }
 

@@ -37,7 +37,7 @@ pub struct EngineArgs {
 
     /// How long a standby waits for a silent holder [default: 30s]
     #[arg(long, value_name = "DURATION", global = true, value_parser = lease_duration)]
-    lease_duration: Option<Duration>,
+    pub(super) lease_duration: Option<Duration>,
 }
 
 impl EngineArgs {

@@ -46,7 +46,12 @@ impl Cli {
     /// Parses this process's arguments, or exits with clap's message.
     pub fn from_process() -> Self {
         let mut cli = Self::parse();
-        if let Some(Command::Audit(AuditArgs { late, .. }) | Command::Route(RouteArgs { late, .. }) | Command::Plan(PlanArgs { late, .. }) | Command::Run(late)) = &mut cli.command
+        if let Some(
+            Command::Audit(AuditArgs { late, .. })
+            | Command::Route(RouteArgs { late, .. })
+            | Command::Plan(PlanArgs { late, .. })
+            | Command::Run(late),
+        ) = &mut cli.command
         {
             cli.source.files.append(&mut late.files);
         }
@@ -186,7 +191,10 @@ impl SourceArgs {
     pub fn check_whole_view(&self) -> Result<(), &'static str> {
         first_fault([
             (!self.files.is_empty(), "the engine works from the live cluster alone\nDrop -f."),
-            (self.scope().is_some(), "a group can have members in any namespace, so the engine reads them all\nDrop -n."),
+            (
+                self.scope().is_some(),
+                "a group can have members in any namespace, so the engine reads them all\nDrop -n.",
+            ),
             (self.aws.no_aws, "the engine has to read AWS\nDrop --no-aws."),
         ])
     }

@@ -47,7 +47,8 @@ pub fn log(old: &Snapshot, new: &Snapshot) {
 
 /// Logs each step that has come into a preview.
 pub fn log_plans(old: &Snapshot, new: &Snapshot) {
-    let previews = new.groups.iter().filter_map(|it| Some((&it.group.id, it.progress.as_ref().filter(|it| it.preview)?)));
+    let previews =
+        new.groups.iter().filter_map(|it| Some((&it.group.id, it.progress.as_ref().filter(|it| it.preview)?)));
     let news = previews.flat_map(|(id, progress)| {
         let before = old.group(id).and_then(|report| report.progress.as_ref());
         let is_new = move |step: &&String| before.is_none_or(|before| !before.steps.contains(step));

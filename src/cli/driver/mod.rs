@@ -110,7 +110,9 @@ impl Driver {
     fn serve(&mut self, request: Request) {
         self.aws.iter_mut().for_each(|aws| aws.serve(&request));
         let wake = match request {
-            Request::TakeLease => self.engine.consent(self.analyzer.world()).map_or_else(Wake::Refused, |()| Wake::News),
+            Request::TakeLease => {
+                self.engine.consent(self.analyzer.world()).map_or_else(Wake::Refused, |()| Wake::News)
+            }
             Request::SwitchContext(_) | Request::SwitchNamespace(_) if self.engine.has_consent() => {
                 Wake::Refused("Not switched: this console reconciles the cluster. Open another one".into())
             }

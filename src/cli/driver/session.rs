@@ -23,7 +23,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) async fn open(mut target: Target, access: Access, overlay: Option<Manifests>) -> Result<Self, ClusterError> {
+    pub(super) async fn open(
+        mut target: Target,
+        access: Access,
+        overlay: Option<Manifests>,
+    ) -> Result<Self, ClusterError> {
         let cluster = Cluster::connect(&target, access, Prompt::Allowed).await?;
         // The kubeconfig's current context may change under us, which must not move the console.
         target.context = cluster.contexts.contains(&cluster.context).then(|| cluster.context.clone());

@@ -4,6 +4,7 @@
 //! simulated LBC fails or succeeds by that same diagnosis.
 
 mod app;
+mod lease;
 mod platform;
 mod scenario;
 mod shops;
@@ -13,8 +14,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::aws::SimAws;
 use super::kiac::Overflowing;
 use super::lbc::{self, Lbc};
-use super::recorder;
 use super::store::Store;
+use super::{Sim, recorder};
 use crate::diagnose::{Analyzer, State};
 use crate::model::Observation;
 
@@ -27,8 +28,9 @@ pub fn observations(now: Timestamp) -> Vec<Observation> {
 }
 
 pub struct Demo {
-    store: Store,
-    aws: SimAws,
+    sim: Sim,
+    /// Who holds the Lease of albscope's engine.
+    holder: Option<String>,
     lbc: Lbc,
     kiac: Overflowing,
     /// Tells the simulated LBC whether an attempt fails.
@@ -48,16 +50,30 @@ impl Demo {
         while let Some(attempt) = lbc.pop_due(now) {
             lbc.fail(&mut store, attempt);
         }
+        lease::install(&mut store, now);
         store.take_news();
         let news = store.lists();
         let mut oracle = Analyzer::default();
         news.iter().for_each(|list| oracle.observe(list.clone()));
-        Self { store, aws, lbc, kiac, oracle, renewed: now, news }
+        let sim = Sim { aws, ..Sim::default() };
+        sim.cluster.lock().store = store;
+        Self { sim, holder: None, lbc, kiac, oracle, renewed: now, news }
     }
 
     /// The account behind the cluster. It changes as the demo advances.
     pub fn aws(&self) -> SimAws {
-        self.aws.clone()
+        self.sim.aws.clone()
+    }
+
+    pub fn sim(&self) -> &Sim {
+        &self.sim
+    }
+
+    /// Nobody contends for it here, and it is renewed for as long as the demo runs.
+    pub fn hold_lease(&mut self, identity: &str, now: Timestamp) {
+        if self.holder.is_none() {
+            lease::renew(&mut self.sim.cluster.lock().store, self.holder.insert(identity.into()), now);
+        }
     }
 
     /// Runs the cluster up to `now` and tells what changed. The first call starts with the lists.
@@ -66,30 +82,34 @@ impl Demo {
             self.keep_house(attempt.due);
             let diagnosis = self.oracle.snapshot(attempt.due);
             let Some(report) = diagnosis.group(&attempt.group) else { continue };
+            let store = &mut self.sim.cluster.lock().store;
             if report.state == State::Blocked {
-                self.lbc.fail(&mut self.store, attempt);
+                self.lbc.fail(store, attempt);
             } else {
-                lbc::deploy(report, &mut self.store, &mut self.aws.account(), attempt.due);
-                self.lbc.succeed(&mut self.store, &attempt.members, attempt.due);
+                lbc::deploy(report, store, &mut self.sim.aws.account(), attempt.due);
+                self.lbc.succeed(store, &attempt.members, attempt.due);
             }
         }
+        self.sim.advance(now);
         self.keep_house(now);
         std::mem::take(&mut self.news)
     }
 
     /// When `advance` next has something to tell.
     pub fn next_due(&self) -> Option<Timestamp> {
-        self.lbc.next_due().into_iter().chain([self.renewed + LEASE_RENEWAL]).min()
+        self.lbc.next_due().into_iter().chain(self.sim.next_due()).chain([self.renewed + LEASE_RENEWAL]).min()
     }
 
     fn keep_house(&mut self, now: Timestamp) {
+        let store = &mut self.sim.cluster.lock().store;
         if self.renewed + LEASE_RENEWAL <= now {
             self.renewed = now;
-            platform::renew_lease(&mut self.store, now);
-            recorder::expire(&mut self.store, now);
-            self.kiac.advance(&mut self.aws.account(), now);
+            platform::renew_lease(store, now);
+            self.holder.iter().for_each(|holder| lease::renew(store, holder, now));
+            recorder::expire(store, now);
+            self.kiac.advance(&mut self.sim.aws.account(), now);
         }
-        for observation in self.store.take_news() {
+        for observation in store.take_news() {
             self.oracle.observe(observation.clone());
             self.news.push(observation);
         }

@@ -27,7 +27,9 @@ impl Means {
             Access::Act => Sdk::connect(aws.args.sdk_options(region, access)).await,
         };
         let account = sdk.account().await.map_err(|error| {
-            format!("the AWS account is not known: {error}\nCheck the login and the region; see --profile and --region.")
+            format!(
+                "the AWS account is not known: {error}\nCheck the login and the region; see --profile and --region."
+            )
         })?;
         let region = sdk.region().unwrap_or_default().to_owned();
         Ok(Self { perform: performer(Ports { aws: sdk, cluster, dns: Resolver }), account, region })
@@ -36,7 +38,7 @@ impl Means {
     /// The demo has one account and one region: those that its Lease records.
     pub fn simulated(demo: &Demo, recorded: &Charter) -> Self {
         let [account, region] = [Term::Account, Term::Region].map(|term| recorded.get(term).unwrap_or_default().into());
-        Self { perform: performer(demo.ports()), account, region }
+        Self { perform: performer(demo.sim().ports()), account, region }
     }
 }
 

@@ -87,9 +87,9 @@ impl EngineSide {
             (Status::Waiting { holder }, ..) => Standing::Standby { holder, contending: true },
             (_, Aim::Watch | Aim::Plan, _) => Standing::Previewing,
             (_, Aim::Offer, _) => Standing::AwaitingConsent,
-            (_, Aim::Reconcile, Link::Stale { why, .. }) => {
-                Standing::Halted { why: format!("the cluster's data is stale: {why}\nIt goes on once that is current.") }
-            }
+            (_, Aim::Reconcile, Link::Stale { why, .. }) => Standing::Halted {
+                why: format!("the cluster's data is stale: {why}\nIt goes on once that is current."),
+            },
             (Status::Starting, Aim::Reconcile, _) => Standing::Idle,
             (Status::Running, Aim::Reconcile, _) => Standing::Leading,
         }
@@ -122,7 +122,9 @@ impl EngineSide {
     pub(super) fn consent(&mut self, world: &World) -> Result<(), String> {
         match self.brief.aim {
             Aim::Watch | Aim::Plan => return Err("Reconciling needs --act".into()),
-            Aim::Offer => _ = self.brief.config(world).map_err(|why| format!("Not taken: {}", why.replace('\n', ". ")))?,
+            Aim::Offer => {
+                _ = self.brief.config(world).map_err(|why| format!("Not taken: {}", why.replace('\n', ". ")))?
+            }
             Aim::Reconcile => {}
         }
         self.brief.aim = Aim::Reconcile;
@@ -164,7 +166,7 @@ impl EngineSide {
 
 fn log(standing: &Standing) {
     match standing {
-        Standing::Idle => {},
+        Standing::Idle => {}
         Standing::Absent { why } => tracing::warn!("not planning: {why}"),
         Standing::Previewing | Standing::AwaitingConsent => tracing::info!("planning, and writing nothing"),
         Standing::Standby { holder, contending: true } => tracing::info!("standing by: {holder} holds the Lease"),

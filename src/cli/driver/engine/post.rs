@@ -26,14 +26,17 @@ const PARTING: Duration = Duration::from_secs(5);
 /// Tells an operator where to look, and no two processes have the same.
 static IDENTITY: LazyLock<String> = LazyLock::new(|| {
     let variable = ["HOSTNAME", "COMPUTERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    let host = variable.or_else(|| std::fs::read_to_string("/etc/hostname").ok()).or_else(|| std::env::var("USER").ok());
+    let host =
+        variable.or_else(|| std::fs::read_to_string("/etc/hostname").ok()).or_else(|| std::env::var("USER").ok());
     format!("{}_{:08x}", host.as_deref().unwrap_or("albscope").trim(), fastrand::u32(..))
 });
 
 pub(super) enum Status {
     Starting,
     Running,
-    Waiting { holder: String },
+    Waiting {
+        holder: String,
+    },
     /// It may pass by itself.
     Failed(String),
     /// It takes other flags or other permissions.
@@ -122,10 +125,11 @@ impl Post {
             // From another account, everything would seem to be missing.
             let place = Charter([(Term::Account, account.clone()), (Term::Region, region.clone())].into());
             let Some((term, own, recorded)) = place.breach(&recorded) else { return Ok(None) };
-            let why = format!("this is AWS {term} {own}, and the Lease records {recorded}\nPass --profile or --region.");
+            let why =
+                format!("this is AWS {term} {own}, and the Lease records {recorded}\nPass --profile or --region.");
             return Err(Status::Refused(why));
         };
-        let charter = || role::charter(&self.assignment.config, account, region);
+        let charter = || self.assignment.config.charter(account, region);
         let tenancy = self.keeper.as_ref().map(Keeper::tenancy);
         if let Some(Tenancy::Held(tenure)) = tenancy {
             return Ok(Some(tenure));
@@ -144,7 +148,8 @@ impl Post {
         };
         self.keeper.get_or_insert_with(|| {
             let duration = scene.brief.args.lease_duration();
-            let candidacy = Candidacy { lease: lease.clone(), identity: IDENTITY.clone(), duration, charter: charter() };
+            let candidacy =
+                Candidacy { lease: lease.clone(), identity: IDENTITY.clone(), duration, charter: charter() };
             Keeper::start(session.api(), candidacy)
         });
         Err(match tenancy {
@@ -155,9 +160,17 @@ impl Post {
         })
     }
 
-    fn open(&self, scene: &mut Scene<'_>, recorded: &Charter, is_retry: bool) -> BoxFuture<'static, Result<Means, String>> {
+    fn open(
+        &self,
+        scene: &mut Scene<'_>,
+        recorded: &Charter,
+        is_retry: bool,
+    ) -> BoxFuture<'static, Result<Means, String>> {
         let access = if self.assignment.lease.is_some() { Access::Act } else { Access::Observe };
-        let region = recorded.get(Term::Region).map(Into::into).or_else(|| scene.analyzer.snapshot(scene.now).aws.region.clone());
+        let region = recorded
+            .get(Term::Region)
+            .map(Into::into)
+            .or_else(|| scene.analyzer.snapshot(scene.now).aws.region.clone());
         let opening = match &*scene.input {
             Input::Cluster(session) => Means::real(scene.aws.clone(), session.api(), access, region).boxed(),
             Input::Demo(demo) => std::future::ready(Ok(Means::simulated(demo, recorded))).boxed(),
@@ -200,7 +213,8 @@ impl Post {
 
     /// Lets the writes under way end, and hands the Lease on. Behind a write that may yet arrive, it has to run out.
     pub async fn leave(mut self) -> Vec<JournalEntry> {
-        let is_quiet = OptionFuture::from(self.runner.as_mut().map(|runner| runner.finish(PARTING))).await != Some(false);
+        let is_quiet =
+            OptionFuture::from(self.runner.as_mut().map(|runner| runner.finish(PARTING))).await != Some(false);
         let journal = self.take_journal();
         self.runner = None;
         OptionFuture::from(self.keeper.filter(|_| is_quiet).map(Keeper::release)).await;

@@ -79,18 +79,25 @@ impl Brief {
                 }
             };
         let Lookup::Found(system) = world.get::<Namespace>(&ObjectKey::new("", "kube-system")) else {
-            return Err("there is no namespace kube-system, whose uid tells this cluster from others\nCreate it.".into());
+            return Err(
+                "there is no namespace kube-system, whose uid tells this cluster from others\nCreate it.".into()
+            );
         };
         // With --vpc-id the flags are the whole setting, so that leaving one out can mean "none".
         let fallback = |term| recorded.get(term).filter(|_| args.vpc_id.is_none());
-        let recorded_subnets = fallback(Term::Subnets).into_iter().flat_map(|list| list.split(',')).map_into().collect();
+        let recorded_subnets =
+            fallback(Term::Subnets).into_iter().flat_map(|list| list.split(',')).map_into().collect();
         let subnets: Vec<String> = if args.subnets.is_empty() { recorded_subnets } else { args.subnets.clone() };
         Ok(Config {
             cluster_name,
             cluster_uid: system.metadata.uid.clone().unwrap_or_default(),
             vpc_id,
             subnets: subnets.into_iter().sorted().dedup().collect(),
-            node_security_group: args.node_security_group.as_deref().or(fallback(Term::NodeSecurityGroup)).map(Into::into),
+            node_security_group: args
+                .node_security_group
+                .as_deref()
+                .or(fallback(Term::NodeSecurityGroup))
+                .map(Into::into),
         })
     }
 
@@ -100,11 +107,15 @@ impl Brief {
 
     fn lease_key(&self, world: &World) -> ObjectKey {
         let existing = engine_lease(world).map(|lease| lease.metadata.key.namespace());
-        ObjectKey::new(self.args.lease_namespace.as_deref().or(existing).unwrap_or(ENGINE_LEASE_NAMESPACE), ENGINE_LEASE)
+        ObjectKey::new(
+            self.args.lease_namespace.as_deref().or(existing).unwrap_or(ENGINE_LEASE_NAMESPACE),
+            ENGINE_LEASE,
+        )
     }
 
     fn check_view(&self, world: &World) -> Result<(), String> {
-        let partial = || Some(format!("{}\nGrant get, list and watch on them in all namespaces.", partial_view(world)?));
+        let partial =
+            || Some(format!("{}\nGrant get, list and watch on them in all namespaces.", partial_view(world)?));
         self.obstacle.map(Into::into).or_else(partial).map_or(Ok(()), Err)
     }
 }
@@ -114,22 +125,6 @@ pub(super) fn rival(world: &World, own: &ObjectKey, now: Timestamp) -> Option<St
     let other = engine_leases(world).find(|lease| lease.metadata.key != *own && lease.is_held_at(now))?;
     let (holder, key) = (other.holder()?, &other.metadata.key);
     Some(format!("{holder} reconciles under Lease {key}, not {own}\nPass --lease-namespace {}.", key.namespace()))
-}
-
-pub(super) fn charter(config: &Config, account: &str, region: &str) -> Charter {
-    let Config { cluster_name, cluster_uid, vpc_id, subnets, node_security_group } = config.clone();
-    Charter(
-        [
-            (Term::Account, account.into()),
-            (Term::Region, region.into()),
-            (Term::ClusterName, cluster_name),
-            (Term::ClusterUid, cluster_uid),
-            (Term::VpcId, vpc_id),
-            (Term::Subnets, subnets.join(",")),
-            (Term::NodeSecurityGroup, node_security_group.unwrap_or_default()),
-        ]
-        .into(),
-    )
 }
 
 #[cfg(test)]
@@ -174,7 +169,8 @@ spec: {holderIdentity: pod-1, leaseDurationSeconds: 30, renewTime: '1970-01-01T0
         let world = world(&[SYSTEM, LEASE]);
         assert_eq!(brief(Aim::Offer).role(&world, true, None, RENEWED), Role::Follow { holder: "pod-1".into() });
         assert_eq!(brief(Aim::Watch).role(&world, false, None, lapsed()), Role::Idle);
-        let Role::Work(Assignment { config, lease: None }) = brief(Aim::Offer).role(&world, true, None, lapsed()) else {
+        let Role::Work(Assignment { config, lease: None }) = brief(Aim::Offer).role(&world, true, None, lapsed())
+        else {
             panic!("no preview");
         };
         assert_eq!((&*config.cluster_name, &*config.cluster_uid, config.subnets.len()), ("prod", "u-1", 2));

@@ -12,8 +12,8 @@ use tokio::time::timeout;
 use crate::cluster::Tenure;
 use crate::diagnose::Analyzer;
 use crate::engine::{ClusterFault, Effect, Engine, Options, Outcome};
-use crate::model::aws::{AwsError, AwsErrorKind};
 use crate::model::JournalEntry;
+use crate::model::aws::{AwsError, AwsErrorKind};
 use crate::plan::Write;
 
 /// Each call has a limit of its own. These catch what slips past those, and leave room for waiting in line.
