@@ -224,7 +224,9 @@ fn is_as_wanted(rule: OwnRule<'_>, wanted: &Wanted<'_>) -> bool {
         Login::Cognito { .. } => AuthKind::Cognito,
     });
     rule.live.conditions.is_like(&wanted.rule.conditions)
-        && rule.live.transforms == wanted.rule.transforms
+        // AWS does not promise to keep their order.
+        && rule.live.transforms.len() == wanted.rule.transforms.len()
+        && rule.live.transforms.iter().all(|it| wanted.rule.transforms.contains(it))
         && rule.live.then.action.is_like(&wanted.rule.action)
         && rule.live.then.auth == auth
         && wanted.login_digest.as_ref().is_none_or(|digest| rule.tags.get(tags::DIGEST) == Some(digest))

@@ -25,7 +25,7 @@ const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-2016-08";
 pub type Attachment = (u16, String);
 
 /// All that a template is made from. It is recorded in the template, so a stack always says what
-/// it holds, and a rollback takes the record back with it.
+/// it holds, and a rollback takes the record back with it. CloudFormation refuses a `null` anywhere.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StackSpec {
@@ -34,6 +34,7 @@ pub struct StackSpec {
     pub subnets: Vec<String>,
     /// The members' own. With none, the stack makes one.
     pub security_groups: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub backend_group: Option<String>,
     pub settings: Settled,
     pub listeners: BTreeMap<u16, ListenerSpec>,
@@ -43,6 +44,7 @@ pub struct StackSpec {
 #[serde(rename_all = "camelCase")]
 pub struct ListenerSpec {
     pub protocol: Protocol,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub default_certificate: Option<String>,
     /// The default is among them.
     pub certificates: BTreeSet<String>,
