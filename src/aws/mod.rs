@@ -1,9 +1,11 @@
 //! AWS as a source.
 
+mod policy;
 mod port;
 mod sdk;
 mod survey;
 
+pub use self::policy::Policy;
 pub use self::port::*;
-pub use self::sdk::{Purpose, Sdk, SdkOptions, iam_actions};
+pub use self::sdk::{Sdk, SdkOptions};
 pub use self::survey::{Attention, Pace, Survey};

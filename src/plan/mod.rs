@@ -32,6 +32,8 @@ use jiff::{SignedDuration, Timestamp};
 pub use self::config::{Config, POOL_PREFIX};
 pub use self::estate::*;
 pub use self::needs::is_in_acm;
+#[cfg(test)]
+pub use self::occupancy::certificate_limit;
 use self::placement::Grounds;
 use self::shared::Merge;
 use self::stack::Way;

@@ -88,6 +88,12 @@ fn the_iam_policy_allows_only_reads() {
 }
 
 #[test]
+fn the_iam_policy_for_acting_adds_writes() {
+    let allows_writes = |args: &[&str]| albscope(args).stdout.contains("cloudformation:CreateStack");
+    assert_eq!([allows_writes(&["iam-policy"]), allows_writes(&["iam-policy", "--act"])], [false, true]);
+}
+
+#[test]
 fn completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
         let script = albscope(&["completions", shell]).stdout;

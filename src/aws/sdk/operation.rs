@@ -62,6 +62,7 @@ impl Operation {
         match self {
             // When it names no stack.
             Self::DescribeStacks => Some("cloudformation:ListStacks"),
+            Self::CreateStack => Some("cloudformation:TagResource"),
             Self::CreateRule | Self::CreateTargetGroup => Some(Self::AddTags.action()),
             _ => None,
         }

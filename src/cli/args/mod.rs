@@ -75,7 +75,11 @@ pub enum Command {
     /// Run the engine without a screen; it writes only with --act
     Run(LateFiles),
     /// Print the smallest IAM policy that lets albscope read AWS
-    IamPolicy,
+    IamPolicy {
+        /// Also allow what reconciling takes
+        #[arg(long)]
+        act: bool,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

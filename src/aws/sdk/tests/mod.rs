@@ -3,8 +3,14 @@
 mod calls;
 #[cfg(unix)]
 mod chain;
+mod gateway;
+mod lab;
 mod lists;
+mod network;
+mod samples;
 mod shapes;
+mod templates;
+mod writes;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -57,6 +63,11 @@ impl Request {
         if self.json.is_object() {
             return (StatusCode::OK, result.to_string());
         }
+        if self.action.starts_with("ec2:") {
+            // EC2's dialect has no result element, and its own word for the entries of a list.
+            let result = result.to_string().replace("member>", "item>");
+            return (StatusCode::OK, format!("<{name}Response>{result}</{name}Response>"));
+        }
         (StatusCode::OK, format!("<{name}Response><{name}Result>{result}</{name}Result></{name}Response>"))
     }
 
@@ -64,7 +75,13 @@ impl Request {
         let body = if self.json.is_object() {
             json!({"__type": code, "message": message}).to_string()
         } else {
-            let error = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
+            let error = xml(json!({"Error": {"Code": code, "Message": message}}));
+            if self.action.starts_with("ec2:") {
+                return (
+                    StatusCode::from_u16(status).unwrap(),
+                    format!("<Response><Errors>{error}</Errors></Response>"),
+                );
+            }
             format!("<ErrorResponse>{error}<RequestId>request-id</RequestId></ErrorResponse>")
         };
         (StatusCode::from_u16(status).unwrap(), body)
@@ -96,6 +113,10 @@ impl Server {
         sdk_at(&self.url, keys())
     }
 
+    fn acting(&self) -> Sdk {
+        sdk_with(Access::Act, &self.url, keys())
+    }
+
     fn seen(&self) -> Vec<Request> {
         self.seen.lock().unwrap().clone()
     }
@@ -115,21 +136,25 @@ fn keys() -> Credentials {
     Credentials::new("test", "test", None, None, "test")
 }
 
-/// Takes nothing from the machine: no profile, no variable, no proxy.
 fn sdk_at(url: &str, credentials: impl ProvideCredentials + 'static) -> Sdk {
+    sdk_with(Access::Observe, url, credentials)
+}
+
+/// Takes nothing from the machine: no profile, no variable, no proxy.
+fn sdk_with(access: Access, url: &str, credentials: impl ProvideCredentials + 'static) -> Sdk {
     let config = SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
         .region(Region::new("eu-west-1"))
         .endpoint_url(url)
         .http_client(aws_smithy_http_client::Builder::new().build_http());
-    Sdk::new(config.build(), Login::new(credentials), 10_000.0, Access::Observe)
+    Sdk::new(config.build(), Login::new(credentials), 10_000.0, access)
 }
 
 /// JSON as the query protocol's XML.
 fn xml(value: Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) => text,
+        Value::String(text) => text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
         Value::Array(items) => items.into_iter().map(|item| format!("<member>{}</member>", xml(item))).join(""),
         Value::Object(fields) => {
             let present = fields.into_iter().filter(|(_, value)| !value.is_null());

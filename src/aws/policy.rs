@@ -1,0 +1,162 @@
+//! The IAM policies for observing and for acting.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::sdk::{Purpose, iam_actions};
+use crate::cluster::Access;
+use crate::model::aws::tags;
+use crate::plan::POOL_PREFIX;
+
+const ADD_TAGS: &str = "elasticloadbalancing:AddTags";
+
+/// What the handlers of the templates' resources call with the caller's rights, beyond albscope's own reads.
+const THROUGH_CLOUDFORMATION: &[&str] = &[
+    "ec2:AuthorizeSecurityGroupIngress",
+    "ec2:CreateSecurityGroup",
+    "ec2:CreateTags",
+    "ec2:DeleteSecurityGroup",
+    "ec2:DeleteTags",
+    "ec2:DescribeSecurityGroupRules",
+    "ec2:RevokeSecurityGroupIngress",
+    ADD_TAGS,
+    "elasticloadbalancing:CreateListener",
+    "elasticloadbalancing:CreateLoadBalancer",
+    "elasticloadbalancing:DeleteListener",
+    "elasticloadbalancing:DeleteLoadBalancer",
+    "elasticloadbalancing:DescribeCapacityReservation",
+    "elasticloadbalancing:DescribeListenerAttributes",
+    "elasticloadbalancing:ModifyListener",
+    "elasticloadbalancing:ModifyListenerAttributes",
+    "elasticloadbalancing:ModifyLoadBalancerAttributes",
+    "elasticloadbalancing:RemoveTags",
+    "elasticloadbalancing:SetIpAddressType",
+    "elasticloadbalancing:SetSecurityGroups",
+    "elasticloadbalancing:SetSubnets",
+];
+
+/// What ELB looks up with the caller's rights, to check a request.
+const LOOKED_UP_BY_ELB: &[&str] = &[
+    "cognito-idp:DescribeUserPoolClient",
+    "ec2:DescribeAccountAttributes",
+    "ec2:DescribeInstances",
+    "ec2:DescribeInternetGateways",
+    "ec2:DescribeVpcs",
+    "ec2:GetSecurityGroupsForVpc",
+    "ec2:ValidateSecurityGroupQuotasForInterface",
+    "iam:GetServerCertificate",
+];
+
+/// Structs and not `json!`, to keep the fields in their customary order.
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Policy {
+    version: &'static str,
+    statement: Vec<Statement>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Statement {
+    sid: String,
+    effect: &'static str,
+    action: BTreeSet<&'static str>,
+    resource: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    condition: Option<Value>,
+}
+
+impl Policy {
+    pub fn new(access: Access) -> Self {
+        let mut statement =
+            vec![allow("Observe", iam_actions(Purpose::Observe)), allow("Plan", iam_actions(Purpose::Plan))];
+        if access == Access::Act {
+            statement.extend(own_writes().into_iter().chain(writes_by_aws()));
+        }
+        Self { version: "2012-10-17", statement }
+    }
+}
+
+fn own_writes() -> [Statement; 6] {
+    let writes = iam_actions(Purpose::Act);
+    let named = |words: &[&str]| -> Vec<_> {
+        writes.iter().copied().filter(|action| words.iter().any(|word| action.contains(word))).collect()
+    };
+    let elb = |resource: &str| format!("arn:*:elasticloadbalancing:*:*:{resource}");
+    let (pools, rules) = (elb(&format!("targetgroup/{POOL_PREFIX}*")), elb("listener-rule/app/*"));
+    let listeners = elb("listener/app/*");
+    let tagged = |on: &str| json!({"Null": {format!("aws:{on}Tag/{}", tags::CLUSTER): "false"}});
+    let on_creation =
+        json!({"StringEquals": {"elasticloadbalancing:CreateAction": ["CreateRule", "CreateTargetGroup"]}});
+    let changes = named(&["ModifyTargetGroup", "DeleteTargetGroup", "Targets", "ModifyRule", "DeleteRule", ADD_TAGS]);
+    [
+        allow("Stacks", named(&["cloudformation:"])).on(json!("arn:*:cloudformation:*:*:stack/albscope-*")),
+        allow("CreateTagged", named(&["CreateTargetGroup", "CreateRule"]))
+            .on(json!([pools, listeners]))
+            .when(tagged("Request")),
+        allow("TagOnCreation", [ADD_TAGS]).on(json!([pools, rules])).when(on_creation),
+        allow("ChangeTagged", changes).on(json!([pools, rules])).when(tagged("Resource")),
+        // Neither has a tag condition that could be relied on: CloudFormation makes the listeners.
+        allow("OrderRules", named(&["SetRulePriorities"])).on(json!(rules)),
+        allow("Certificates", named(&["ListenerCertificates"])).on(json!(listeners)),
+    ]
+}
+
+fn writes_by_aws() -> [Statement; 3] {
+    [
+        allow("ThroughCloudFormation", THROUGH_CLOUDFORMATION.iter().copied())
+            .when(json!({"ForAnyValue:StringEquals": {"aws:CalledVia": "cloudformation.amazonaws.com"}})),
+        allow("LookedUpByElb", LOOKED_UP_BY_ELB.iter().copied()),
+        allow("FirstLoadBalancer", ["iam:CreateServiceLinkedRole"])
+            .when(json!({"StringEquals": {"iam:AWSServiceName": "elasticloadbalancing.amazonaws.com"}})),
+    ]
+}
+
+fn allow(name: &str, actions: impl IntoIterator<Item = &'static str>) -> Statement {
+    let (sid, action) = (format!("Albscope{name}"), actions.into_iter().collect());
+    Statement { sid, effect: "Allow", action, resource: "*".into(), condition: None }
+}
+
+impl Statement {
+    fn on(self, resource: Value) -> Self {
+        Self { resource, ..self }
+    }
+
+    fn when(self, condition: Value) -> Self {
+        Self { condition: Some(condition), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_read(action: &str) -> bool {
+        [":Describe", ":List", ":Get", ":Validate"].iter().any(|verb| action.contains(verb))
+    }
+
+    #[test]
+    fn observing_only_reads() {
+        assert!(Policy::new(Access::Observe).statement.iter().flat_map(|it| &it.action).all(|action| is_read(action)));
+    }
+
+    #[test]
+    fn acting_allows_each_of_its_own_writes() {
+        let allowed: BTreeSet<_> = own_writes().into_iter().flat_map(|it| it.action).collect();
+        assert_eq!(allowed, iam_actions(Purpose::Act));
+    }
+
+    #[test]
+    fn no_write_is_allowed_without_bounds() {
+        for Statement { sid, action, resource, condition, .. } in Policy::new(Access::Act).statement {
+            assert!(resource != "*" || condition.is_some() || action.iter().all(|it| is_read(it)), "{sid}");
+        }
+    }
+
+    #[test]
+    fn it_fits_in_a_managed_policy() {
+        assert!(serde_json::to_string(&Policy::new(Access::Act)).unwrap().len() <= 6144);
+    }
+}

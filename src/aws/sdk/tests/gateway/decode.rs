@@ -1,0 +1,165 @@
+//! From a request's form back to the write that it stands for.
+
+use std::str::FromStr;
+
+use super::super::*;
+use crate::model::aws::Probe;
+use crate::model::*;
+use crate::plan::{Endpoint, NewTargetGroup, RuleSpec};
+
+/// The flat form as the tree that it was made from. Every leaf is a string.
+pub fn form(request: &Request) -> Value {
+    let mut tree = Value::Null;
+    for (path, value) in &request.form {
+        let steps = path.split('.').filter(|step| !["member", "entry"].contains(step));
+        let leaf = steps.fold(&mut tree, |node, step| match step.parse::<usize>() {
+            Err(_) => &mut node[step],
+            Ok(position) => {
+                let mut items = node.as_array_mut().map(std::mem::take).unwrap_or_default();
+                items.resize(items.len().max(position), Value::Null);
+                *node = items.into();
+                &mut node[position - 1]
+            }
+        });
+        *leaf = value.as_str().into();
+    }
+    tree
+}
+
+fn maybe<T: FromStr>(leaf: &Value) -> Option<T> {
+    leaf.as_str()?.parse().ok()
+}
+
+#[track_caller]
+fn get<T: FromStr>(leaf: &Value) -> T {
+    maybe(leaf).expect("the request lacks a field")
+}
+
+fn each<T, C: FromIterator<T>>(list: &Value, read: impl FnMut(&Value) -> T) -> C {
+    list.as_array().into_iter().flatten().map(read).collect()
+}
+
+fn pairs(list: &Value) -> StringMap {
+    each(list, |it| (get(&it["Key"]), get(&it["Value"])))
+}
+
+/// `None` for a request that only reads.
+pub fn write(request: &Request) -> Option<AwsWrite> {
+    let it = form(request);
+    let text = |name: &str| get::<String>(&it[name]);
+    let certificate = || get(&it["Certificates"][0]["CertificateArn"]);
+    let targets = || each(&it["Targets"], |it| Endpoint { id: get(&it["Id"]), port: get(&it["Port"]) });
+    let (stack, target_group, listener) = (|| text("StackName"), || text("TargetGroupArn"), || text("ListenerArn"));
+    let tags = pairs(&it["Tags"]);
+    Some(match request.operation.as_str() {
+        "CreateStack" => AwsWrite::CreateStack { stack: stack(), template: text("TemplateBody"), tags },
+        "UpdateStack" => {
+            assert!(it["Tags"].is_null(), "an update would replace the stack's tags");
+            AwsWrite::UpdateStack { stack: stack(), template: text("TemplateBody") }
+        }
+        "ContinueUpdateRollback" => AwsWrite::ContinueUpdateRollback { stack: stack() },
+        "RollbackStack" => AwsWrite::RollbackStack { stack: stack() },
+        "DeleteStack" => AwsWrite::DeleteStack { stack: stack() },
+        "AddListenerCertificates" => AwsWrite::AddCertificate { listener: listener(), certificate: certificate() },
+        "RemoveListenerCertificates" => {
+            AwsWrite::RemoveCertificate { listener: listener(), certificate: certificate() }
+        }
+        "CreateTargetGroup" => AwsWrite::CreateTargetGroup(Box::new(NewTargetGroup {
+            name: text("Name"),
+            vpc_id: text("VpcId"),
+            target_type: get(&it["TargetType"]),
+            protocol: get(&it["Protocol"]),
+            version: get(&it["ProtocolVersion"]),
+            port: get(&it["Port"]),
+            ipv6: it["IpAddressType"] == "ipv6",
+            probe: probe(&it),
+            tags,
+        })),
+        "ModifyTargetGroup" => AwsWrite::SetHealthCheck { target_group: target_group(), probe: probe(&it) },
+        "ModifyTargetGroupAttributes" => {
+            AwsWrite::SetAttributes { target_group: target_group(), attributes: pairs(&it["Attributes"]) }
+        }
+        "DeleteTargetGroup" => AwsWrite::DeleteTargetGroup { target_group: target_group() },
+        "RegisterTargets" => AwsWrite::RegisterTargets { target_group: target_group(), targets: targets() },
+        "DeregisterTargets" => AwsWrite::DeregisterTargets { target_group: target_group(), targets: targets() },
+        "CreateRule" => {
+            AwsWrite::CreateRule { listener: listener(), priority: get(&it["Priority"]), rule: rule(&it), tags }
+        }
+        "ModifyRule" => AwsWrite::ModifyRule { arn: text("RuleArn"), rule: rule(&it) },
+        "SetRulePriorities" => AwsWrite::SetRulePriorities {
+            priorities: each(&it["RulePriorities"], |it| (get(&it["RuleArn"]), get(&it["Priority"]))),
+        },
+        "DeleteRule" => AwsWrite::DeleteRule { arn: text("RuleArn") },
+        "AddTags" => AwsWrite::Tag { arn: get(&it["ResourceArns"][0]), tags },
+        _ => return None,
+    })
+}
+
+fn probe(it: &Value) -> Probe {
+    let grpc_codes = maybe(&it["Matcher"]["GrpcCode"]);
+    Probe {
+        protocol: get(&it["HealthCheckProtocol"]),
+        port: maybe(&it["HealthCheckPort"]),
+        path: get(&it["HealthCheckPath"]),
+        grpc: grpc_codes.is_some(),
+        success_codes: grpc_codes.unwrap_or_else(|| get(&it["Matcher"]["HttpCode"])),
+        interval: get(&it["HealthCheckIntervalSeconds"]),
+        timeout: get(&it["HealthCheckTimeoutSeconds"]),
+        healthy_threshold: get(&it["HealthyThresholdCount"]),
+        unhealthy_threshold: get(&it["UnhealthyThresholdCount"]),
+    }
+}
+
+fn rule(it: &Value) -> Box<RuleSpec> {
+    let steps = it["Actions"].as_array().unwrap();
+    assert_eq!(steps.len(), 1, "the gateway serves no logins");
+    let transform = |it: &Value| {
+        let is_url = it["Type"] == "url-rewrite";
+        let config = &it[if is_url { "UrlRewriteConfig" } else { "HostHeaderRewriteConfig" }];
+        let rewrites = each(&config["Rewrites"], |it| (get(&it["Regex"]), get(&it["Replace"])));
+        Transform { part: if is_url { TransformedPart::Url } else { TransformedPart::Host }, rewrites }
+    };
+    let (conditions, transforms) = (conditions(&it["Conditions"]), each(&it["Transforms"], transform));
+    Box::new(RuleSpec { conditions, transforms, login: None, action: action(&steps[0]) })
+}
+
+fn conditions(list: &Value) -> Conditions {
+    let patterns = |it: &Value| Patterns { values: each(&it["Values"], get), regexes: each(&it["RegexValues"], get) };
+    let mut all = Conditions::default();
+    for it in list.as_array().unwrap() {
+        match it["Field"].as_str().unwrap() {
+            "host-header" => all.hosts = patterns(&it["HostHeaderConfig"]),
+            "path-pattern" => all.paths = patterns(&it["PathPatternConfig"]),
+            "http-header" => {
+                let config = &it["HttpHeaderConfig"];
+                all.others.push(Condition::Header { name: get(&config["HttpHeaderName"]), patterns: patterns(config) });
+            }
+            other => panic!("the gateway serves no {other} condition"),
+        }
+    }
+    all
+}
+
+fn action(it: &Value) -> Action {
+    match it["Type"].as_str().unwrap() {
+        "forward" => Action::forward_to(Target::GroupArn(get(&it["TargetGroupArn"]))),
+        "redirect" => {
+            let config = &it["RedirectConfig"];
+            let [protocol, host, port, path, query] =
+                ["Protocol", "Host", "Port", "Path", "Query"].map(|it| maybe(&config[it]));
+            Action::Redirect(Box::new(Redirect {
+                status: get(&config["StatusCode"]),
+                protocol,
+                host,
+                port,
+                path,
+                query,
+            }))
+        }
+        _ => {
+            let config = &it["FixedResponseConfig"];
+            let (content_type, body) = (maybe(&config["ContentType"]), maybe(&config["MessageBody"]));
+            Action::FixedResponse(FixedResponse { status: get(&config["StatusCode"]), content_type, body })
+        }
+    }
+}
