@@ -94,3 +94,23 @@ fn text_from_a_manifest_stays_text() {
         assert!(format != "markdown" || !markup, "{outcome:?}");
     }
 }
+
+#[test]
+fn every_format_shows_the_demos_albs_certificates_and_stack() {
+    let demo = |format| albscope(&["audit", "--demo", "-o", format]);
+    for format in ["text", "markdown"] {
+        let text = demo(format).stdout.replace('\\', "");
+        assert_in_order(&text, &["Load balancers", "rolled back", "KIAC", "24+2/25", "UPDATE_ROLLBACK_COMPLETE"]);
+        assert_in_order(&text, &["Certificates", "www.sweden.example", "shops/sweden (discovered)", "draining until"]);
+        assert_in_order(&text, &["CREATE_FAILED", "root cause", "Cause: ", "TooManyCertificates", "Next: KIAC"]);
+    }
+    for aws in [demo("json").json(), demo("sarif").json()["runs"][0]["properties"].take()] {
+        let stack = find(&aws["stacks"], "status", "UPDATE_ROLLBACK_COMPLETE");
+        assert_eq!(stack["rootCause"]["status"], "CREATE_FAILED");
+        let alb = find(&aws["loadBalancers"], "group", stack["name"].as_str().unwrap());
+        assert_eq!((&alb["certificates"], &alb["stack"]["name"]), (&json!({"used": 24, "limit": 25}), &stack["name"]));
+        assert_eq!(each(&alb["attachments"]).filter(|it| it["drainingUntil"].is_string()).count(), 3);
+        let unplaced = each(&aws["certificates"]).filter(|it| it["loadBalancers"] == json!([]));
+        assert!(unplaced.flat_map(|it| each(&it["domains"])).any(|domain| domain == "www.sweden.example"));
+    }
+}

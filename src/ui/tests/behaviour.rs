@@ -80,7 +80,7 @@ fn the_selection_follows_its_group() {
 fn a_deleted_group_says_so_on_every_tab() {
     let mut operator = Operator::new(ingresses(&["a", "b"]));
     operator.press("\r").app.receive(ingresses(&["b"]));
-    for _ in 0..5 {
+    for _ in 0..6 {
         operator.sees("no longer there").press("\t");
     }
     operator.press("\x1b").is_on("shop/b");
@@ -182,8 +182,8 @@ fn the_log_follows_the_newest_line_until_the_operator_moves() {
 
 #[test]
 fn ascii_mode_leaves_no_glyph_in_any_view() {
-    let mut operator = Operator::with(demo(), true, None);
-    for key in "j\r2345\x1bfd\x1bul?G\x1b/".chars() {
+    let mut operator = Operator::with(aws::surveyed(), true, None);
+    for key in "j\r23456\x1bfd\x1ba\r23tsd\x1bul?G\x1b/".chars() {
         let screen = operator.press(&key.to_string()).screen();
         assert!(screen.is_ascii(), "{screen}");
     }
@@ -216,8 +216,8 @@ fn unruly() -> Feed {
 
 #[test]
 fn no_keys_sizes_or_text_break_the_screen() {
-    let keys = "\r\r\r\x1b\x1b\t\tjjkgG12345dycful/:?[]-SNARO\x1a\x17\x06\x02語(".chars().collect_vec();
-    let feeds = [demo(), unruly(), feed(Vec::new()), ingresses(&["a"])];
+    let keys = "\r\r\r\x1b\x1b\t\tjjkgG123456dycfulats/:?[]-SNARO\x1a\x17\x06\x02語(".chars().collect_vec();
+    let feeds = [aws::surveyed(), unruly(), feed(Vec::new()), ingresses(&["a"])];
     let mut random = fastrand::Rng::with_seed(7);
     let mut operator = Operator::new(unruly());
     for _ in 0..600 {

@@ -1,5 +1,6 @@
 //! The console, driven by keys and read off its screen. The data comes from the real analyzer.
 
+mod aws;
 mod behaviour;
 mod screens;
 

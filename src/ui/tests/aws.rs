@@ -1,0 +1,126 @@
+//! The views of AWS, on the demo's account as the real survey reads it.
+
+use insta::assert_snapshot;
+
+use super::*;
+use crate::aws::{Pace, Survey};
+use crate::diagnose::AlbReport;
+use crate::model::aws::{AwsError, AwsErrorKind, AwsObservation, AwsPart, AwsScope};
+use crate::sim::Demo;
+use crate::ui::{AwsLink, Request};
+
+/// The demo, after `read` has told the analyzer about AWS.
+fn demo_after(link: AwsLink, read: impl FnOnce(&Demo, &mut Analyzer)) -> Feed {
+    let (mut demo, mut analyzer) = (Demo::new(START), Analyzer::default());
+    demo.advance(START).into_iter().for_each(|observation| analyzer.observe(observation));
+    read(&demo, &mut analyzer);
+    let source = Source { aws: Some(link), ..feed(Vec::new()).source };
+    Feed { snapshot: Arc::new(analyzer.snapshot(START)), source }
+}
+
+pub fn surveyed() -> Feed {
+    let read_at = START - SignedDuration::from_secs(12);
+    let mut feed = demo_after(AwsLink { oldest: Some(read_at), ..AwsLink::default() }, |demo, analyzer| {
+        let account = demo.aws();
+        let connect = move |region| std::future::ready((account.clone(), AwsScope { region, ..AwsScope::default() }));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        runtime.block_on(Survey::new(Pace::Once, connect).read_all(analyzer, START, |_, _| ()));
+    });
+    // The survey goes by the real clock.
+    each_alb(&mut feed, |alb| alb.usage.iter_mut().for_each(|usage| usage.read_at = read_at));
+    feed
+}
+
+fn each_alb(feed: &mut Feed, change: impl FnMut(&mut AlbReport)) {
+    let aws = Arc::make_mut(&mut Arc::make_mut(&mut feed.snapshot).aws);
+    aws.load_balancers.iter_mut().map(Arc::make_mut).for_each(change);
+}
+
+fn after(keys: &str) -> String {
+    Operator::new(surveyed()).press(keys).screen()
+}
+
+#[test]
+fn albs() {
+    assert_snapshot!(after("a"));
+}
+
+#[test]
+fn albs_on_a_large_terminal() {
+    assert_snapshot!(Operator::new(surveyed()).resize(140, 40).press("a").screen());
+}
+
+#[test]
+fn certificates_of_an_alb() {
+    assert_snapshot!(after("a/rolled back\r\r"));
+}
+
+#[test]
+fn target_groups() {
+    assert_snapshot!(after("a/media\r\r2"));
+}
+
+#[test]
+fn all_certificates() {
+    assert_snapshot!(after("t"));
+}
+
+#[test]
+fn stacks() {
+    assert_snapshot!(after("s"));
+}
+
+#[test]
+fn a_stack_in_full() {
+    assert_snapshot!(after("sd"));
+}
+
+#[test]
+fn what_has_not_been_read_is_unknown_and_never_healthy() {
+    let mut feed = surveyed();
+    each_alb(&mut feed, |alb| alb.usage = None);
+    let mut operator = Operator::new(feed);
+    operator.press("a").misses("✓ active").misses("/25").press("G").is_on("? unknown");
+    operator.press("\r").sees("unknown: it has not been read").press("t").misses("on no ALB");
+}
+
+#[test]
+fn an_empty_list_says_whether_it_is_being_read_or_cannot_be() {
+    let opened = || AwsObservation::Opened(AwsScope::default());
+    let reading =
+        demo_after(AwsLink { progress: Some((1, 4)), ..AwsLink::default() }, |_, it| it.observe_aws(opened()));
+    Operator::new(reading).sees("reading 1/4").is_on("blocked").press("a").sees("Reading AWS");
+
+    let error = AwsError { action: "acm:ListCertificates", kind: AwsErrorKind::Expired, message: "expired".into() };
+    let failed = demo_after(AwsLink { trouble: Some(error.to_string()), ..AwsLink::default() }, |_, analyzer| {
+        analyzer.observe_aws(opened());
+        analyzer.observe_aws(AwsObservation::Failed { part: AwsPart::Certificates, error });
+    });
+    let mut operator = Operator::new(failed);
+    operator.resize(300, 24).is_on("blocked");
+    for key in ["a", "t", "s"] {
+        operator.press(key).sees("does not mean that there are none").sees("aws sso login");
+    }
+}
+
+#[test]
+fn the_survey_is_told_once_what_is_selected() {
+    let mut operator = Operator::new(surveyed());
+    operator.press("a/media\r").frame();
+    let told = operator.app.attend();
+    assert!(
+        matches!(&told, Some(Request::Attend { load_balancer: Some(alb), .. }) if alb.contains("media")),
+        "{told:?}"
+    );
+    operator.press("\r2").frame();
+    assert_eq!(operator.app.attend(), None);
+}
+
+#[test]
+fn an_alb_that_goes_while_it_is_open_says_so_on_every_tab() {
+    let mut operator = Operator::new(surveyed());
+    operator.press("a\r").app.receive(demo());
+    for _ in 0..3 {
+        operator.sees("no longer there").press("\t");
+    }
+}
