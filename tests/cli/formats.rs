@@ -100,7 +100,7 @@ fn every_format_shows_the_demos_albs_certificates_and_stack() {
     let demo = |format| albscope(&["audit", "--demo", "-o", format]);
     for format in ["text", "markdown"] {
         let text = demo(format).stdout.replace('\\', "");
-        assert_in_order(&text, &["Load balancers", "rolled back", "KIAC", "24+2/25", "UPDATE_ROLLBACK_COMPLETE"]);
+        assert_in_order(&text, &["Load balancers", "rolled back", "KIAC", "24/25", "UPDATE_ROLLBACK_COMPLETE"]);
         assert_in_order(&text, &["Certificates", "www.sweden.example", "shops/sweden (discovered)", "draining until"]);
         assert_in_order(&text, &["CREATE_FAILED", "root cause", "Cause: ", "TooManyCertificates", "Next: KIAC"]);
     }

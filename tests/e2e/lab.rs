@@ -1,15 +1,15 @@
 //! A control plane for one test. kubectl acts as `admin`, and albscope as `viewer`.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
+use crate::keeper::Keeper;
 use crate::report::Report;
 use crate::terminal::Terminal;
 
@@ -17,9 +17,7 @@ const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab/cluster");
 pub const READ: &[&str] = &["get", "list", "watch"];
 
 pub struct Lab {
-    /// Tears the lab down when its standard input closes, so even a killed test leaves nothing running.
-    keeper: Child,
-    folder: TempDir,
+    keeper: Keeper,
 }
 
 impl Lab {
@@ -27,24 +25,16 @@ impl Lab {
         // Labs that start together could pick the same free ports.
         static STARTING: Mutex<()> = Mutex::new(());
         let _turn = STARTING.lock();
-
-        let folder = tempfile::tempdir().unwrap();
-        let mut script = Command::new(SCRIPT);
-        let keeper = script.arg("hold").arg(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut lab = Self { keeper: keeper.unwrap(), folder };
-        let mut kubeconfig = String::new();
-        BufReader::new(lab.keeper.stdout.take().unwrap()).read_line(&mut kubeconfig).unwrap();
-        assert!(!kubeconfig.is_empty(), "the lab did not start");
-        lab
+        Self { keeper: Keeper::start(SCRIPT, &["hold"]) }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.keeper.folder().join(name)
     }
 
     /// One of the script's `crash`, `revive`, `freeze` and `thaw`.
     pub fn server(&self, action: &str) {
-        assert!(Command::new(SCRIPT).arg(action).arg(self.folder.path()).status().unwrap().success());
+        assert!(Command::new(SCRIPT).arg(action).arg(self.keeper.folder()).status().unwrap().success());
     }
 
     /// Splits `line` at spaces.
@@ -54,7 +44,7 @@ impl Lab {
             .args(line.split(' '))
             .current_dir(env!("CARGO_MANIFEST_DIR"))
             .env("KUBECONFIG", self.path("admin.kubeconfig"))
-            .env("HOME", self.folder.path())
+            .env("HOME", self.keeper.folder())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -93,7 +83,7 @@ impl Lab {
         command
             .args(args)
             .env_clear()
-            .env("HOME", self.folder.path())
+            .env("HOME", self.keeper.folder())
             .env("KUBECONFIG", self.path("viewer.kubeconfig"));
         command.envs([
             ("PATH", "/usr/bin:/bin"),
@@ -148,13 +138,6 @@ impl Lab {
         let text = fs::read_to_string(&path).unwrap();
         assert!(text.contains(from));
         fs::write(path, text.replace(from, to)).unwrap();
-    }
-}
-
-impl Drop for Lab {
-    fn drop(&mut self) {
-        // Waiting closes its standard input first.
-        let _ = self.keeper.wait();
     }
 }
 

@@ -1,12 +1,16 @@
-//! The real binary against a real etcd and kube-apiserver, which `tests/lab/cluster` starts on loopback.
+//! The real binary against a real etcd and kube-apiserver, which `tests/lab/cluster` starts on loopback,
+//! and against the AWS emulators of `tests/lab/aws`.
 //!
 //! Run with `cargo test --test e2e -- --ignored`.
 
 #![cfg(unix)]
 
 mod audit;
+mod aws;
 mod connection;
+mod emulator;
 mod incident;
+mod keeper;
 mod lab;
 mod permissions;
 mod report;

@@ -18,16 +18,32 @@ impl Report {
         Self { status: output.status.code().unwrap(), json }
     }
 
-    fn list(&self, name: &str) -> impl Iterator<Item = &Value> {
+    pub fn list(&self, name: &str) -> impl Iterator<Item = &Value> {
         self.json[name].as_array().unwrap().iter()
     }
 
     #[track_caller]
-    pub fn group(&self, name: &str) -> &Value {
-        let Some(group) = self.list("groups").find(|group| group["name"] == name) else {
-            panic!("no group {name}: {:#}", self.json)
+    fn find(&self, list: &str, key: &str, value: &str) -> &Value {
+        let Some(found) = self.list(list).find(|entry| entry[key] == value) else {
+            panic!("no {value} in {list}: {:#}", self.json)
         };
-        group
+        found
+    }
+
+    #[track_caller]
+    pub fn named(&self, list: &str, name: &str) -> &Value {
+        self.find(list, "name", name)
+    }
+
+    #[track_caller]
+    pub fn group(&self, name: &str) -> &Value {
+        self.named("groups", name)
+    }
+
+    /// The first with this code.
+    #[track_caller]
+    pub fn finding(&self, code: &str) -> &Value {
+        self.find("findings", "code", code)
     }
 
     /// Errors and warnings.
