@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use aws_sdk_elasticloadbalancingv2::error::ProvideErrorMetadata;
+use aws_sdk_elasticloadbalancingv2::operation::describe_target_groups::DescribeTargetGroupsOutput;
 use aws_sdk_elasticloadbalancingv2::types as wire;
 use itertools::Itertools;
 
@@ -84,7 +86,18 @@ fn narrowed(mut batch: Vec<String>, complaint: &str) -> Vec<Vec<String>> {
 
 pub(super) async fn target_groups(sdk: &Sdk, load_balancer: Option<&str>) -> Result<Vec<TargetGroup>, AwsError> {
     let request = sdk.elb.describe_target_groups().set_load_balancer_arn(load_balancer.map(Into::into));
-    let send = |marker| request.clone().page_size(PAGE_SIZE).set_marker(marker).send();
+    // Having no target groups must not pass for the load balancer's being gone.
+    let send = |marker| {
+        let page = request.clone().page_size(PAGE_SIZE).set_marker(marker).send();
+        async {
+            match page.await {
+                Err(error) if error.code() == Some("TargetGroupNotFound") => {
+                    Ok(DescribeTargetGroupsOutput::builder().build())
+                }
+                outcome => outcome,
+            }
+        }
+    };
     let all = sdk.pages(Operation::DescribeTargetGroups, send, |page| (page.target_groups, page.next_marker)).await?;
     Ok(all.into_iter().filter_map(target_group).unique_by(|group| group.arn.clone()).collect())
 }

@@ -150,6 +150,14 @@ async fn a_listener_that_vanishes_does_not_take_its_load_balancer_along() {
 }
 
 #[tokio::test]
+async fn a_load_balancer_without_target_groups_has_not_vanished() {
+    let refusing = |code| Server::start(move |request, _| request.refuse(400, code, "not found"));
+    assert_eq!(refusing("TargetGroupNotFound").await.sdk().target_groups(Some("alb")).await, Ok(Vec::new()));
+    let gone = refusing("LoadBalancerNotFound").await.sdk().target_groups(Some("alb")).await;
+    assert_eq!(gone.unwrap_err().kind, AwsErrorKind::NotFound);
+}
+
+#[tokio::test]
 async fn a_short_summary_is_described_once_for_each_edition() {
     let server = Server::start(|request, n| match request.field("CertificateArn").as_deref() {
         None => request.answer(json!({"CertificateSummaryList": [
