@@ -106,6 +106,11 @@ impl Usage {
         [self.certificates, self.rules, self.target_groups]
     }
 
+    /// The target groups without a healthy target.
+    pub fn down(&self) -> impl Iterator<Item = &BackendHealth> {
+        self.backends.iter().filter(|backend| backend.condition() == Condition::Unhealthy)
+    }
+
     /// `None` until every target group has been read.
     pub fn headcount(&self) -> Option<Headcount> {
         self.backends.iter().try_fold(Headcount::default(), |sum, backend| {
@@ -202,6 +207,20 @@ impl StackReport {
         let own = self.stack.reason.as_deref().filter(|_| !self.stack.status.is_good());
         self.root_cause.as_ref().and_then(|event| event.reason.as_deref()).or(own)
     }
+
+    /// [`Self::reason`] for people. It is empty if there is none.
+    pub fn cause(&self) -> Cow<'_, str> {
+        without_request(self.reason().unwrap_or_default())
+    }
+}
+
+/// CloudFormation ends a service's refusal with details of the request, of which only the code says anything.
+fn without_request(reason: &str) -> Cow<'_, str> {
+    let short = || {
+        let (words, details) = reason.strip_suffix(')')?.rsplit_once(" (Service: ")?;
+        Some(format!("{words} ({})", details.split_once("Error Code: ")?.1.split(';').next()?))
+    };
+    short().map_or(reason.into(), Into::into)
 }
 
 impl Validity {
@@ -224,6 +243,13 @@ impl Validity {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cause_loses_only_the_details_of_its_request() {
+        let refusal = "Full (Service: ELB; Status Code: 400; Error Code: TooManyCertificates; Request ID: 1)";
+        assert_eq!(without_request(refusal), "Full (TooManyCertificates)");
+        assert_eq!(without_request("Full (Service: ELB) for now"), "Full (Service: ELB) for now");
+    }
 
     #[test]
     fn a_gauge_counts_what_is_asked_for_and_doubts_an_assumed_limit() {

@@ -9,7 +9,7 @@ use super::Audit;
 use crate::diagnose::{AlbReport, Attachment, AwsReport, Condition, Gauge, Need, StackReport, Usage, Validity};
 use crate::model::Lookup;
 use crate::model::aws::{Certificate, StackEvent};
-use crate::text::{clip, some_of};
+use crate::text::{clip, count, some_of};
 
 const UNKNOWN: &str = "unknown";
 
@@ -42,7 +42,7 @@ fn load_balancers(albs: &[&AlbReport], now: Timestamp) -> Section {
             gauge(|usage| usage.certificates),
             gauge(|usage| usage.rules),
             gauge(|usage| usage.target_groups),
-            known(alb.usage.as_ref().and_then(Usage::headcount).map(|count| count.to_string())),
+            known(alb.usage.as_ref().and_then(health)),
             alb.stack.as_ref().map(|report| report.stack.status.to_string()).unwrap_or_default(),
         ]
     };
@@ -59,9 +59,18 @@ fn load_balancers(albs: &[&AlbReport], now: Timestamp) -> Section {
     }
 }
 
+/// A target group without any target would not show in the headcount.
+fn health(usage: &Usage) -> Option<String> {
+    let targets = usage.headcount()?;
+    Some(match usage.down().count() {
+        0 => targets.to_string(),
+        groups => format!("{targets}, {} down", count(groups, "group")),
+    })
+}
+
 /// First those that are needed and were not seen on any ALB; then each ALB's.
 fn certificates(aws: &AwsReport, albs: &[&AlbReport], now: Timestamp) -> Section {
-    let row = |alb: &str, role: String, arn: &str, lookup: &Lookup<Arc<Certificate>>, needs: &[Need]| {
+    let row = |alb: &str, role: &str, arn: &str, lookup: &Lookup<Arc<Certificate>>, purpose: String| {
         let found = lookup.clone().found();
         let expiry = found.as_ref().and_then(|it| it.not_after).map(|end| end.strftime("%F").to_string());
         vec![
@@ -69,28 +78,25 @@ fn certificates(aws: &AwsReport, albs: &[&AlbReport], now: Timestamp) -> Section
             found.as_ref().map_or_else(|| arn.rsplit(':').next().unwrap_or(arn).into(), |it| some_of(&it.domains)),
             Validity::of(lookup, now).to_string(),
             expiry.unwrap_or_default(),
-            role,
-            users(needs),
+            role.to_owned(),
+            purpose,
         ]
     };
     let nowhere = if aws.is_read_in_full() { "none" } else { UNKNOWN };
     let unplaced = aws.certificates.iter().filter(|it| it.load_balancers.is_empty());
-    let mut rows =
-        unplaced.map(|it| row(nowhere, String::new(), &it.arn, &it.certificate, &it.needed_by)).collect_vec();
+    let mut rows = unplaced.map(|it| row(nowhere, "", &it.arn, &it.certificate, users(&it.needed_by))).collect_vec();
     for alb in albs {
         let attachments = alb.usage.iter().flat_map(|usage| &usage.attachments);
-        let own = attachments.map(|it| row(&alb.balancer.name, role(it), &it.arn, &it.certificate, &it.needed_by));
+        let own = attachments.map(|it| row(&alb.balancer.name, it.role(), &it.arn, &it.certificate, purpose(it)));
         rows.extend(own.sorted());
     }
     let columns = &["ALB", "Domains", "State", "Expires", "As", "Needed by"];
     Section { title: "Certificates".into(), columns, rows, notes: Vec::new() }
 }
 
-fn role(attachment: &Attachment) -> String {
-    match attachment.draining_until {
-        Some(until) => format!("{}, draining until {}", attachment.role(), until.strftime("%FT%RZ")),
-        None => attachment.role().into(),
-    }
+fn purpose(attachment: &Attachment) -> String {
+    let draining = attachment.draining_until.map(|until| format!("draining until {}", until.strftime("%FT%TZ")));
+    [users(&attachment.needed_by)].into_iter().filter(|users| !users.is_empty()).chain(draining).join("; ")
 }
 
 fn users(needs: &[Need]) -> String {
@@ -112,7 +118,7 @@ fn stack(report: &StackReport) -> Section {
     };
     let notes = [
         report.events.is_none().then(|| "Its events have not been read.".to_owned()),
-        report.reason().map(|reason| format!("Cause: {}", clip(reason, 500))),
+        report.reason().map(|_| format!("Cause: {}", clip(&report.cause(), 500))),
         report.outlook.as_ref().map(|outlook| format!("Next: {outlook}")),
     ];
     Section {

@@ -34,7 +34,7 @@ pub struct Page {
     /// The lines, and the width for which they were laid out.
     layout: Option<(u16, Vec<Phrase>)>,
     filter: Option<Filter>,
-    /// `None` until it is first drawn, when it opens on the first highlighted line.
+    /// `None` until it is first drawn, when it opens with the first highlighted line well in sight.
     top: Option<usize>,
     height: usize,
 }
@@ -108,7 +108,7 @@ impl View for Page {
         self.height = inside.height.into();
         let opening = || {
             let highlighted = lines.iter().position(|line| line.has(Role::Highlight)).unwrap_or(0);
-            highlighted.saturating_sub(self.height / 2)
+            if highlighted < self.height * 3 / 4 { 0 } else { highlighted - self.height / 2 }
         };
         let top = self.top.unwrap_or_else(opening).min(lines.len().saturating_sub(self.height));
         let bottom = lines.len().min(top + self.height);

@@ -1,6 +1,10 @@
 //! How states and times read on the screen. Each has a glyph and a word, so colour is never needed.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
 
 use super::phrase::Phrase;
 use super::port::Link;
@@ -107,4 +111,13 @@ pub fn date(at: Timestamp) -> String {
 
 pub fn age(since: Option<Timestamp>, now: Timestamp) -> Phrase {
     since.map(|since| Phrase::muted(span(now.duration_since(since)))).unwrap_or_default()
+}
+
+/// For a table's cell. KIAC's stacks have names of some 70 characters, whose first 28 are all alike.
+pub fn with_short_names(text: &str) -> Cow<'_, str> {
+    static STACK: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = "kube-ingress-aws-controller-([[:alnum:]-]+-[0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    STACK.replace_all(text, "…$1…")
 }

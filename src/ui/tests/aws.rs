@@ -98,9 +98,10 @@ fn an_empty_list_says_whether_it_is_being_read_or_cannot_be() {
     });
     let mut operator = Operator::new(failed);
     operator.resize(300, 24).is_on("blocked");
-    for key in ["a", "t", "s"] {
+    for key in ["a", "s"] {
         operator.press(key).sees("does not mean that there are none").sees("aws sso login");
     }
+    operator.press("t").is_on("? unknown").is_on("none seen").misses("✓ valid").misses("on no ALB");
 }
 
 #[test]

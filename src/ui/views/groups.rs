@@ -87,7 +87,8 @@ impl Row {
     fn problem(&self) -> Phrase {
         let summary = self.report.summary.as_str();
         let rest = evidence::worst(&self.report).map(|finding| evidence::without_culprit(summary, finding));
-        Phrase::new(if self.report.state == State::Ready { Role::Muted } else { Role::Text }, rest.unwrap_or(summary))
+        let role = if self.report.state == State::Ready { Role::Muted } else { Role::Text };
+        Phrase::new(role, words::with_short_names(rest.unwrap_or(summary)))
     }
 
     /// Both in one cell. A group of one is named after its culprit already, and the summary of a
@@ -110,7 +111,7 @@ impl Listing for Groups {
         vec![
             C::new("STATE", |row, _| words::state(row.report.state))
                 .sorts(Sort::Status, |a, b| a.badness.cmp(&b.badness)),
-            C::new("GROUP", |row, _| Phrase::new(Role::Strong, &row.report.group.id))
+            C::new("GROUP", |row, _| Phrase::new(Role::Strong, words::with_short_names(&row.report.group.id.name)))
                 .sorts(Sort::Name, |a, b| a.report.group.id.cmp(&b.report.group.id))
                 .shrinks(),
             C::new("OWNER", |row, _| Phrase::muted(row.report.group.id.owner)).needs(ROOMY),

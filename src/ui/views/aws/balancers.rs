@@ -18,6 +18,7 @@ use crate::ui::table::{Column, Listing, Table};
 use crate::ui::theme::Role;
 use crate::ui::view::{Attention, Context, Outcome, View};
 use crate::ui::views::{evidence, group};
+use crate::ui::words;
 
 /// From this width the bars are longer, and the stack has a column.
 const ROOMY: u16 = 124;
@@ -44,14 +45,20 @@ impl Row {
         gauges.map(|gauge| gauge.used * 1000 / gauge.limit.max(1)).max()
     }
 
-    /// The target groups without a healthy target.
     fn down(&self) -> impl Iterator<Item = &str> {
-        let backends = self.alb.usage.iter().flat_map(|usage| &usage.backends);
-        backends.filter(|backend| backend.condition() == Condition::Unhealthy).map(|backend| backend.label.as_str())
+        self.alb.usage.iter().flat_map(Usage::down).map(|backend| backend.label.as_str())
     }
 
+    fn headcount(&self) -> Phrase {
+        marks::headcount(self.alb.usage.as_ref().and_then(Usage::headcount), false)
+    }
+
+    /// A target group without any target would not show in the headcount.
     fn health(&self) -> Phrase {
-        marks::headcount(self.alb.usage.as_ref().and_then(Usage::headcount), self.down().next().is_some())
+        match self.down().count() {
+            0 => self.headcount(),
+            groups => Phrase::new(Role::Warning, format_args!("{groups} TG down")),
+        }
     }
 
     fn stack(&self) -> Phrase {
@@ -77,11 +84,13 @@ impl Listing for Balancers {
             C::new("ALB", |row, _| Phrase::new(Role::Strong, &row.alb.balancer.name))
                 .sorts(Sort::Name, |a, b| a.alb.balancer.name.cmp(&b.alb.balancer.name))
                 .takes_the_rest(12),
-            C::new("GROUP", |row, _| row.group_name()).shrinks().needs(150),
+            C::new("GROUP", |row, _| Phrase::plain(words::with_short_names(&row.group_name().to_string())))
+                .shrinks()
+                .needs(150),
             C::new("OWNER", |row, _| Phrase::muted(row.alb.owner)).needs(96),
-            C::new("CERTS", |row, _| gauge(&row.alb, |usage| usage.certificates, 4)).below(ROOMY),
-            C::new("RULES", |row, _| gauge(&row.alb, |usage| usage.rules, 4)).below(ROOMY),
-            C::new("TGROUPS", |row, _| gauge(&row.alb, |usage| usage.target_groups, 4)).below(ROOMY),
+            C::new("CERTS", |row, _| gauge(&row.alb, |usage| usage.certificates, 3)).below(ROOMY),
+            C::new("RULES", |row, _| gauge(&row.alb, |usage| usage.rules, 3)).below(ROOMY),
+            C::new("TGROUPS", |row, _| gauge(&row.alb, |usage| usage.target_groups, 3)).below(ROOMY),
             C::new("CERTIFICATES", |row, _| gauge(&row.alb, |usage| usage.certificates, 8)).needs(ROOMY),
             C::new("RULES", |row, _| gauge(&row.alb, |usage| usage.rules, 8)).needs(ROOMY),
             C::new("TARGET GROUPS", |row, _| gauge(&row.alb, |usage| usage.target_groups, 8)).needs(ROOMY),
@@ -141,10 +150,10 @@ impl Listing for Balancers {
         }
         if let Some(stack) = stack {
             document.field("Stack", stacks::status(stack));
-            document.field("Cause", Phrase::plain(stack.reason().unwrap_or_default()));
+            document.field("Cause", Phrase::plain(stack.cause()));
         }
-        let down = row.down().next().map(|_| format!("none in {}", some_of(row.down())));
-        document.field("Healthy", Phrase::joined([row.health(), Phrase::plain(down.unwrap_or_default())], " · "));
+        document.field("Healthy", row.headcount());
+        document.field("Down", Phrase::new(Role::Warning, some_of(row.down())));
         let unseen = Phrase::muted(if row.group.is_none() { "no Ingress in sight" } else { "" });
         document.field("Group", Phrase::joined([row.group_name(), Phrase::muted(owner), unseen], " · "));
         document.field("Address", Phrase::plain(&balancer.dns_name));

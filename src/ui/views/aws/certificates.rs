@@ -105,7 +105,7 @@ impl Row {
     fn albs(&self) -> Phrase {
         let first = self.places.first().map(|(alb, _)| Phrase::plain(&alb.balancer.name));
         match self.places.len() {
-            ..=1 => first.unwrap_or_default(),
+            ..=1 => first.unwrap_or_else(|| Phrase::muted("none seen")),
             many => Phrase::plain(format_args!("{many} ALBs")),
         }
     }
@@ -132,9 +132,11 @@ impl Listing for Certificates {
 
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
-        let (place, source_from) = match self.on {
-            Some(_) => (C::new("AS", |row, _| Phrase::plain(row.places.iter().map(|(_, it)| it.role()).join(""))), 96),
-            None => (C::new("ALB", |row, _| row.albs()).shrinks(), 116),
+        let (place, source_from, users_from) = match self.on {
+            Some(_) => {
+                (C::new("AS", |row, _| Phrase::plain(row.places.iter().map(|(_, it)| it.role()).join(""))), 96, 0)
+            }
+            None => (C::new("ALB", |row, _| row.albs()).shrinks(), 116, 90),
         };
         vec![
             C::new("STATE", |row, _| row.state())
@@ -145,7 +147,7 @@ impl Listing for Certificates {
                 .right_aligned(),
             place,
             C::new("SOURCE", |row, _| row.source()).needs(source_from),
-            C::new("NEEDED BY", |row, cx| row.users(cx.now)).shrinks(),
+            C::new("NEEDED BY", |row, cx| row.users(cx.now)).shrinks().needs(users_from),
         ]
     }
 
@@ -194,7 +196,7 @@ impl Listing for Certificates {
         document.field("Domains", Phrase::plain(row.domains().join(", ")));
         let date = Phrase::plain(row.expiry().map(words::date).unwrap_or_default());
         document.field("Expires", Phrase::joined([date, row.expires(cx.now)], " · "));
-        document.list("On", row.places.iter().take(MOST_LISTED).map(|(alb, it)| place(alb, it)));
+        document.list("On", row.places.iter().take(MOST_LISTED).map(|(alb, it)| place(alb, it, cx.now)));
         for (explicit, how) in [(true, "explicit"), (false, "discovered")] {
             let users = row.needed_by.iter().filter(|need| need.explicit == explicit).map(|need| &need.ingress);
             if let users @ [_, ..] = &users.collect_vec()[..] {
@@ -225,13 +227,15 @@ fn places(alb: &Arc<AlbReport>) -> impl Iterator<Item = Place> {
     alb.usage.iter().flat_map(|usage| &usage.attachments).map(|attachment| (alb.clone(), attachment.clone()))
 }
 
-fn place(alb: &AlbReport, attachment: &Attachment) -> Phrase {
+fn place(alb: &AlbReport, attachment: &Attachment, now: Timestamp) -> Phrase {
     let role = match (attachment.is_default, attachment.is_listed) {
         (true, true) => "default and SNI",
         _ => attachment.role(),
     };
     let ports = Phrase::muted(format_args!("{role} on {}", attachment.ports.iter().format(", ")));
-    let until = attachment.draining_until.map(|until| format!("draining until {}", words::clock(until)));
+    let until = attachment
+        .draining_until
+        .map(|until| format!("{} {}", if until > now { "draining until" } else { "drained at" }, words::clock(until)));
     Phrase::joined(
         [Phrase::plain(&alb.balancer.name), ports, Phrase::new(Role::Pending, until.unwrap_or_default())],
         " · ",

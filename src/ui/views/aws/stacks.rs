@@ -31,11 +31,11 @@ impl Listing for Stacks {
         type C = Column<Arc<StackReport>>;
         vec![
             C::new("STATE", |row, _| brief_status(row)).sorts(Sort::Status, |a, b| a.condition().cmp(&b.condition())),
-            C::new("STACK", |row, _| Phrase::new(Role::Strong, &row.stack.name))
+            C::new("STACK", |row, _| Phrase::new(Role::Strong, words::with_short_names(&row.stack.name)))
                 .sorts(Sort::Name, |a, b| a.stack.name.cmp(&b.stack.name))
                 .shrinks(),
             C::new("OWNER", |row, _| Phrase::muted(row.owner)).needs(96),
-            C::new("CAUSE", |row, _| Phrase::plain(row.reason().unwrap_or_default())).takes_the_rest(30).needs(96),
+            C::new("CAUSE", |row, _| Phrase::plain(row.cause())).takes_the_rest(20),
             C::new("CHANGED", |row, cx| words::age(Some(row.stack.changed), cx.now))
                 .sorts(Sort::Age, |a, b| b.stack.changed.cmp(&a.stack.changed))
                 .right_aligned(),
@@ -101,8 +101,10 @@ pub fn story(report: &StackReport, cx: &Context) -> Document {
     let mut document = Document::default();
     let began = format!(" · began {} ago", span(cx.now.duration_since(report.stack.changed)));
     document.field("Status", status(report).and(Role::Muted, began));
-    document.field("Cause", Phrase::new(Role::Strong, report.reason().unwrap_or_default()));
+    document.field("Cause", Phrase::new(Role::Strong, report.cause()));
     document.field("Next", Phrase::plain(report.outlook.as_deref().unwrap_or_default()));
+    let retry = report.group.as_ref().and_then(|id| cx.group(id)?.retry);
+    document.field("Retry", retry.map(|retry| words::retry(&retry, cx)).unwrap_or_default());
     document.blank();
     match &report.events {
         None => document.field("Timeline", marks::unknown().and(Role::Muted, " · its events have not been read")),
@@ -127,8 +129,9 @@ fn step(document: &mut Document, event: &StackEvent, report: &StackReport) {
     let line = Phrase::new(role, format_args!("{glyph} {status}")).and(Role::Text, format_args!(" {subject} "));
     let time = Phrase::muted(event.at.strftime("%H:%M:%S "));
     document.hanging(time, if is_cause { line.and(Role::Highlight, "← root cause") } else { line });
-    // The root cause's is at the top.
-    if let Some(reason) = event.reason.as_ref().filter(|_| !is_cause && !event.opens_operation()) {
+    // The root cause's reason is at the top, and the stack's own only names that resource again.
+    let repeats = |reason: &str| report.root_cause.as_ref().is_some_and(|cause| reason.contains(&cause.logical_id));
+    if let Some(reason) = event.reason.as_ref().filter(|it| !is_cause && !event.opens_operation() && !repeats(it)) {
         document.hanging(Document::label("").and(Role::Text, "  "), Phrase::muted(reason));
     }
 }
