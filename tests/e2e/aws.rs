@@ -185,6 +185,8 @@ fn without_aws_the_cluster_is_still_diagnosed() {
     };
     check(&dead, "failed", "Check the network");
     check(&anonymous, "no-credentials", "aws sso login");
+    let mistyped = Report::of(&mut dead(&["audit", "-o", "json", "--profile", "prdo"]));
+    assert!(mistyped.json["unchecked"].to_string().contains("there is no profile prdo"), "{:#}", mistyped.json);
 }
 
 /// Makes an ALB with an HTTPS listener, whose default certificate is the first. Returns its address.

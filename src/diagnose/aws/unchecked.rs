@@ -77,9 +77,13 @@ fn remedy(error: &AwsError, scope: &AwsScope) -> String {
     let (action, message) = (error.action, clip(error.message.trim_end_matches('.'), 300));
     match &error.kind {
         AwsErrorKind::NoRegion => "No region is set, and none was detected: pass --region, or --no-aws.".into(),
-        AwsErrorKind::NoCredentials => format!(
-            "No credentials were found: run `aws sso login{profile}` or `aws configure{profile}`, or pass --profile or --no-aws."
-        ),
+        AwsErrorKind::NoCredentials => {
+            // Such as a mistyped profile, which no login would mend.
+            let why = message.split_once(": ").map(|(_, why)| format!(" ({why})")).unwrap_or_default();
+            format!(
+                "No credentials were found{why}: run `aws sso login{profile}` or `aws configure{profile}`, or pass --profile or --no-aws."
+            )
+        }
         AwsErrorKind::Expired => {
             format!("The login has expired or is not valid: run `aws sso login{profile}`, or renew the access keys.")
         }
