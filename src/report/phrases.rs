@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::Audit;
 use crate::diagnose::{Certainty, Effect, Finding, GroupReport, Retry, Severity, State};
 use crate::model::objects::Event;
-use crate::model::{Kind, Member};
+use crate::model::{Kind, Member, Owner};
 use crate::text::{clip, count, quoted, some_of, span};
 
 const MAX_SIDES: usize = 8;
@@ -39,7 +39,7 @@ pub fn about_group(report: &GroupReport, now: Timestamp) -> Vec<Detail> {
         ("status", if told_below { String::new() } else { report.summary.clone() }),
         ("blocked by", some_of(&culprits)),
         ("waiting", some_of(waiting)),
-        ("next attempt", report.retry.map(|retry| next_attempt(retry, now)).unwrap_or_default()),
+        ("next attempt", report.retry.map(|retry| next_attempt(retry, report.group.id.owner, now)).unwrap_or_default()),
     ];
     details.into_iter().filter(|(_, text)| !text.is_empty()).collect()
 }
@@ -70,14 +70,15 @@ fn owners_word(event: &Event, now: Timestamp) -> String {
     format!("{}{age}: {}", event.reason, clip(&event.message, 500))
 }
 
-fn next_attempt(retry: Retry, now: Timestamp) -> String {
+fn next_attempt(retry: Retry, owner: Owner, now: Timestamp) -> String {
     let (at, wait) = (retry.at.strftime("%FT%TZ"), span(retry.at.duration_since(now)));
     let failures = retry.failures.map(|n| format!(", after {}", count(n as usize, "failure"))).unwrap_or_default();
+    let basis = if owner == Owner::Kiac { "KIAC's polling interval" } else { "the Events cannot tell" };
     match retry.certainty {
         Certainty::Estimated if retry.at <= now => format!("due since {at} (estimate{failures})"),
         Certainty::Estimated => format!("in about {wait}, at {at} (estimate{failures})"),
-        Certainty::UpperBound if retry.at <= now => format!("was due by {at} (upper bound; the Events cannot tell)"),
-        Certainty::UpperBound => format!("within {wait}, by {at} (upper bound; the Events cannot tell)"),
+        Certainty::UpperBound if retry.at <= now => format!("was due by {at} (upper bound; {basis})"),
+        Certainty::UpperBound => format!("within {wait}, by {at} (upper bound; {basis})"),
     }
 }
 
@@ -108,7 +109,9 @@ mod tests {
     #[test]
     fn a_retry_is_never_stated_as_a_fact() {
         let second = |n| Timestamp::from_second(n).unwrap();
-        let phrase = |at, certainty| next_attempt(Retry { at: second(at), failures: Some(15), certainty }, second(60));
+        let phrase = |at, certainty| {
+            next_attempt(Retry { at: second(at), failures: Some(15), certainty }, Owner::Lbc, second(60))
+        };
         assert_eq!(
             phrase(185, Certainty::Estimated),
             "in about 2m05s, at 1970-01-01T00:03:05Z (estimate, after 15 failures)"

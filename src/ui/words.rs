@@ -11,6 +11,7 @@ use super::port::Link;
 use super::theme::Role;
 use super::view::Context;
 use crate::diagnose::{Certainty, Effect, Retry, Severity, State};
+use crate::model::Owner;
 use crate::text::{count, span};
 
 /// An attempt takes a moment, and so does its Event.
@@ -89,13 +90,14 @@ pub fn countdown(retry: &Retry, cx: &Context) -> Phrase {
 }
 
 /// The countdown, and how far to trust it.
-pub fn retry(retry: &Retry, cx: &Context) -> Phrase {
+pub fn retry(retry: &Retry, owner: Owner, cx: &Context) -> Phrase {
     let at = clock(retry.at);
     let after = retry.failures.map(|n| format!(", after {}", count(n as usize, "failure"))).unwrap_or_default();
     let basis = match (Outlook::of(retry, cx), retry.certainty) {
         (Outlook::Unseen, _) => format!("expected by {at}, but the data is stale"),
         (Outlook::Overdue, _) => format!("expected by {at}, but no Event has shown an attempt"),
         (_, Certainty::Estimated) => format!("estimated for {at}{after}"),
+        (_, Certainty::UpperBound) if owner == Owner::Kiac => format!("by {at}, at KIAC's next poll"),
         (_, Certainty::UpperBound) => format!("by {at} at the latest; the Events cannot tell when"),
     };
     countdown(retry, cx).and(Role::Muted, format_args!(" · {basis}"))

@@ -70,7 +70,7 @@ fn document(offered: &[&Binding]) -> Document {
     ];
     let countdowns = [
         (mark("~3m12s"), "the next attempt, estimated from the controller's Events"),
-        (mark("≤16m40s"), "the Events cannot tell: the attempt comes by then"),
+        (mark("≤16m40s"), "the moment is not known: the attempt comes by then"),
         (Phrase::new(Role::Warning, "overdue"), "the time has passed, and no Event has shown an attempt"),
     ];
     let gauges = [

@@ -60,7 +60,7 @@ pub fn waiting(report: &GroupReport) -> Vec<&Member> {
 /// When the next attempt comes; or, where one is awaited, that there is no telling.
 pub fn retry(report: &GroupReport, cx: &Context) -> Phrase {
     match (&report.retry, worst(report)) {
-        (Some(retry), _) => words::retry(retry, cx),
+        (Some(retry), _) => words::retry(retry, report.group.id.owner, cx),
         (None, Some(finding)) if is_frozen(report) => {
             // The summary may go on to say why.
             let why = without_culprit(&report.summary, finding).strip_prefix(&finding.message);

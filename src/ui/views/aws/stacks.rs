@@ -104,7 +104,7 @@ pub fn story(report: &StackReport, cx: &Context) -> Document {
     document.field("Cause", Phrase::new(Role::Strong, report.cause()));
     document.field("Next", Phrase::plain(report.outlook.as_deref().unwrap_or_default()));
     let retry = report.group.as_ref().and_then(|id| cx.group(id)?.retry);
-    document.field("Retry", retry.map(|retry| words::retry(&retry, cx)).unwrap_or_default());
+    document.field("Retry", retry.map(|retry| words::retry(&retry, report.owner, cx)).unwrap_or_default());
     document.blank();
     match &report.events {
         None => document.field("Timeline", marks::unknown().and(Role::Muted, " · its events have not been read")),
