@@ -71,9 +71,10 @@ def capture(command: list[str], size: str, keys: list[str]) -> str:
         tmux("new-session", "-d", "-x", columns, "-y", lines, *command)
         try:
             deadline = time.monotonic() + 20
-            while "STATE" not in tmux("capture-pane", "-p"):
+            # The data's age shows once all of AWS has been read.
+            while not re.search(r"\ds old", tmux("capture-pane", "-p")):
                 if time.monotonic() > deadline:
-                    sys.exit("the console showed no groups")
+                    sys.exit("the demo did not finish loading")
                 time.sleep(0.1)
             for key in keys:
                 tmux("send-keys", key)
