@@ -1,12 +1,17 @@
 //! How states and times read on the screen. Each has a glyph and a word, so colour is never needed.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
 
 use super::phrase::Phrase;
 use super::port::Link;
 use super::theme::Role;
 use super::view::Context;
 use crate::diagnose::{Certainty, Effect, Retry, Severity, State};
+use crate::model::Owner;
 use crate::text::{count, span};
 
 /// An attempt takes a moment, and so does its Event.
@@ -85,13 +90,14 @@ pub fn countdown(retry: &Retry, cx: &Context) -> Phrase {
 }
 
 /// The countdown, and how far to trust it.
-pub fn retry(retry: &Retry, cx: &Context) -> Phrase {
+pub fn retry(retry: &Retry, owner: Owner, cx: &Context) -> Phrase {
     let at = clock(retry.at);
     let after = retry.failures.map(|n| format!(", after {}", count(n as usize, "failure"))).unwrap_or_default();
     let basis = match (Outlook::of(retry, cx), retry.certainty) {
         (Outlook::Unseen, _) => format!("expected by {at}, but the data is stale"),
         (Outlook::Overdue, _) => format!("expected by {at}, but no Event has shown an attempt"),
         (_, Certainty::Estimated) => format!("estimated for {at}{after}"),
+        (_, Certainty::UpperBound) if owner == Owner::Kiac => format!("by {at}, at KIAC's next poll"),
         (_, Certainty::UpperBound) => format!("by {at} at the latest; the Events cannot tell when"),
     };
     countdown(retry, cx).and(Role::Muted, format_args!(" · {basis}"))
@@ -107,4 +113,13 @@ pub fn date(at: Timestamp) -> String {
 
 pub fn age(since: Option<Timestamp>, now: Timestamp) -> Phrase {
     since.map(|since| Phrase::muted(span(now.duration_since(since)))).unwrap_or_default()
+}
+
+/// For a table's cell. KIAC's stacks have names of some 70 characters, whose first 28 are all alike.
+pub fn with_short_names(text: &str) -> Cow<'_, str> {
+    static STACK: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = "kube-ingress-aws-controller-([[:alnum:]-]+-[0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    STACK.replace_all(text, "…$1…")
 }
