@@ -64,7 +64,7 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
             let code = explain::find(&name)?;
             output::print(|out| explain::one(out, code, output::palette()))?;
         }
-        Some(Command::IamPolicy { act }) => output::print(|out| iam_policy::write(out, act))?,
+        Some(Command::IamPolicy) => output::print(|out| iam_policy::write(out, source.engine.act))?,
         Some(Command::Completions { shell }) => {
             // The generator panics if a write fails, so it writes to memory.
             let mut script = Vec::new();

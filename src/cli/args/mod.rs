@@ -74,19 +74,15 @@ pub enum Command {
     Plan(PlanArgs),
     /// Run the engine without a screen; it writes only with --act
     Run(LateFiles),
-    /// Print the smallest IAM policy that lets albscope read AWS
-    IamPolicy {
-        /// Also allow what reconciling takes
-        #[arg(long)]
-        act: bool,
-    },
+    /// Print the smallest IAM policy that lets albscope read AWS, or with --act reconcile
+    IamPolicy,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
     pub fn can_act(&self) -> bool {
-        matches!(self, Self::Run(_))
+        matches!(self, Self::IamPolicy | Self::Run(_))
     }
 }
 
