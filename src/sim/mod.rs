@@ -5,13 +5,15 @@ mod cluster;
 pub mod demo;
 mod kiac;
 mod lbc;
+#[cfg(test)]
+pub mod proof;
 mod recorder;
 mod store;
 
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use self::aws::{SimAws, names};
+use self::aws::{Records, SimAws, names};
 pub use self::cluster::SimCluster;
 pub use self::demo::Demo;
 #[cfg(test)]
@@ -51,12 +53,16 @@ impl Sim {
         self.aws.advance(now);
         let (mut cluster, mut account) = (self.cluster.lock(), self.aws.account());
         cluster.take_stopped().iter().for_each(|id| account.stop(id));
-        // As ExternalDNS would. Of several Ingresses with one host, the oldest has the record.
-        let newest_first = cluster.ingresses().sorted_by_key(|ingress| ingress.metadata.created).rev();
-        let records = newest_first.flat_map(|ingress| {
-            ingress.rule_hosts().filter_map(|host| Some((host.to_owned(), ingress.address()?.to_owned())))
-        });
-        account.set_records(records.collect());
+        // As ExternalDNS would: a record stays as it is while any Ingress asks for that.
+        let mut records = Records::new();
+        for ingress in cluster.ingresses() {
+            for (host, address) in ingress.rule_hosts().cartesian_product(ingress.address()) {
+                if !records.contains_key(host) || account.records().get(host).is_some_and(|it| it == address) {
+                    records.insert(host.to_owned(), address.to_owned());
+                }
+            }
+        }
+        account.set_records(records);
     }
 
     /// When something next changes by itself.

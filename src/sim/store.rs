@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use crate::model::{Coverage, Kind, Object, ObjectRef, Observation};
+use crate::model::{Coverage, Kind, Object, ObjectKey, ObjectRef, Observation};
 
 /// JSON documents, as the API would serve them, and the news that a watch would bring.
 #[derive(Default)]
@@ -64,7 +64,8 @@ impl Store {
     }
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.documents.values().map(|(_, object)| object).filter(move |object| object.kind() == kind)
+        let from_first = self.documents.range(ObjectRef::new(kind, ObjectKey::global(""))..);
+        from_first.take_while(move |(reference, _)| reference.kind == kind).map(|(_, (_, object))| object)
     }
 
     /// A complete list of every kind.

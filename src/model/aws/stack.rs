@@ -50,7 +50,16 @@ pub enum StackStatus {
 impl StackStatus {
     /// Whether an operation is running, so that the status changes by itself.
     pub fn is_busy(&self) -> bool {
-        *self != Self::ReviewInProgress && self.to_string().ends_with("_IN_PROGRESS")
+        use StackStatus::*;
+        match self {
+            CreateInProgress | RollbackInProgress | DeleteInProgress | ImportInProgress | ImportRollbackInProgress => {
+                true
+            }
+            UpdateInProgress | UpdateCompleteCleanupInProgress => true,
+            UpdateRollbackInProgress | UpdateRollbackCompleteCleanupInProgress => true,
+            Other(status) => status.ends_with("_IN_PROGRESS"),
+            _ => false,
+        }
     }
 
     /// Whether its latest operation went through.

@@ -26,9 +26,14 @@ impl Zone {
 }
 
 impl Account {
+    /// As last written.
+    pub fn records(&self) -> &Records {
+        self.zone.coming.back().map_or(&self.zone.seen, |(_, latest)| latest)
+    }
+
     /// Replaces all records. Clients go on getting the old ones for a while.
     pub fn set_records(&mut self, records: Records) {
-        if *self.zone.coming.back().map_or(&self.zone.seen, |(_, latest)| latest) != records {
+        if *self.records() != records {
             self.zone.coming.push_back((self.now + self.timing.dns, records));
         }
     }

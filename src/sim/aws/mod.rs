@@ -22,6 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 
 pub use self::client::{Reply, Response};
+pub use self::dns::Records;
 pub use self::knobs::{Faults, Timing};
 pub use self::state::*;
 

@@ -1,0 +1,203 @@
+//! What must hold once faults stop: every valid member is served, and nothing is left over.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::app::{App, key};
+use super::judge::{Case, Judge, group_of, is_calm, is_ours};
+use crate::model::aws::{CertificateStatus, tags};
+use crate::model::objects::{Ingress, StringMap};
+use crate::model::{Kind, ObjectKey, ObjectRef, Relocation};
+use crate::sim::Sim;
+use crate::sim::aws::{Account, Balancer, Reply, names};
+use crate::sim::cluster::Cluster;
+
+/// The world at one moment.
+struct Scene<'a> {
+    judge: &'a Judge,
+    cluster: &'a Cluster,
+    account: &'a Account,
+}
+
+impl Judge {
+    /// What the engine has yet to do, if anything.
+    pub fn shortfall(&self, sim: &Sim) -> Option<String> {
+        let scene = Scene { judge: self, cluster: &sim.cluster.lock(), account: &sim.aws.account() };
+        let of_member = |case: &Case| Some(format!("{}: {}", case.app.key, scene.member_shortfall(case)?));
+        self.cases.values().find_map(of_member).or_else(|| scene.leak())
+    }
+}
+
+impl Scene<'_> {
+    fn ingress(&self, app: &App) -> Option<&Ingress> {
+        self.cluster.ingresses().find(|it| *it.key() == app.key).map(|it| &**it)
+    }
+
+    fn exists(&self, kind: Kind, key: ObjectKey) -> bool {
+        self.cluster.store.get(&ObjectRef::new(kind, key)).is_some()
+    }
+
+    fn members(&self, group: &str) -> impl Iterator<Item = &App> {
+        self.judge.cases.values().map(|case| &case.app).filter(move |app| app.group == group)
+    }
+
+    fn home(&self, app: &App) -> Option<&Balancer> {
+        self.account.balancer_at(self.ingress(app)?.address()?).filter(|it| group_of(it) == Some(app.group))
+    }
+
+    /// Where it lives, and where it is moving to.
+    fn residences(&self, app: &App) -> Vec<&Balancer> {
+        let relocation = self.ingress(app).and_then(|ingress| Relocation::of(&ingress.metadata));
+        let ends = relocation.iter().flat_map(|it| [it.from, it.to]).map(|end| format!("-{end}")).collect_vec();
+        let is_end =
+            |it: &&Balancer| it.description.stack_name().is_some_and(|name| ends.iter().any(|end| name.ends_with(end)));
+        let of_group = self.account.load_balancers.values().filter(|it| group_of(it) == Some(app.group));
+        of_group.filter(|it| is_end(it) || self.has_rules(app, it)).chain(self.home(app)).collect()
+    }
+
+    fn has_rules(&self, app: &App, balancer: &Balancer) -> bool {
+        let rules = balancer.listeners.iter().flat_map(|it| &it.rules).filter(|it| !it.conditions.hosts.is_empty());
+        rules.filter_map(|it| self.account.tags(&it.arn)?.get(tags::INGRESS)).any(|it| it == app.key.as_str())
+    }
+
+    fn is_valid(&self, app: &App) -> bool {
+        let usable = |arn: &String| {
+            self.account.certificates.get(arn).is_some_and(|it| it.status == CertificateStatus::Issued)
+                && !self.account.unsupported.contains(arn)
+        };
+        let is_covered =
+            |host: &String| self.account.certificates.values().any(|it| it.covers(host) && usable(&it.arn));
+        let has_certificates = app.certificates.iter().all(usable) && app.hosts.iter().all(is_covered);
+        self.exists(Kind::IngressClass, ObjectKey::global(app.class))
+            && app.login.as_ref().is_none_or(|secret| app.is_secure() && self.exists(Kind::Secret, key(secret)))
+            && (has_certificates || !app.is_secure())
+            && app.settings.values().all(|value| !value.contains("garbled"))
+    }
+
+    /// Whether it asks for something that it cannot have while its siblings keep what they have.
+    fn is_in_conflict(&self, app: &App) -> bool {
+        let siblings = || self.members(app.group).filter(|other| other.key != app.key);
+        let disagrees = |other: &App| {
+            let (own, theirs) = (app.setting("inbound-cidrs"), other.setting("inbound-cidrs"));
+            // What one that is held back has deployed stays, whatever it asks for now.
+            let is_unknown = !self.is_valid(other)
+                && (own.is_some()
+                    || theirs.is_some()
+                    || !self.exists(Kind::IngressClass, ObjectKey::global(other.class)));
+            is_unknown || (own.is_some() && theirs.is_some() && own != theirs)
+        };
+        let party = || siblings().filter(|other| other.shares_host_with(app)).chain([app]);
+        let mut homes = party().flat_map(|it| self.residences(it)).unique_by(|it| &it.description.arn).collect_vec();
+        let is_split = homes.len() > 1
+            && party().filter_map(|it| self.home(it)).map(|it| &it.description.arn).unique().count() > 1;
+        if app.has_default_backend {
+            homes.extend(self.account.load_balancers.values().filter(|it| group_of(it) == Some(app.group)));
+        }
+        siblings().any(disagrees) || is_split || homes.into_iter().any(|balancer| self.lacks_room(app, balancer))
+    }
+
+    fn lacks_room(&self, app: &App, balancer: &Balancer) -> bool {
+        let attached = balancer.listeners.iter().flat_map(|it| &it.certificates).collect_vec();
+        let is_covered = |host: &&String| {
+            attached.iter().any(|arn| self.account.certificates.get(*arn).is_some_and(|it| it.covers(host)))
+        };
+        let missing = match &app.certificates[..] {
+            _ if !app.is_secure() => 0,
+            [] => app.hosts.iter().filter(|host| !is_covered(host)).count(),
+            named => named.iter().filter(|arn| !attached.contains(arn)).count(),
+        };
+        let rules = balancer.listeners.iter().flat_map(|it| &it.rules).count();
+        let quotas = self.account.quotas;
+        (missing > 0 && attached.len() + missing >= quotas.certificates) || rules + app.urls().len() + 2 > quotas.rules
+    }
+
+    fn is_excused(&self, app: &App) -> bool {
+        !self.is_valid(app) || self.is_in_conflict(app)
+    }
+
+    fn member_shortfall(&self, case: &Case) -> Option<String> {
+        let app = &case.app;
+        let is_claimed = self.ingress(app)?.metadata.finalizers.iter().any(|it| it.ends_with(app.group));
+        if is_claimed && case.is_served_without_login() {
+            return Some("it is served without its login".into());
+        }
+        if self.is_excused(app) {
+            return None;
+        }
+        let Some(home) = self.home(app) else { return Some("it has no address".into()) };
+        if self.ingress(app)?.metadata.annotation(crate::model::MOVE).is_some() {
+            // A move waits for all who share a host, and for a healthy target.
+            let waits = |other: &App| self.is_excused(other) || !self.exists(Kind::Service, key(&other.service));
+            return (!self.members(app.group).any(waits)).then(|| "its move has not ended".into());
+        }
+        let is_redirected =
+            self.members(app.group).any(|it| it.setting("ssl-redirect").is_some() || self.is_excused(it));
+        let wrong = app.urls().into_iter().filter(|_| app.path.is_some()).find_map(|url| {
+            let response = self.account.get_at(&home.description.dns_name, &url);
+            let is_right = match &response.reply {
+                Reply::Redirect => url.scheme() == "http" && (is_redirected || app.login.is_some()),
+                Reply::Served(service) => *service == app.service && response.authenticated == app.login.is_some(),
+                Reply::Fixed(_) => !self.exists(Kind::Service, key(&app.service)),
+                _ => false,
+            };
+            (!is_right || !case.is_answered(&response)).then(|| format!("{url} gives {response:?}"))
+        });
+        let attached = || home.listeners.iter().flat_map(|it| &it.certificates);
+        let missing = app.certificates.iter().find(|arn| app.is_secure() && !attached().contains(arn));
+        wrong.or(missing.map(|arn| format!("its ALB lacks {arn}")))
+    }
+
+    fn leak(&self) -> Option<String> {
+        let account = self.account;
+        let owner = |held: &StringMap| {
+            let case = self.judge.cases.get(&held.get(tags::INGRESS)?.parse().ok()?)?;
+            // One whose class is gone stays in the group that it was in.
+            let is_classless = !self.exists(Kind::IngressClass, ObjectKey::global(case.app.class));
+            Some(&case.app).filter(|app| is_classless || held.get(tags::GROUP).is_some_and(|group| group == app.group))
+        };
+        let mut leaks = Vec::new();
+        let lingering = self.cluster.ingresses().filter(|it| it.metadata.is_terminating());
+        leaks.extend(lingering.map(|it| format!("Ingress {}", it.key())));
+        let rules = account.rule_tags.iter().filter(|(_, held)| is_ours(held) && held.contains_key(tags::INGRESS));
+        leaks.extend(rules.filter(|(_, held)| owner(held).is_none()).map(|(_, held)| format!("a rule {held:?}")));
+        for backend in account.target_groups.values().filter(|it| is_ours(&it.description.tags)) {
+            let held = &backend.description.tags;
+            let is_wanted = owner(held).is_some_and(|app| backend.load_balancer.is_some() || self.is_excused(app));
+            leaks.extend((!is_wanted).then(|| format!("a target group {held:?}")));
+        }
+        let is_classless = |case: &Case| !self.exists(Kind::IngressClass, ObjectKey::global(case.app.class));
+        let is_clear = !self.judge.cases.values().any(is_classless);
+        for balancer in account.load_balancers.values().filter(|_| is_clear) {
+            leaks.extend(group_of(balancer).and_then(|group| self.leak_on(balancer, group)));
+        }
+        if self.judge.cases.is_empty() {
+            let stacks = account.stacks.values().map(|it| &it.description).filter(|it| is_ours(&it.tags));
+            leaks.extend(stacks.map(|stack| format!("stack {}", stack.name)));
+            let is_made = |(id, group): &(&String, &crate::sim::aws::Firewall)| {
+                is_ours(&group.tags) || (*id == names::NODE_GROUP && !group.openings.is_empty())
+            };
+            leaks.extend(account.security_groups.iter().filter(is_made).map(|(id, _)| format!("something in {id}")));
+        }
+        leaks.extend((account.unsupported.is_empty() && !is_calm(account)).then(|| "a busy stack".to_owned()));
+        leaks.first().map(|leak| format!("{leak} is left over"))
+    }
+
+    fn leak_on(&self, balancer: &Balancer, group: &str) -> Option<String> {
+        if self.members(group).any(|app| self.is_excused(app)) {
+            return None;
+        }
+        let arn = &balancer.description.arn;
+        let lives_here = |app: &&App| self.residences(app).iter().any(|it| it.description.arn == *arn);
+        let residents = self.members(group).filter(lives_here).collect_vec();
+        let is_needed = |arn: &String| {
+            let covers = |host: &String| self.account.certificates.get(arn).is_some_and(|it| it.covers(host));
+            let discovers = |app: &App| app.certificates.is_empty() && app.hosts.iter().any(covers);
+            residents.iter().any(|app| app.is_secure() && (app.certificates.contains(arn) || discovers(app)))
+        };
+        let ports: BTreeSet<_> = residents.iter().flat_map(|app| &app.ports).collect();
+        let port = balancer.listeners.iter().find(|it| !ports.contains(&it.port));
+        let certificate = balancer.listeners.iter().flat_map(|it| &it.certificates).find(|arn| !is_needed(arn));
+        port.map(|it| format!("port {} of {arn}", it.port)).or(certificate.cloned())
+    }
+}

@@ -1,0 +1,334 @@
+//! The engine, its analyzer and the simulator, on a clock that jumps from one deadline to the next.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use super::app::{App, CLASS, key};
+use super::judge::Judge;
+use crate::diagnose::Analyzer;
+use crate::engine::{Effect, Engine, Options, Outcome, QUIET};
+use crate::model::aws::{Certificate, CertificateStatus};
+use crate::model::objects::Ingress;
+use crate::model::{Kind, ObjectRef, Observation, Progress};
+use crate::plan::Write;
+use crate::sim::Sim;
+use crate::sim::aws::{Response, names};
+
+/// Monday, 5 January 2026.
+const START: Timestamp = Timestamp::constant(1_767_607_200, 0);
+const PATIENCE: SignedDuration = SignedDuration::from_mins(12);
+const MOST_TICKS_AT_ONCE: usize = 2000;
+
+pub fn seconds(count: i64) -> SignedDuration {
+    SignedDuration::from_secs(count)
+}
+
+/// How the world between the engine and the simulator misbehaves. By default it does not.
+#[derive(Clone, Copy, Default)]
+pub struct Hazards {
+    /// The longest that a call takes each way, and that the watch takes.
+    pub latency: SignedDuration,
+    /// The chance that the engine dies on a write, before it hears the answer.
+    pub kill: f64,
+}
+
+enum Flight {
+    Out(Effect),
+    Back(Outcome),
+}
+
+pub struct Rig {
+    pub sim: Sim,
+    pub now: Timestamp,
+    pub hazards: Hazards,
+    pub rng: fastrand::Rng,
+    pub judge: Judge,
+    /// Every write that was sent, and when.
+    pub writes: Vec<(Timestamp, Write)>,
+    /// What has happened, which a failing test prints.
+    pub log: Vec<String>,
+    pub options: Options,
+    perform: Box<dyn Fn(Effect) -> Outcome>,
+    engine: Engine,
+    analyzer: Analyzer,
+    flights: Vec<(Timestamp, Flight)>,
+    watch: VecDeque<(Timestamp, Observation)>,
+}
+
+impl Default for Rig {
+    fn default() -> Self {
+        let sim = Sim::default();
+        let ports = sim.ports();
+        Self::through(sim, move |effect| ports.perform(effect).now_or_never().expect("the simulator never waits"))
+    }
+}
+
+impl Rig {
+    /// `perform` carries out each effect on `sim`, by whatever way. The cluster gets albscope's class.
+    pub fn through(sim: Sim, perform: impl Fn(Effect) -> Outcome + 'static) -> Self {
+        sim.advance(START);
+        let options = Options { config: Sim::config(), ..Options::default() };
+        let mut rig = Self {
+            sim,
+            now: START,
+            hazards: Hazards::default(),
+            rng: fastrand::Rng::with_seed(0),
+            judge: Judge::default(),
+            writes: Vec::new(),
+            log: Vec::new(),
+            engine: Engine::new(options.clone()),
+            options,
+            perform: Box::new(perform),
+            analyzer: Analyzer::default(),
+            flights: Vec::new(),
+            watch: VecDeque::new(),
+        };
+        rig.add_class(CLASS);
+        rig.restart();
+        rig
+    }
+
+    /// Kills the engine, with all that it has under way, and starts another.
+    pub fn restart(&mut self) {
+        self.note("the engine starts");
+        self.engine = Engine::new(Options { seed: self.rng.u64(..), ..self.options.clone() });
+        self.analyzer = Analyzer::default();
+        self.flights.clear();
+        let store = &mut self.sim.cluster.lock().store;
+        store.take_news();
+        self.watch = store.lists().into_iter().map(|list| (self.now, list)).collect();
+    }
+
+    pub fn note(&mut self, what: impl std::fmt::Display) {
+        self.log.push(format!("{:8.2} {what}", self.now.duration_since(START).as_secs_f64()));
+    }
+
+    pub fn run_for(&mut self, duration: SignedDuration) {
+        self.run(self.now + duration, |_| false);
+    }
+
+    /// Gives how long it took.
+    ///
+    /// # Panics
+    /// If it does not come about.
+    pub fn run_until(&mut self, what: &str, is_done: impl FnMut(&mut Self) -> bool) -> SignedDuration {
+        let began = self.now;
+        assert!(self.run(began + PATIENCE, is_done), "waited in vain until {what}");
+        self.now.duration_since(began)
+    }
+
+    /// Runs until every valid member is served, and nothing is left over.
+    pub fn converge(&mut self) {
+        self.run_in_spells(seconds(3), false);
+    }
+
+    /// Also until the engine has stopped writing.
+    pub fn settle(&mut self) {
+        self.run_in_spells(QUIET + seconds(4), true);
+    }
+
+    fn run_in_spells(&mut self, spell: SignedDuration, wants_silence: bool) {
+        let limit = self.now + PATIENCE;
+        loop {
+            let writes = self.writes.len();
+            self.run_for(spell);
+            self.judge.inspect(&self.sim, self.now);
+            let noise = (wants_silence && self.writes.len() > writes).then(|| "the engine keeps writing".into());
+            let Some(why) = self.judge.shortfall(&self.sim).or(noise) else { return };
+            assert!(self.now < limit, "it does not come right: {why}");
+        }
+    }
+
+    fn run(&mut self, end: Timestamp, mut is_done: impl FnMut(&mut Self) -> bool) -> bool {
+        let mut ticks = 0;
+        while !is_done(self) {
+            self.listen();
+            let flights = self.flights.iter().map(|(due, _)| *due).chain(self.watch.front().map(|(due, _)| *due));
+            let next = flights.chain(self.engine.deadline()).chain(self.sim.next_due()).min().unwrap_or(Timestamp::MAX);
+            if next > end {
+                self.now = end;
+                self.sim.advance(end);
+                return false;
+            }
+            ticks = if next > self.now { 0 } else { ticks + 1 };
+            assert!(ticks < MOST_TICKS_AT_ONCE, "the engine spins");
+            self.now = self.now.max(next);
+            self.tick();
+        }
+        true
+    }
+
+    fn after_latency(&mut self) -> Timestamp {
+        self.now + self.hazards.latency.mul_f64(self.rng.f64())
+    }
+
+    fn listen(&mut self) {
+        let news = self.sim.cluster.lock().store.take_news();
+        if !news.is_empty() {
+            let due = self.after_latency();
+            self.watch.extend(news.into_iter().map(|observation| (due, observation)));
+        }
+    }
+
+    fn tick(&mut self) {
+        let now = self.now;
+        let is_moving = self.sim.next_due().is_some_and(|due| due <= now);
+        self.sim.advance(now);
+        if is_moving {
+            self.note_stacks();
+            self.judge.inspect(&self.sim, now);
+        }
+        let mut is_stirred = self.engine.deadline().is_some_and(|deadline| deadline <= now);
+        while let Some((_, observation)) = self.watch.pop_front_if(|(due, _)| *due <= now) {
+            self.analyzer.observe(observation);
+            is_stirred = true;
+        }
+        match self.flights.iter().position(|(due, _)| *due <= now).map(|index| self.flights.remove(index).1) {
+            Some(Flight::Out(effect)) => self.carry_out(effect),
+            Some(Flight::Back(outcome)) => {
+                self.engine.complete(outcome, now);
+                for entry in self.engine.take_journal() {
+                    self.note(format!(
+                        "  {}{}",
+                        entry.what,
+                        entry.result.err().map(|it| format!(": {it}")).unwrap_or_default()
+                    ));
+                }
+                is_stirred = true;
+            }
+            None => {}
+        }
+        if is_stirred {
+            for effect in self.engine.step(&mut self.analyzer, now) {
+                let due = self.after_latency();
+                self.flights.push((due, Flight::Out(effect)));
+            }
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        let write = if let Effect::Write { write, .. } = &effect { Some(write.clone()) } else { None };
+        write.iter().for_each(|write| self.judge.permit(write, &self.sim));
+        let outcome = (self.perform)(effect);
+        if let Some(write) = write {
+            self.writes.push((self.now, write));
+            self.sim.advance(self.now);
+            self.judge.inspect(&self.sim, self.now);
+            if self.rng.f64() < self.hazards.kill {
+                self.note(format!("the engine is killed after {}", self.last_write()));
+                return self.restart();
+            }
+        }
+        let due = self.after_latency();
+        self.flights.push((due, Flight::Back(outcome)));
+    }
+
+    fn note_stacks(&mut self) {
+        let sim = self.sim.clone();
+        for stack in sim.aws.account().stacks.values() {
+            if let Some(event) =
+                stack.events.last().filter(|it| it.at == self.now && it.logical_id == stack.description.name)
+            {
+                self.note(format!("    {} is {}", event.logical_id, event.status));
+            }
+        }
+    }
+
+    fn last_write(&self) -> String {
+        format!("{:.400}", self.writes.last().map(|(_, write)| format!("{write:?}")).unwrap_or_default())
+    }
+}
+
+/// What the people around the cluster do, and see.
+impl Rig {
+    pub fn add_class(&mut self, name: &str) {
+        let class = json!({"metadata": {"name": name}, "spec": {"controller": "albscope.dev/alb"}});
+        self.sim.cluster.lock().apply(Kind::IngressClass, class);
+    }
+
+    pub fn add_secret(&mut self, name: &str) {
+        let (secret, data) = (key(name), json!({"clientID": "client", "clientSecret": "hunter2"}));
+        let metadata = json!({"namespace": secret.namespace(), "name": name});
+        self.sim.cluster.lock().apply(Kind::Secret, json!({"metadata": metadata, "stringData": data}));
+    }
+
+    /// Gives the ARN, which is the same for the same domain and edition. A later edition lasts longer.
+    pub fn issue(&mut self, domain: &str, edition: u8) -> String {
+        let arn = names::arn("acm", &format!("certificate/{}-{edition}", domain.replace('*', "any")));
+        let certificate = Certificate {
+            arn: arn.clone(),
+            domains: vec![domain.to_owned()],
+            status: CertificateStatus::Issued,
+            not_after: Some(START + SignedDuration::from_hours(24 * (90 + i64::from(edition)))),
+            key_type: "RSA_2048".into(),
+        };
+        self.sim.aws.account().certificates.insert(arn.clone(), certificate);
+        arn
+    }
+
+    /// Applies just the Ingress.
+    pub fn apply(&mut self, app: &App) {
+        let App { key, group, class, hosts, path, service, ports, login, settings, .. } = app;
+        let certificates = Vec::from_iter(app.certificates.iter().filter_map(|arn| arn.rsplit('/').next()));
+        let default = if app.has_default_backend { " default" } else { "" };
+        self.note(format!(
+            "apply {key} {class}/{group} {hosts:?} {path:?} {ports:?} -> {service}{default} {certificates:?} {login:?} {settings:?}"
+        ));
+        self.sim.cluster.lock().apply(Kind::Ingress, app.document());
+        self.judge.asked(app, self.now);
+    }
+
+    /// Applies the Ingress, with two gated pods behind it and a certificate for each of its hosts.
+    pub fn deploy(&mut self, app: &App) {
+        self.sim.cluster.lock().scale(&key(&app.service), 2, true);
+        app.hosts.iter().for_each(|host| _ = self.issue(host, 1));
+        self.apply(app);
+    }
+
+    pub fn delete(&mut self, app: &App) {
+        self.note(format!("delete {}", app.key));
+        self.sim.cluster.lock().delete(&ObjectRef::new(Kind::Ingress, app.key.clone()));
+        self.judge.withdrawn(&app.key);
+    }
+
+    pub fn ingress(&self, app: &App) -> Option<Arc<Ingress>> {
+        self.sim.cluster.lock().ingresses().find(|ingress| *ingress.key() == app.key).cloned()
+    }
+
+    pub fn address(&self, app: &App) -> Option<String> {
+        self.ingress(app)?.address().map(str::to_owned)
+    }
+
+    /// Through DNS.
+    pub fn get(&self, url: &str) -> Response {
+        self.sim.aws.account().get(&url.parse().unwrap())
+    }
+
+    /// What the console would show of a group.
+    pub fn progress(&self, group: &str) -> Progress {
+        let found = self.analyzer.progress().find(|(id, _)| *id.name == *group);
+        found.map(|(_, progress)| progress.clone()).unwrap_or_default()
+    }
+
+    pub fn print_log(&mut self) {
+        self.note(format!("the last write was {}", self.last_write()));
+        for group in self.analyzer.own_groups().cloned().collect::<Vec<_>>() {
+            let Progress { activity, troubles, members, .. } = self.progress(&group.name);
+            self.note(format!("group {group}: {activity:?} {troubles:?}"));
+            members.iter().for_each(|(key, member)| self.note(format!("  {key}: {member:?}")));
+        }
+        println!("{}", self.log.join("\n"));
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.print_log();
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The seeded simulation: churn under faults and kills, then calm, in which all has to come right.
+
+mod churn;
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::Rig;
+use super::app::{App, app};
+use super::rig::{Hazards, seconds};
+use crate::engine::QUIET;
+use crate::model::aws::tags;
+use crate::model::settings::Scheme;
+use crate::model::{GroupId, Kind, Owner};
+use crate::plan::Config;
+use crate::sim::aws::{Backend, Faults, names};
+use crate::sim::{Sim, kiac};
+
+const USUAL_SEEDS: Range<u64> = 0..12;
+const CHANGES: Range<usize> = 6..16;
+
+#[test]
+fn every_seed_keeps_the_invariants_and_converges() {
+    let seeds = std::env::var("ALBSCOPE_SEEDS").map_or(USUAL_SEEDS, |text| {
+        parse(&text).expect("ALBSCOPE_SEEDS takes a count such as 10000, or a range such as 17..18")
+    });
+    let is_alone = seeds.clone().count() == 1;
+    let (queue, failures) = (Mutex::new(seeds), Mutex::new(Vec::new()));
+    let next = || queue.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                while let Some(seed) = next() {
+                    let failure = failure_of(seed, is_alone);
+                    failures.lock().unwrap().extend(failure.map(|why| (seed, why)));
+                }
+            });
+        }
+    });
+    let failures = failures.into_inner().unwrap().into_iter().sorted();
+    let report = failures.map(|(seed, why)| format!("ALBSCOPE_SEEDS={seed}..{} fails: {why}", seed + 1)).join("\n");
+    assert!(report.is_empty(), "run a seed alone to see all that happened in it:\n{report}");
+}
+
+#[test]
+fn a_seed_plays_the_same_every_time() {
+    let play = || {
+        let mut rig = Rig::default();
+        simulate(&mut rig, 7);
+        std::mem::take(&mut rig.log)
+    };
+    assert_eq!(play(), play());
+}
+
+fn parse(text: &str) -> Option<Range<u64>> {
+    let (from, to) = text.split_once("..").unwrap_or(("0", text));
+    Some(from.parse().ok()?..to.parse().ok()?).filter(|seeds| !seeds.is_empty())
+}
+
+fn failure_of(seed: u64, shows_log: bool) -> Option<String> {
+    let mut rig = Rig::default();
+    let panic = catch_unwind(AssertUnwindSafe(|| simulate(&mut rig, seed))).err()?;
+    if shows_log {
+        rig.print_log();
+    }
+    let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
+    Some(text.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default())
+}
+
+fn simulate(rig: &mut Rig, seed: u64) {
+    rig.note(format!("seed {seed}"));
+    rig.rng.seed(seed);
+    stage_neighbours(rig);
+    churn::prepare(rig);
+    unsettle(rig);
+    for _ in 0..rig.rng.usize(CHANGES) {
+        // Changes come in bursts as well as far apart.
+        for _ in 0..rig.rng.u8(1..4) {
+            churn::stir(rig);
+        }
+        let longest = if rig.rng.bool() { 4_000 } else { 40_000 };
+        let pause = SignedDuration::from_millis(rig.rng.i64(0..longest));
+        rig.run_for(pause);
+    }
+
+    rig.note("faults stop");
+    rig.hazards = Hazards::default();
+    rig.sim.aws.account().faults = Faults::default();
+    rig.converge();
+    // A change that AWS refuses is rightly tried again and again.
+    rig.sim.aws.account().unsupported.clear();
+    rig.restart();
+    rig.settle();
+
+    let writes = rig.writes.len();
+    rig.restart();
+    rig.run_for(QUIET + seconds(1));
+    assert_eq!(rig.writes.get(writes), None, "a further pass writes");
+
+    for app in rig.judge.cases.values().map(|case| case.app.clone()).collect_vec() {
+        rig.delete(&app);
+    }
+    rig.converge();
+}
+
+/// Each seed has its own mix, so that a rare fault is not always drowned by a common one.
+fn unsettle(rig: &mut Rig) {
+    let rng = &mut rig.rng;
+    let mut chance = |most: f64| if rng.bool() { most * rng.f64() } else { 0.0 };
+    let faults = Faults {
+        throttling: chance(0.03),
+        lost_answer: chance(0.1),
+        failed_resource: chance(0.15),
+        failed_rollback: chance(0.2),
+        abandoned_certificate: chance(0.8),
+        lag: (QUIET - seconds(1)).mul_f64(chance(1.0)),
+    };
+    rig.hazards = Hazards { latency: seconds(1).mul_f64(chance(0.2)), kill: chance(0.15) };
+    rig.judge.forgives_dead_targets = true;
+    rig.note(format!("{faults:?}"));
+    let mut account = rig.sim.aws.account();
+    (account.faults, account.rng) = (faults, rig.rng.fork());
+    account.quotas.certificates = rig.rng.usize(4..6);
+}
+
+/// Things that look like albscope's and are not.
+fn stage_neighbours(rig: &mut Rig) {
+    let class = json!({"metadata": {"name": "alb"}, "spec": {"controller": "ingress.k8s.aws/alb"}});
+    rig.sim.cluster.lock().apply(Kind::IngressClass, class);
+    rig.sim.cluster.lock().apply(Kind::Ingress, App { class: "alb", ..app("theirs") }.document());
+
+    let account = &mut *rig.sim.aws.account();
+    kiac::create(account, "neighbour", Scheme::Internal, &[], rig.now);
+    let other = Config { cluster_name: "other".into(), ..Sim::config() };
+    let web = GroupId::named(Owner::Albscope, "web");
+    let mut held = other.tags(&web);
+    held.extend(names::tags([
+        (tags::INGRESS, "teams/a"),
+        (tags::SERVICE, "a"),
+        (tags::PORT, "80"),
+        (tags::TARGETS, "ip"),
+    ]));
+    let group = names::target_group(&format!("{}lookalike", Sim::config().pool_prefix(&web)), held);
+    account.target_groups.insert(group.arn.clone(), Backend::staged(group, None, Vec::new()));
+}
