@@ -9,6 +9,7 @@ mod lists;
 mod network;
 mod samples;
 mod shapes;
+mod stories;
 mod templates;
 mod writes;
 
