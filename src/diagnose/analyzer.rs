@@ -114,6 +114,31 @@ impl Analyzer {
         Some(Examination::of(self.reports.get(group)?.group.clone(), &self.world, now))
     }
 
+    pub fn controllers(&self) -> &Controllers {
+        &self.controllers
+    }
+
+    /// The groups in which an Ingress has a seat, its own first.
+    pub fn groups_of(&self, ingress: &ObjectKey) -> &[GroupId] {
+        self.roster.groups_of(ingress)
+    }
+
+    /// How `group` would stand if these Ingresses were applied. `None` if it would have no member.
+    pub fn forecast(&self, group: &GroupId, applied: &[Arc<Ingress>], now: Timestamp) -> Option<GroupReport> {
+        let usher = Usher::new(&self.world, &self.controllers);
+        let new: Vec<_> = applied.iter().flat_map(|it| usher.seats(it)).filter(|seat| seat.group == *group).collect();
+        let old = self.roster.seats(group).into_iter().flatten();
+        let mut seats =
+            old.filter(|seat| applied.iter().all(|it| it.key() != seat.member.key())).chain(&new).peekable();
+        seats.peek()?;
+        Some(evaluate(group, seats, &self.surroundings(&self.roster.unclassifiable(), now)).0)
+    }
+
+    fn surroundings<'a>(&'a self, unclassifiable: &'a [ObjectKey], now: Timestamp) -> Surroundings<'a> {
+        let Self { world, controllers, bearings, settled, progress, .. } = self;
+        Surroundings { world, controllers, unclassifiable, bearings, settled, progress, now }
+    }
+
     /// Re-evaluates the groups that changed or expired, and only those. Says whether it could.
     pub fn refresh(&mut self, now: Timestamp) -> bool {
         self.world.aws_mut().stamp(now, &mut |key| self.aws_changes.push(key));
@@ -243,18 +268,9 @@ impl Analyzer {
         }
         work.evaluate.append(&mut self.progressed);
         let unclassifiable = &self.roster.unclassifiable();
-        let around = Surroundings {
-            world: &self.world,
-            controllers: &self.controllers,
-            unclassifiable,
-            bearings: &self.bearings,
-            settled: &self.settled,
-            progress: &self.progress,
-            now,
-        };
         for id in work.evaluate {
             if let Some(seats) = self.roster.seats(&id) {
-                let (report, footprint, reads) = evaluate(&id, seats, &around);
+                let (report, footprint, reads) = evaluate(&id, seats, &self.surroundings(unclassifiable, now));
                 if let Some(footprint) = footprint {
                     self.ledger.enter(&id, footprint);
                 }

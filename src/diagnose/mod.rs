@@ -22,7 +22,7 @@ mod verdict;
 pub use self::analyzer::Analyzer;
 pub use self::aws_figures::*;
 pub use self::aws_report::*;
-pub use self::checks::aws_accepts;
+pub use self::checks::{aws_accepts, codes};
 pub use self::code::Code;
 pub use self::examine::Examination;
 pub use self::finding::*;

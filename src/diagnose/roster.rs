@@ -57,6 +57,10 @@ impl Roster {
         seats.filter_map(|seat| seat.member.ingress.address()).collect()
     }
 
+    pub fn groups_of(&self, ingress: &ObjectKey) -> &[GroupId] {
+        self.groups_of.get(ingress).map_or(&[], Vec::as_slice)
+    }
+
     pub fn groups(&self) -> impl Iterator<Item = &GroupId> {
         self.groups.keys()
     }

@@ -4,6 +4,7 @@
 //! follows its Service on its own, so that pods never wait behind a stack or a backoff.
 //! Nothing here does I/O or reads a clock, and nothing that it remembers is needed after a restart.
 
+pub mod actions;
 mod backoff;
 mod effect;
 mod inquiry;

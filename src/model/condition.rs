@@ -77,6 +77,17 @@ impl Patterns {
 }
 
 impl Conditions {
+    /// Whether one request could match both, going by host and path. Where that cannot be told, it could.
+    pub fn may_meet(&self, other: &Self) -> bool {
+        let meet = |a: &Patterns, b: &Patterns, case| {
+            let is_open = |it: &Patterns| it.values.is_empty() || !it.regexes.is_empty();
+            is_open(a)
+                || is_open(b)
+                || a.values.iter().cartesian_product(&b.values).any(|(a, b)| pattern::may_meet(a, b, case))
+        };
+        meet(&self.hosts, &other.hosts, pattern::Case::Ignored) && meet(&self.paths, &other.paths, pattern::Case::Exact)
+    }
+
     /// Whether they match the same requests. AWS keeps neither the order of values nor the case of hosts.
     pub fn is_like(&self, other: &Self) -> bool {
         let alike = |a: &Patterns, b: &Patterns, same: fn(&String, &String) -> bool| {

@@ -10,8 +10,8 @@ use super::{
 };
 
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
-const GROUP_NAME: &str = "alb.ingress.kubernetes.io/group.name";
-const GROUP_ORDER: &str = "alb.ingress.kubernetes.io/group.order";
+pub const GROUP_NAME: &str = "alb.ingress.kubernetes.io/group.name";
+pub const GROUP_ORDER: &str = "alb.ingress.kubernetes.io/group.order";
 
 /// The marks by which a controller that forms groups is recognised.
 struct Marks {
@@ -254,7 +254,7 @@ fn likely_owner(ingress: &Ingress) -> Owner {
     }
 }
 
-fn is_group_name(name: &str) -> bool {
+pub fn is_group_name(name: &str) -> bool {
     let alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     name.len() <= 63
         && name.starts_with(alphanumeric)

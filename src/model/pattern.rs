@@ -51,6 +51,17 @@ fn walk(pattern: &str, text: &str, accepts: impl Fn(u8, u8) -> bool) -> bool {
     pattern[p..].iter().all(|&rest| rest == b'*')
 }
 
+/// Whether some text could match both. Between two wildcard patterns, only their fixed ends can rule it out.
+pub fn may_meet(a: &str, b: &str, case: Case) -> bool {
+    if !has_wildcard(a) || !has_wildcard(b) {
+        return covers(a, b, case) || covers(b, a, case);
+    }
+    let is_fixed = |(a, b): &(u8, u8)| ![a, b].iter().any(|it| matches!(it, b'*' | b'?'));
+    let agree = |(a, b): (u8, u8)| a == b || (matches!(case, Case::Ignored) && a.eq_ignore_ascii_case(&b));
+    a.bytes().zip(b.bytes()).take_while(is_fixed).all(agree)
+        && a.bytes().rev().zip(b.bytes().rev()).take_while(is_fixed).all(agree)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

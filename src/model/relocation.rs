@@ -35,6 +35,9 @@ pub struct Relocation {
     /// The operator vouches for DNS, so it need not be seen to point at the destination.
     #[serde(default)]
     pub confirmed: bool,
+    /// Whether it undoes a cancelled move, so that DNS may point at either end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_return: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -51,7 +54,7 @@ pub enum Phase {
 impl Relocation {
     pub fn new(from: Ordinal, to: Ordinal, drain: SignedDuration) -> Self {
         let drain_seconds = drain.as_secs().try_into().unwrap_or(u32::MAX);
-        Self { from, to, phase: Phase::Copying, drain_seconds, confirmed: false }
+        Self { from, to, phase: Phase::Copying, drain_seconds, confirmed: false, is_return: false }
     }
 
     /// One that cannot be read counts as lost, and a lost move is picked up from what the ALBs hold.
@@ -68,9 +71,15 @@ impl Relocation {
     }
 
     pub fn drained_at(&self) -> Option<Timestamp> {
-        match self.phase {
-            Phase::DrainingSince(since) => Some(since.checked_add(self.drain()).unwrap_or(Timestamp::MAX)),
-            Phase::Copying | Phase::Removing => None,
+        self.phase.drained_at(self.drain())
+    }
+}
+
+impl Phase {
+    pub fn drained_at(self, drain: SignedDuration) -> Option<Timestamp> {
+        match self {
+            Self::DrainingSince(since) => Some(since.checked_add(drain).unwrap_or(Timestamp::MAX)),
+            Self::Copying | Self::Removing => None,
         }
     }
 }

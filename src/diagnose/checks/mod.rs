@@ -97,3 +97,13 @@ pub(super) fn service(live: &Live<'_>, findings: &mut Vec<Finding>) {
         check(live, findings);
     }
 }
+
+/// The codes that operator actions go by.
+pub mod codes {
+    pub use super::auth::AUTH_ON_HTTP;
+    pub use super::deletion::{CLASS_GONE, REFUSED as DELETION_REFUSED};
+    pub use super::listeners::SSL_REDIRECT_DROPS_ROUTES;
+    pub use super::routes::BACKEND_NOT_A_SERVICE;
+    pub use super::shadows::RULE_SHADOWED;
+    pub use super::values::CONDITION_INVALID;
+}

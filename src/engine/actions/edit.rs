@@ -1,0 +1,187 @@
+//! The writes of an operator's action, and how to make all of them or none.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::engine::ClusterFault;
+use crate::model::objects::Ingress;
+use crate::model::{ObjectKey, REGROUPING, RETRY_AT};
+use crate::text::quoted;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    /// With a `version`, it fails unless the Ingress is still at that resource version.
+    Annotate {
+        ingress: ObjectKey,
+        version: Option<String>,
+        changes: Vec<AnnotationChange>,
+    },
+    Create(Arc<Ingress>),
+    /// Sets the spec and annotations of a copy, at the resource version in its metadata.
+    Replace(Arc<Ingress>),
+    /// With a `uid`, only that very object.
+    Delete {
+        ingress: ObjectKey,
+        uid: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AnnotationChange {
+    pub key: &'static str,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+/// A change to make where an Ingress is declared.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourcePatch {
+    pub ingress: ObjectKey,
+    /// Such as "Argo CD".
+    pub tool: &'static str,
+    pub changes: Vec<AnnotationChange>,
+}
+
+pub trait Editor: Send + Sync {
+    /// A dry run goes through RBAC, validation and the webhooks, and stores nothing.
+    fn edit(&self, edit: &Edit, dry_run: bool) -> impl Future<Output = Result<(), ClusterFault>> + Send;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct EditError {
+    pub what: String,
+    pub fault: ClusterFault,
+    /// The earlier edits that could not be taken back.
+    pub left: Vec<String>,
+}
+
+/// Tries every edit dry first. If one still fails, takes back those before it.
+pub async fn carry_out(editor: &impl Editor, edits: &[Edit]) -> Result<(), EditError> {
+    let failed = |edit: &Edit, fault, left| EditError { what: edit.to_string(), fault, left };
+    for edit in edits.iter().filter(|_| edits.len() > 1) {
+        editor.edit(edit, true).await.map_err(|fault| failed(edit, fault, Vec::new()))?;
+    }
+    for (index, edit) in edits.iter().enumerate() {
+        let Err(fault) = editor.edit(edit, false).await else { continue };
+        let mut left = Vec::new();
+        for made in edits[..index].iter().rev() {
+            let Some(inverse) = made.inverse() else {
+                left.push(made.to_string());
+                continue;
+            };
+            left.extend(editor.edit(&inverse, false).await.err().map(|_| made.to_string()));
+        }
+        return Err(failed(edit, fault, left));
+    }
+    Ok(())
+}
+
+impl Edit {
+    pub(super) fn annotate<const N: usize>(ingress: &Ingress, values: [(&'static str, Option<String>); N]) -> Self {
+        let change = |(key, new)| AnnotationChange { key, old: ingress.metadata.annotation(key).map(Into::into), new };
+        let version = ingress.metadata.resource_version.clone();
+        Self::Annotate { ingress: ingress.key().clone(), version, changes: values.map(change).into() }
+    }
+
+    pub(super) fn delete(ingress: &Ingress) -> Self {
+        Self::Delete { ingress: ingress.key().clone(), uid: ingress.metadata.uid.clone() }
+    }
+
+    pub fn key(&self) -> &ObjectKey {
+        match self {
+            Self::Annotate { ingress, .. } | Self::Delete { ingress, .. } => ingress,
+            Self::Create(ingress) | Self::Replace(ingress) => ingress.key(),
+        }
+    }
+
+    pub(super) fn changes(&self) -> &[AnnotationChange] {
+        if let Self::Annotate { changes, .. } = self { changes } else { &[] }
+    }
+
+    /// The Ingress as it would be.
+    pub(super) fn applied_to(&self, ingress: &Ingress) -> Ingress {
+        let mut edited = ingress.clone();
+        for AnnotationChange { key, new, .. } in self.changes() {
+            match new {
+                Some(value) => edited.metadata.annotations.insert((*key).into(), value.clone()),
+                None => edited.metadata.annotations.remove(*key),
+            };
+        }
+        edited
+    }
+
+    fn inverse(&self) -> Option<Self> {
+        let back = |AnnotationChange { key, old, new }: AnnotationChange| AnnotationChange { key, old: new, new: old };
+        match self.clone() {
+            Self::Annotate { ingress, changes, .. } => {
+                Some(Self::Annotate { ingress, version: None, changes: changes.into_iter().map(back).collect() })
+            }
+            Self::Create(copy) => Some(Self::Delete { ingress: copy.key().clone(), uid: None }),
+            Self::Replace(_) | Self::Delete { .. } => None,
+        }
+    }
+
+    /// All of it that does not change with the time alone.
+    pub(super) fn gist(&self) -> String {
+        let lasting = |key: &str| key != RETRY_AT && key != REGROUPING;
+        match self {
+            Self::Annotate { ingress, changes, .. } => {
+                format!("{ingress} {}", changes.iter().filter(|it| lasting(it.key)).format(" "))
+            }
+            Self::Create(copy) | Self::Replace(copy) => {
+                let annotations = copy.metadata.annotations.iter().filter(|(key, _)| lasting(key)).collect_vec();
+                format!("{} {annotations:?} {:?}", copy.key(), copy.spec)
+            }
+            Self::Delete { .. } => self.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for AnnotationChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.old, &self.new) {
+            (_, None) => write!(f, "remove {}", self.key),
+            (Some(old), Some(new)) if !self.key.starts_with("albscope.dev/") => {
+                write!(f, "set {}={new} (was {})", self.key, quoted(old))
+            }
+            (_, Some(new)) => write!(f, "set {}={new}", self.key),
+        }
+    }
+}
+
+impl fmt::Display for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Annotate { ingress, changes, .. } => {
+                write!(f, "annotate Ingress {ingress}: {}", changes.iter().format(", "))
+            }
+            Self::Create(copy) => write!(f, "create Ingress {}", copy.key()),
+            Self::Replace(copy) => write!(f, "bring Ingress {} in line with its original", copy.key()),
+            Self::Delete { ingress, .. } => write!(f, "delete Ingress {ingress}"),
+        }
+    }
+}
+
+impl fmt::Display for SourcePatch {
+    /// As a merge patch in YAML. JSON's strings are YAML's too.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "# Ingress {}, which {} would set back\nmetadata:\n  annotations:", self.ingress, self.tool)?;
+        self.changes.iter().try_for_each(|change| write!(f, "\n    {}: {}", change.key, serde_json::json!(change.new)))
+    }
+}
+
+impl fmt::Display for EditError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Could not {}: {}. ", self.what, self.fault.to_string().trim_end_matches('.'))?;
+        match (&self.left[..], &self.fault) {
+            ([], ClusterFault::Unreachable(_)) => {
+                f.write_str("That write may or may not have been made; no other stands")
+            }
+            ([], ClusterFault::Conflict) => f.write_str("Nothing was changed; try again"),
+            ([], _) => f.write_str("Nothing was changed"),
+            (left, _) => write!(f, "These could not be taken back: {}", left.join("; ")),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The changes that no action may bring about unawares.
+
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+
+use super::Refusal;
+use super::shape::Shape;
+use crate::model::settings::{SettingKey, syntax};
+use crate::model::{Action, GroupId};
+use crate::text::quoted;
+
+/// The settings that keep clients out, or that decide how they have to connect.
+const PROTECTIONS: &[&str] = &[
+    "inbound-cidrs",
+    "mutual-authentication",
+    "security-group-prefix-lists",
+    "security-groups",
+    "shield-advanced-protection",
+    "ssl-policy",
+    "ssl-redirect",
+    "waf-acl-id",
+    "wafv2-acl-arn",
+    "wafv2-acl-name",
+];
+
+/// Refuses a change that would replace an ALB, delete it, weaken it or expose a route.
+pub(super) fn refuse_any(group: &GroupId, before: &Shape, after: &Shape) -> Result<(), Refusal> {
+    let deletion = (before.scheme.is_some() && after.scheme.is_none())
+        .then(|| format!("delete the ALB of {group}, which still serves"));
+    let hazard = deletion.or_else(|| replacement(group, before, after)).or_else(|| weakening(group, before, after));
+    hazard.or_else(|| exposure(before, after)).map_or(Ok(()), |what| Err(Refusal(format!("That would {what}"))))
+}
+
+pub(super) fn replacement(group: &GroupId, before: &Shape, after: &Shape) -> Option<String> {
+    let (old, new) = before.scheme.zip(after.scheme).filter(|(old, new)| old != new)?;
+    Some(format!(
+        "replace the {old} ALB of {group} with an {new} one, under a new address. Set scheme: {old} on a member that stays"
+    ))
+}
+
+pub(super) fn weakening(group: &GroupId, before: &Shape, after: &Shape) -> Option<String> {
+    let (key, value) = lost_protection(before, after)?;
+    Some(format!(
+        "weaken the protection of {group}, which would lose {key} {}. Set it on a member that stays",
+        quoted(value)
+    ))
+}
+
+/// A protection of `before` that `after` lacks, on a port that it has.
+pub(super) fn lost_protection<'a>(before: &'a Shape, after: &Shape) -> Option<(&'a SettingKey, &'a str)> {
+    let is_open =
+        |key: &SettingKey| after.scheme.is_some() && key.port().is_none_or(|port| after.listener(port).is_some());
+    let protections = before.settings.iter().filter(|(key, _)| PROTECTIONS.contains(&key.name()) && is_open(key));
+    let mut values = protections.flat_map(|(key, values)| values.iter().map(move |value| (key, value.as_str())));
+    values.find(|(key, value)| !is_upheld(key, value, after.settings.get(key)))
+}
+
+fn is_upheld(key: &SettingKey, old: &str, new: Option<&BTreeSet<String>>) -> bool {
+    let ranges = |list: &str| syntax::list(list).iter().filter_map(|it| it.parse().ok()).collect::<Vec<IpNet>>();
+    match (key.name(), new) {
+        _ if matches!(old, "" | "none" | "off" | "false") => true,
+        ("inbound-cidrs", None) => ranges(old).iter().any(|range| range.prefix_len() == 0),
+        ("inbound-cidrs", Some(new)) => {
+            new.iter().flat_map(|it| ranges(it)).all(|range| ranges(old).iter().any(|it| it.contains(&range)))
+        }
+        (_, new) => new.is_some_and(|new| new.iter().all(|it| it == old)),
+    }
+}
+
+/// A request for a route that asked for auth would reach a backend without any.
+fn exposure(before: &Shape, after: &Shape) -> Option<String> {
+    let lost = before.routes_beyond(after).into_iter().filter(|(listener, route)| listener.authenticates(route));
+    lost.into_iter().find_map(|(listener, lost)| {
+        // What came before it has been getting those requests all along.
+        let ahead: Vec<_> =
+            listener.rules.iter().take_while(|it| *it != lost).map(|it| (&it.ingress, &it.field)).collect();
+        let heirs = after.heirs(listener.port, lost).filter(|it| !ahead.contains(&(&it.ingress, &it.field)));
+        let heir = heirs.into_iter().find(|it| it.auth.is_none() && matches!(it.action, Action::Forward(_)))?;
+        Some(format!("let {}, which asks for auth, fall through to {} without any", lost.conditions, heir.ingress))
+    })
+}

@@ -1,0 +1,372 @@
+//! How far a move between LBC's groups has come, and its next write.
+//!
+//! All of it is read from the cluster, so any process can carry on where another stopped.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::copies::{self, Place};
+use super::regroup::regroup;
+use crate::diagnose::State;
+use crate::engine::actions::source::Source;
+use crate::engine::actions::{Edit, Proposal, Refusal, Scene, Sequel, SourcePatch};
+use crate::model::aws::{BalancerState, TargetState, tags};
+use crate::model::objects::Ingress;
+use crate::model::{
+    COPY_OF, GROUP_NAME, GROUP_ORDER, GroupId, ObjectKey, Owner, Phase, REGROUPING, Regrouping, SKIP_AWAIT, Target,
+};
+use crate::text::{some_of, span};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Course {
+    pub record: Regrouping,
+    pub stage: Stage,
+    /// What the stage waits for.
+    pub waiting: Option<String>,
+    /// The one write that is due.
+    pub next: Option<Edit>,
+    /// What the operator has to change at the source.
+    pub at_source: Vec<SourcePatch>,
+    /// The hosts whose DNS has to be seen to point at an address.
+    pub lookups: Vec<(String, String)>,
+    /// The copy that holds the record.
+    keeper: Arc<Ingress>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray)]
+pub enum Stage {
+    #[strum(serialize = "copy to both groups")]
+    Copy,
+    #[strum(serialize = "await healthy copies")]
+    Verify,
+    #[strum(serialize = "switch the address")]
+    Switch,
+    #[strum(serialize = "drain")]
+    Drain,
+    #[strum(serialize = "await DNS")]
+    Dns,
+    #[strum(serialize = "delete the copies")]
+    Remove,
+}
+
+/// Every unfinished move. `resolved` are the lookups that have come out right.
+pub fn courses(scene: Scene<'_>, resolved: &BTreeSet<(String, String)>) -> Vec<Course> {
+    // Half a list looks like deleted originals.
+    if scene.require_whole_view().is_err() {
+        return Vec::new();
+    }
+    let members = scene
+        .snapshot
+        .groups
+        .iter()
+        .filter(|it| it.group.id.owner == Owner::Lbc)
+        .flat_map(|it| copies::ingresses(&it.group.members));
+    let records = members.filter_map(|it| Some((Regrouping::of(&it.metadata)?, it)));
+    // While the record changes hands, two copies hold it.
+    let is_orphan =
+        |record: &Regrouping, it: &Ingress| original(scene, it).is_none() && record.phase != Phase::Removing;
+    let keepers =
+        records.sorted_by_key(|(record, it)| (it.metadata.is_terminating(), is_orphan(record, it), it.key().clone()));
+    let keepers = keepers.unique_by(|(record, _)| (record.certificate.clone(), record.began));
+    keepers.map(|(record, keeper)| Walk { scene, record: &record, keeper, resolved }.course()).collect()
+}
+
+pub(super) fn of(scene: Scene<'_>, certificate: &str) -> Option<Course> {
+    courses(scene, &BTreeSet::new()).into_iter().find(|course| course.record.certificate == certificate)
+}
+
+fn original<'a>(scene: Scene<'a>, copy: &Ingress) -> Option<&'a Arc<Ingress>> {
+    scene
+        .ingress(&copy.key().sibling(copy.metadata.annotation(COPY_OF)?))
+        .ok()
+        .filter(|it| !it.metadata.is_terminating())
+}
+
+fn is_in(ingress: &Ingress, group: &str) -> bool {
+    ingress.metadata.annotation(GROUP_NAME) == Some(group)
+}
+
+struct Walk<'a> {
+    scene: Scene<'a>,
+    record: &'a Regrouping,
+    keeper: &'a Arc<Ingress>,
+    resolved: &'a BTreeSet<(String, String)>,
+}
+
+impl<'a> Walk<'a> {
+    fn course(&self) -> Course {
+        let stages = [Self::remove, Self::copy, Self::verify, Self::switch, Self::drain];
+        stages.iter().find_map(|stage| stage(self)).unwrap_or_else(|| self.advance(Stage::Remove, Phase::Removing))
+    }
+
+    fn at(&self, stage: Stage) -> Course {
+        let (record, keeper) = (self.record.clone(), Arc::clone(self.keeper));
+        Course { record, stage, waiting: None, next: None, at_source: Vec::new(), lookups: Vec::new(), keeper }
+    }
+
+    fn write(&self, stage: Stage, edit: Edit) -> Course {
+        Course { next: Some(edit), ..self.at(stage) }
+    }
+
+    fn wait(&self, stage: Stage, what: String) -> Course {
+        Course { waiting: Some(what), ..self.at(stage) }
+    }
+
+    fn advance(&self, stage: Stage, phase: Phase) -> Course {
+        self.write(stage, note(self.keeper, &Regrouping { phase, ..self.record.clone() }))
+    }
+
+    fn originals(&self) -> impl Iterator<Item = &'a Arc<Ingress>> + Clone {
+        self.record
+            .members
+            .iter()
+            .filter_map(|key| self.scene.ingress(key).ok())
+            .filter(|it| !it.metadata.is_terminating())
+    }
+
+    fn members(&self, group: &GroupId) -> impl Iterator<Item = &'a Arc<Ingress>> + use<'a> {
+        self.scene.snapshot.group(group).into_iter().flat_map(|report| copies::ingresses(&report.group.members))
+    }
+
+    fn copies(&self) -> Vec<&'a Arc<Ingress>> {
+        let all =
+            self.members(&self.record.source()).chain(self.members(&self.record.destination())).chain([self.keeper]);
+        all.filter(|it| self.record.members.iter().any(|key| copies::is_copy_of(it, key)))
+            .unique_by(|it| it.key())
+            .collect()
+    }
+
+    fn copy_in(&self, group: &GroupId, original: &ObjectKey) -> Option<&'a Arc<Ingress>> {
+        self.members(group).find(|it| copies::is_copy_of(it, original) && is_in(it, &group.name))
+    }
+
+    /// The keeper goes last. A copy whose original is gone goes at once.
+    fn remove(&self) -> Option<Course> {
+        let all = self.copies();
+        let standing = || all.iter().filter(|it| !it.metadata.is_terminating());
+        if self.record.phase == Phase::Removing {
+            let next = standing()
+                .min_by_key(|it| it.key() == self.keeper.key())
+                .map(|copy| self.write(Stage::Remove, Edit::delete(copy)));
+            return next.or_else(|| Some(self.wait(Stage::Remove, "LBC to let the copies go".into())));
+        }
+        if self.keeper.metadata.is_terminating() || original(self.scene, self.keeper).is_none() {
+            return Some(match standing().find(|it| original(self.scene, it).is_some()) {
+                Some(heir) => self.write(Stage::Copy, note(heir, self.record)),
+                None => self.advance(Stage::Remove, Phase::Removing),
+            });
+        }
+        standing()
+            .find(|it| original(self.scene, it).is_none())
+            .map(|orphan| self.write(Stage::Copy, Edit::delete(orphan)))
+    }
+
+    /// A copy follows edits of its original, or it would go on serving a route that has since been closed.
+    fn copy(&self) -> Option<Course> {
+        let (source, destination) = (self.record.source(), self.record.destination());
+        let neighbours = self.members(&destination).chain(self.originals()).map(|it| &**it).collect_vec();
+        self.originals().cartesian_product([&destination, &source]).find_map(|(original, group)| {
+            let Some(copy) = self.copy_in(group, original.key()) else {
+                let place =
+                    if *group == source { copies::behind(original) } else { copies::ahead(original, &neighbours) };
+                return Some(match place.filter(|place| self.scene.ingress(&place.key).is_err()) {
+                    Some(place) => {
+                        self.write(Stage::Copy, Edit::Create(Arc::new(copies::copy(original, &group.name, &place))))
+                    }
+                    None => self.wait(Stage::Copy, format!("a place for the copy of {} in {group}", original.key())),
+                });
+            };
+            if copy.metadata.is_terminating() {
+                return Some(self.wait(Stage::Copy, format!("{} to go, so that it can be made again", copy.key())));
+            }
+            let mut wanted = copies::copy(original, &group.name, &Place::of(copy));
+            // What others have added to a copy is theirs.
+            let kept = copy.metadata.annotations.iter().filter(|(key, _)| {
+                !key.starts_with(crate::model::ALB_PREFIX) && *key != crate::model::CLASS_ANNOTATION
+            });
+            wanted.metadata.annotations.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+            wanted.metadata.resource_version = copy.metadata.resource_version.clone();
+            let is_outdated = (&wanted.spec, &wanted.metadata.annotations) != (&copy.spec, &copy.metadata.annotations);
+            is_outdated.then(|| self.write(Stage::Copy, Edit::Replace(Arc::new(wanted))))
+        })
+    }
+
+    fn verify(&self) -> Option<Course> {
+        // Once the first has switched, DNS may be taking the others' hosts along, and they must follow.
+        if self.originals().any(|it| is_in(it, &self.record.to)) {
+            return None;
+        }
+        let mut pairs = self.originals().cartesian_product([self.record.destination(), self.record.source()]);
+        let unready = pairs.find_map(|(original, group)| {
+            self.unready(self.copy_in(&group, original.key())?, original, &group, self.record.began)
+        });
+        unready.map(|what| self.wait(Stage::Verify, what))
+    }
+
+    fn switch(&self) -> Option<Course> {
+        let to = &self.record.to;
+        let behind = self.originals().filter(|it| !is_in(it, to)).map(|it| (it, regroup(it, to)));
+        let (at_source, direct): (Vec<_>, Vec<_>) =
+            behind.partition_map(|(it, edit)| match Source::of(it).patch_for(it, &edit) {
+                Some(patch) => itertools::Either::Left(patch),
+                None => itertools::Either::Right(edit),
+            });
+        if let Some(edit) = direct.into_iter().next() {
+            // The drain starts over if something has set an original back.
+            let restart = (self.record.phase != Phase::Copying).then(|| self.advance(Stage::Switch, Phase::Copying));
+            return restart.or_else(|| Some(self.write(Stage::Switch, edit)));
+        }
+        if !at_source.is_empty() {
+            let what = format!(
+                "group.name: {to} to be set at the source of {}",
+                some_of(at_source.iter().map(|it| &it.ingress))
+            );
+            return Some(Course { at_source, ..self.wait(Stage::Switch, what) });
+        }
+        let stale = self.originals().find(|it| it.address().is_none() || it.address() != self.address());
+        stale.map(|it| self.wait(Stage::Switch, format!("LBC to give {} the address of {to}", it.key())))
+    }
+
+    fn address(&self) -> Option<&'a str> {
+        self.originals().find_map(|it| self.copy_in(&self.record.destination(), it.key())?.address())
+    }
+
+    fn drain(&self) -> Option<Course> {
+        let (Phase::DrainingSince(since), Some(end)) = (self.record.phase, self.record.drained_at()) else {
+            return Some(self.advance(Stage::Drain, Phase::DrainingSince(self.scene.now)));
+        };
+        if end > self.scene.now {
+            return Some(self.wait(Stage::Drain, format!("{} more", span(end.duration_since(self.scene.now)))));
+        }
+        if let Some(what) = self.originals().find_map(|it| self.unready(it, it, &self.record.destination(), since)) {
+            return Some(self.wait(Stage::Drain, what));
+        }
+        let address = self.address().unwrap_or_default();
+        let mut hosts = self
+            .originals()
+            .flat_map(|it| it.rule_hosts())
+            .unique()
+            .map(|host| (host.to_owned(), address.to_owned()))
+            .peekable();
+        // A rule without a host is reached by names that nobody here knows.
+        let is_nameless = hosts.peek().is_none();
+        let lookups = hosts.filter(|it| !self.resolved.contains(it)).collect_vec();
+        let names = if is_nameless { "its clients".to_owned() } else { some_of(lookups.iter().map(|(host, _)| host)) };
+        let is_awaited = !self.record.confirmed && (is_nameless || !lookups.is_empty());
+        is_awaited.then(|| Course {
+            lookups,
+            ..self.wait(Stage::Dns, format!("{names} to point at {address}, or your word that it does"))
+        })
+    }
+
+    /// Why `ingress` cannot yet take its original's traffic in `group`, going by what AWS has shown since `since`.
+    fn unready(&self, ingress: &Ingress, original: &Ingress, group: &GroupId, since: Timestamp) -> Option<String> {
+        let (key, report) = (ingress.key(), self.scene.snapshot.group(group)?);
+        if report.state == State::Blocked {
+            return Some(format!("{group} to be unblocked: {}", report.summary));
+        }
+        // LBC publishes an address only after a deploy has gone through.
+        let Some(address) = ingress.address() else { return Some(format!("LBC to deploy {key}")) };
+        let alb = self.scene.albs_of(group).find(|alb| alb.balancer.dns_name == address);
+        if alb.is_some_and(|alb| alb.balancer.state == BalancerState::Provisioning) {
+            return Some(format!("the ALB of {group} to be active"));
+        }
+        if original.metadata.annotation(SKIP_AWAIT) == Some("true") {
+            return None;
+        }
+        let Some(usage) = alb.and_then(|alb| alb.usage.as_ref()).filter(|usage| usage.read_at >= since) else {
+            return Some(format!(
+                "the ALB of {group} to be read from AWS. Without AWS, skip the await of {}",
+                original.key()
+            ));
+        };
+        let routes = report
+            .listeners
+            .iter()
+            .flat_map(|it| it.rules.iter().chain(it.default.route()))
+            .filter(|it| it.ingress == *key);
+        let targets = routes.flat_map(|route| route.action.targets()).filter(|it| it.weight != Some(0));
+        targets.into_iter().find_map(|each| {
+            let Target::Service { service, port } = &each.target else { return None };
+            let id = Some(tags::backend_id(key, service, port));
+            let pools = usage.contents.target_groups.iter().filter(|pool| pool.backend() == id);
+            let mut health =
+                pools.filter_map(|pool| self.scene.analyzer.world().aws().health(&pool.arn)).flat_map(|all| all.iter());
+            (!health.any(|target| target.state == TargetState::Healthy))
+                .then(|| format!("a healthy target of Service {service} for {key}"))
+        })
+    }
+}
+
+fn note(keeper: &Ingress, record: &Regrouping) -> Edit {
+    Edit::annotate(keeper, [(REGROUPING, Some(record.annotation()))])
+}
+
+impl Course {
+    pub fn doing(&self) -> String {
+        match (&self.next, &self.waiting) {
+            (_, Some(what)) if self.stage == Stage::Drain => format!("draining: {what}"),
+            (_, Some(what)) => format!("waiting for {what}"),
+            (_, None) => self.stage.to_string(),
+        }
+    }
+
+    fn propose(&self, title: String, record: Regrouping) -> Result<Proposal, Refusal> {
+        if self.record.phase == Phase::Removing {
+            return Err("The copies are already being deleted. Move it back once that is over".into());
+        }
+        let sequels = vec![Sequel::Move(record.certificate.clone())];
+        Ok(Proposal { edits: vec![note(&self.keeper, &record)], sequels, ..Proposal::new(title) })
+    }
+
+    pub(super) fn propose_confirm(&self) -> Result<Proposal, Refusal> {
+        self.propose(
+            format!("Confirm the DNS of {}", some_of(&self.record.members)),
+            Regrouping { confirmed: true, ..self.record.clone() },
+        )
+    }
+
+    /// Before the switch the copies just go. After it, it is a move back, since DNS may have followed.
+    pub(super) fn propose_cancel(&self, scene: Scene<'_>) -> Result<Proposal, Refusal> {
+        let (record, title) = (&self.record, format!("Cancel the move of {}", some_of(&self.record.members)));
+        let walk = Walk { scene, record, keeper: &self.keeper, resolved: &BTreeSet::new() };
+        if !record.is_return && walk.originals().all(|it| !is_in(it, &record.to)) {
+            let proposal = self.propose(title, Regrouping { phase: Phase::Removing, ..record.clone() })?;
+            return Ok(Proposal { later: vec!["delete the copies".into()], ..proposal });
+        }
+        let (from, to) = (record.to.clone(), record.from.clone());
+        let mut proposal = self.propose(
+            title,
+            Regrouping { from, to, phase: Phase::Copying, confirmed: false, is_return: true, ..record.clone() },
+        )?;
+        // A returning original's target group starts empty too, so its copy has to get ahead of it.
+        let siblings = walk.members(&record.source()).chain(walk.originals()).map(|it| &**it).collect_vec();
+        for original in walk.originals().filter(|it| is_in(it, &record.to)) {
+            let Some(copy) =
+                walk.copy_in(&record.source(), original.key()).filter(|it| Place::of(it) > Place::of(original))
+            else {
+                continue;
+            };
+            let place = Place { order: Place::of(original).order - 1, key: copy.key().clone() };
+            if place.order < -1000
+                || !copies::keeps_order(&place, original, &siblings)
+                || copy.key() == self.keeper.key()
+            {
+                return Err(Refusal(format!(
+                    "{} cannot return without losing requests. Let the move finish, then move it back",
+                    original.key()
+                )));
+            }
+            proposal.edits.insert(0, Edit::annotate(copy, [(GROUP_ORDER, Some(place.order.to_string()))]));
+        }
+        proposal.later = vec![
+            format!("switch the address back to {}", record.from),
+            "drain, and await DNS".into(),
+            "delete the copies".into(),
+        ];
+        Ok(proposal)
+    }
+}

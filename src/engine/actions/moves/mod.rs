@@ -1,0 +1,228 @@
+//! Moving a certificate, with every Ingress that needs it, to another ALB.
+
+mod copies;
+mod course;
+mod dedicated;
+mod native;
+mod regroup;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+
+pub use self::course::{Course, Stage, courses};
+use super::{Proposal, Refusal, Scene, Verdict};
+use crate::diagnose::{AlbReport, Gauge, GroupReport};
+use crate::model::objects::Ingress;
+use crate::model::pattern::{self, Case};
+use crate::model::{GroupId, ObjectKey, Owner};
+use crate::text::some_of;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub certificate: String,
+    /// An ALB's name or ARN, or a group's name. Needed where several hold the certificate.
+    pub from: Option<String>,
+    /// For LBC, a group, which may be new. For albscope, an ALB of the group or [`NEW`]. For KIAC, [`DEDICATED`].
+    pub to: String,
+    pub drain: SignedDuration,
+}
+
+pub const NEW: &str = "new";
+pub const DEDICATED: &str = "dedicated";
+
+/// A place that a certificate could go to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Destination {
+    /// For [`Move::to`].
+    pub to: String,
+    pub label: String,
+    /// Certificates, rules and target groups, before and after. Empty where they cannot be told.
+    pub gauges: Vec<(&'static str, Gauge, usize)>,
+    pub refusal: Option<Refusal>,
+}
+
+/// Those who would move, and from where.
+struct Party<'a> {
+    certificate: &'a str,
+    report: &'a GroupReport,
+    /// `None` where AWS was not read, or has no ALB yet.
+    alb: Option<&'a AlbReport>,
+    /// In the order of their rules.
+    members: Vec<&'a Arc<Ingress>>,
+}
+
+/// Those that can take it come first.
+pub fn destinations(scene: Scene<'_>, certificate: &str, from: Option<&str>) -> Result<Vec<Destination>, Refusal> {
+    let party = Party::find(scene, certificate, from)?;
+    let mut all = match party.report.group.id.owner {
+        Owner::Lbc => regroup::destinations(scene, &party)?,
+        Owner::Albscope => native::destinations(scene, &party)?,
+        Owner::Kiac | Owner::Other => dedicated::destinations(&party),
+    };
+    all.sort_by_key(|destination| destination.refusal.is_some());
+    Ok(all)
+}
+
+pub(super) fn propose(scene: Scene<'_>, wanted: &Move) -> Result<Proposal, Refusal> {
+    let party = Party::find(scene, &wanted.certificate, wanted.from.as_deref())?;
+    match party.report.group.id.owner {
+        Owner::Lbc => regroup::propose(scene, &party, wanted),
+        Owner::Albscope => native::propose(scene, &party, wanted),
+        Owner::Kiac | Owner::Other => dedicated::propose(&party, wanted),
+    }
+}
+
+pub(super) fn propose_cancel(scene: Scene<'_>, certificate: &str) -> Result<Proposal, Refusal> {
+    course::of(scene, certificate)
+        .map_or_else(|| native::propose_cancel(scene, certificate), |course| course.propose_cancel(scene))
+}
+
+pub(super) fn propose_confirm(scene: Scene<'_>, certificate: &str) -> Result<Proposal, Refusal> {
+    let mut proposal = course::of(scene, certificate)
+        .map_or_else(|| native::propose_confirm(scene, certificate), |it| it.propose_confirm())?;
+    proposal
+        .warnings
+        .push("Once the drain is over the source stops serving these hosts, wherever their DNS points".into());
+    Ok(proposal)
+}
+
+pub(super) fn judge(scene: Scene<'_>, certificate: &str) -> Verdict {
+    let doing =
+        course::of(scene, certificate).map(|course| course.doing()).or_else(|| native::doing(scene, certificate));
+    doing.map_or_else(|| Verdict::Worked("the move is over".into()), Verdict::Awaited)
+}
+
+impl<'a> Party<'a> {
+    fn find(scene: Scene<'a>, certificate: &'a str, from: Option<&str>) -> Result<Self, Refusal> {
+        scene.require_whole_view()?;
+        if course::of(scene, certificate).is_some() || native::doing(scene, certificate).is_some() {
+            return Err("That certificate is being moved already. Let that finish, or cancel it".into());
+        }
+        let mut parties = Self::all(scene, certificate);
+        parties.retain(|party| from.is_none_or(|from| party.names().contains(&from)));
+        match (parties.len(), from) {
+            (1, _) => Ok(parties.remove(0)),
+            (0, Some(from)) => Err(Refusal(format!("No Ingress on {from} needs {certificate}"))),
+            (0, None) => Err(Refusal(format!("No Ingress is seen to need {certificate}"))),
+            _ => Err(Refusal(format!(
+                "Several ALBs hold it. Pick one with --from: {}",
+                some_of(parties.iter().filter_map(|it| it.names().next()))
+            ))),
+        }
+    }
+
+    /// One for each ALB on which it is needed.
+    fn all(scene: Scene<'a>, certificate: &'a str) -> Vec<Self> {
+        let needing = needing(scene, certificate);
+        let mut parties = Vec::new();
+        for id in needing.iter().filter_map(|key| scene.analyzer.groups_of(key).first()).sorted().dedup() {
+            let Ok(report) = scene.group(id) else { continue };
+            let by_alb = report
+                .group
+                .active()
+                .map(|it| &it.ingress)
+                .into_group_map_by(|it| alb_of(scene, id, it).map(|alb| &alb.balancer.arn));
+            for (_, residents) in by_alb.into_iter().sorted_by_key(|(arn, _)| *arn) {
+                let members = with_host_mates(&residents, |it| needing.contains(it.key()));
+                parties.extend(members.first().map(|first| alb_of(scene, id, first)).map(|alb| Self {
+                    certificate,
+                    report,
+                    alb,
+                    members,
+                }));
+            }
+        }
+        parties
+    }
+
+    /// What `--from` can call it.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let of_alb =
+            self.alb.into_iter().flat_map(|alb| [&alb.balancer.name, &alb.balancer.arn, &alb.balancer.dns_name]);
+        of_alb.map(String::as_str).chain([&*self.report.group.id.name])
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.members.iter().map(|ingress| ingress.key())
+    }
+
+    fn title(&self, to: impl std::fmt::Display) -> String {
+        format!(
+            "Move certificate {} with {} to {to}",
+            self.certificate.rsplit('/').next().unwrap_or_default(),
+            some_of(self.keys())
+        )
+    }
+}
+
+/// The Ingresses that name a certificate, or for which it is discovered.
+fn needing(scene: Scene<'_>, certificate: &str) -> BTreeSet<ObjectKey> {
+    let discovered =
+        scene.snapshot.aws.certificates.iter().filter(|it| it.arn == certificate).flat_map(|it| &it.needed_by);
+    let members = scene.snapshot.groups.iter().flat_map(|report| report.group.staying());
+    let names_it = |ingress: &Ingress| {
+        let lists = ["alb.ingress.kubernetes.io/certificate-arn", "zalando.org/aws-load-balancer-ssl-cert"];
+        lists
+            .iter()
+            .filter_map(|key| ingress.metadata.annotation(key))
+            .flat_map(|list| list.split(','))
+            .any(|arn| arn.trim() == certificate)
+    };
+    let naming = members.filter(|member| names_it(&member.ingress)).map(|member| member.key());
+    naming.chain(discovered.map(|need| &need.ingress)).cloned().collect()
+}
+
+fn alb_of<'a>(scene: Scene<'a>, group: &GroupId, ingress: &Ingress) -> Option<&'a AlbReport> {
+    let is_its = |alb: &&AlbReport| group.owner != Owner::Albscope || ingress.address() == Some(&alb.balancer.dns_name);
+    scene.albs_of(group).find(is_its)
+}
+
+fn share_host(a: &Ingress, b: &Ingress) -> bool {
+    a.rule_hosts().any(|own| b.rule_hosts().any(|theirs| pattern::may_meet(own, theirs, Case::Ignored)))
+}
+
+/// DNS takes a whole host along, so all who share one with a `chosen` Ingress go too.
+fn with_host_mates<'a>(all: &[&'a Arc<Ingress>], chosen: impl Fn(&Ingress) -> bool) -> Vec<&'a Arc<Ingress>> {
+    let mut taken = all.iter().positions(|it| chosen(it)).collect_vec();
+    let mut next = 0;
+    while let Some(member) = taken.get(next).map(|index| all[*index]) {
+        let mates = all
+            .iter()
+            .positions(|other| share_host(member, other))
+            .filter(|index| !taken.contains(index))
+            .collect_vec();
+        taken.extend(mates);
+        next += 1;
+    }
+    taken.into_iter().sorted().map(|index| all[index]).collect()
+}
+
+fn drain_seconds(drain: SignedDuration) -> u32 {
+    drain.as_secs().max(0).try_into().unwrap_or(u32::MAX)
+}
+
+/// The gauges of a destination that has `before` and would get `more`; or what it has no room for.
+fn weigh(before: [Gauge; 3], more: [usize; 3]) -> (Vec<(&'static str, Gauge, usize)>, Option<Refusal>) {
+    let gauges = itertools::izip!(["certificates", "rules", "target groups"], before, more)
+        .map(|(what, it, more)| (what, it, it.used + more))
+        .collect_vec();
+    let full = gauges.iter().find(|(_, gauge, after)| *after > gauge.limit.max(gauge.used));
+    let refusal = full.map(|(what, gauge, after)| {
+        Refusal(format!("It has no room: it would need {after} {what}, and takes {}", gauge.limit))
+    });
+    (gauges, refusal)
+}
+
+fn empty_gauges(scene: Scene<'_>) -> [Gauge; 3] {
+    let known = scene.analyzer.world().aws().quotas();
+    let quotas = known.unwrap_or(crate::model::Quotas::DEFAULT);
+    [quotas.certificates, quotas.rules, quotas.target_groups].map(|limit| Gauge {
+        used: 0,
+        wanted: None,
+        limit,
+        assumed: known.is_none(),
+    })
+}

@@ -1,0 +1,127 @@
+//! Whether an action worked, as told by what the cluster shows next.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{AnnotationChange, Edit, Scene};
+use crate::diagnose::{GroupReport, State};
+use crate::model::objects::{Event, EventType};
+use crate::model::{Attempt, GroupId, MOVE, ObjectKey, Owner, REGROUPING};
+use crate::text::some_of;
+
+/// LBC attempts at once. Only a new ALB keeps it longer, without a word.
+const LBC_PATIENCE: SignedDuration = SignedDuration::from_secs(150);
+const BLOCKED_PATIENCE: SignedDuration = SignedDuration::from_secs(20);
+const DELETION_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+
+/// Each of a proposal's is judged once the one before has worked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sequel {
+    /// The annotations show, whether they were written here or at the source.
+    Arrival {
+        ingress: ObjectKey,
+        changes: Vec<AnnotationChange>,
+    },
+    /// The owner has tried again. The rest is how things stood before.
+    Attempt {
+        group: GroupId,
+        events: Vec<Arc<Event>>,
+        retry: Option<Attempt>,
+    },
+    Deletion {
+        ingress: ObjectKey,
+        uid: Option<String>,
+    },
+    /// The record of a move shows on this Ingress.
+    Departure(ObjectKey),
+    /// The move of this certificate has run its course.
+    Move(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Awaited(String),
+    Worked(String),
+    Failed(String),
+    /// Time is up, and nothing has shown either way.
+    Unknown(String),
+}
+
+impl Sequel {
+    pub(super) fn arrival(edit: &Edit) -> Self {
+        Self::Arrival { ingress: edit.key().clone(), changes: edit.changes().to_vec() }
+    }
+
+    pub(super) fn attempt(report: &GroupReport) -> Self {
+        let retry = report.progress.as_ref().and_then(|progress| progress.retry);
+        Self::Attempt { group: report.group.id.clone(), events: report.events.clone(), retry }
+    }
+
+    /// `since` is when it began to be awaited. Time alone can change the verdict, so ask every second or so.
+    pub fn judge(&self, scene: Scene<'_>, since: Timestamp) -> Verdict {
+        let waited = scene.now.duration_since(since);
+        match self {
+            Self::Arrival { ingress, changes } => match scene.ingress(ingress) {
+                Err(refusal) => Verdict::Failed(refusal.0),
+                Ok(it) if changes.iter().all(|change| it.metadata.annotation(change.key) == change.new.as_deref()) => {
+                    Verdict::Worked(format!("{ingress} is annotated"))
+                }
+                Ok(_) => Verdict::Awaited(format!("waiting for the change to reach {ingress}")),
+            },
+            Self::Attempt { group, events, retry } => match scene.snapshot.group(group) {
+                None => Verdict::Worked(format!("{group} is gone")),
+                Some(report) if group.owner == Owner::Albscope => own_attempt(report, *retry),
+                Some(report) => lbc_attempt(report, events, waited),
+            },
+            Self::Deletion { ingress, uid } => match scene.ingress(ingress).ok().filter(|it| it.metadata.uid == *uid) {
+                None => Verdict::Worked(format!("{ingress} is gone")),
+                Some(it) if waited < DELETION_PATIENCE => {
+                    Verdict::Awaited(format!("{ingress} waits for {}", some_of(&it.metadata.finalizers)))
+                }
+                Some(it) => Verdict::Unknown(format!(
+                    "{ingress} is still held by {}. Is its controller running?",
+                    some_of(&it.metadata.finalizers)
+                )),
+            },
+            Self::Departure(ingress) => {
+                let has_record = scene
+                    .ingress(ingress)
+                    .is_ok_and(|it| [MOVE, REGROUPING].iter().any(|key| it.metadata.annotation(key).is_some()));
+                match has_record || waited >= BLOCKED_PATIENCE {
+                    true => Verdict::Worked("the move has begun".into()),
+                    false => Verdict::Awaited("waiting for the move to show".into()),
+                }
+            }
+            Self::Move(certificate) => super::moves::judge(scene, certificate),
+        }
+    }
+}
+
+fn own_attempt(report: &GroupReport, before: Option<Attempt>) -> Verdict {
+    let id = &report.group.id;
+    match report.progress.as_deref().filter(|progress| !progress.preview) {
+        None => Verdict::Unknown(format!("No engine is seen to reconcile {id}")),
+        Some(progress) => match (progress.retry, &progress.activity) {
+            (None, None) => Verdict::Worked(format!("{id} is reconciled")),
+            (None, Some(activity)) => Verdict::Awaited(format!("{id}: {activity}")),
+            (retry, _) if retry == before => Verdict::Awaited(format!("waiting for the attempt on {id}")),
+            (Some(_), _) => Verdict::Failed(format!("{id} failed again: {}", report.summary)),
+        },
+    }
+}
+
+fn lbc_attempt(report: &GroupReport, before: &[Arc<Event>], waited: SignedDuration) -> Verdict {
+    let id = &report.group.id;
+    let is_blocked = report.state == State::Blocked;
+    let mut news = report.events.iter().filter(|event| event.source.component == "ingress" && !before.contains(event));
+    match news.clone().find(|event| event.r#type == EventType::Normal).filter(|_| !is_blocked).or_else(|| news.next()) {
+        Some(event) if event.r#type == EventType::Normal => Verdict::Worked(format!("LBC has reconciled {id}")),
+        Some(event) => Verdict::Failed(format!("LBC failed on {id} again: {}", event.message)),
+        None if is_blocked && waited >= BLOCKED_PATIENCE => Verdict::Unknown(format!(
+            "{id} is still blocked, and LBC said nothing. It throttles its warnings, and has none for some faults"
+        )),
+        None if waited >= LBC_PATIENCE => Verdict::Unknown(format!("LBC has said nothing about {id}. Read its log")),
+        None => Verdict::Awaited(format!("waiting for LBC's word on {id}")),
+    }
+}

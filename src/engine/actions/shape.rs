@@ -1,0 +1,188 @@
+//! A group's whole model on one side of an action, and how two of them differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Scene;
+use crate::diagnose::{GroupReport, State};
+use crate::model::aws::Contents;
+use crate::model::settings::{Scheme, SettingKey};
+use crate::model::{AlbAddress, Blueprint, Group, GroupId, Listener, Member, ObjectKey, Route, Standing};
+use crate::text::{quoted, some_of};
+
+#[derive(Default)]
+pub(super) struct Shape {
+    pub members: BTreeSet<ObjectKey>,
+    /// `None` where there is no ALB.
+    pub scheme: Option<Scheme>,
+    /// A setting has several values while members disagree.
+    pub settings: BTreeMap<SettingKey, BTreeSet<String>>,
+    pub listeners: Vec<Listener>,
+}
+
+/// What an action changes in one group, a line for each thing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    pub group: GroupId,
+    pub lines: Vec<String>,
+}
+
+impl Shape {
+    /// What LBC would deploy next.
+    pub fn wanted(scene: Scene<'_>, group: Option<&Group>) -> Self {
+        let Some(group) = group.filter(|group| group.active().next().is_some()) else { return Self::default() };
+        let flags = &scene.analyzer.controllers().lbc.flags;
+        let blueprint = Blueprint::of(group, flags, &scene.reader());
+        let mut settings = BTreeMap::<SettingKey, BTreeSet<_>>::new();
+        for claim in blueprint.demands.iter().flat_map(|demand| &demand.claims) {
+            settings.entry((&claim.setting).into()).or_default().insert(claim.value.clone());
+        }
+        let asked = blueprint.by_age().find_map(|demand| Some(demand.load_balancer.scheme.as_ref()?.value));
+        let scheme = asked.or(flags.default_scheme.parse().ok());
+        Self {
+            members: group.active().map(|it| it.key().clone()).collect(),
+            scheme,
+            settings,
+            listeners: blueprint.listeners,
+        }
+    }
+
+    /// What the ALB serves, as far as the cluster tells: the members with an address, even those on their way out.
+    /// With no address anywhere, all count, since a deploy may have got part of the way.
+    pub fn served(scene: Scene<'_>, group: &Group) -> Self {
+        let has_address =
+            |member: &&Member| member.ingress.address().is_some() && (member.is_active() || member.claimed);
+        let members = group
+            .members
+            .iter()
+            .filter(has_address)
+            .map(|it| Member { standing: Standing::Active, ..it.clone() })
+            .collect_vec();
+        let published =
+            members.iter().find_map(|member| AlbAddress::parse(member.ingress.address()?)).map(|it| it.scheme);
+        let deployed = scene.albs_of(&group.id).next().map(|alb| alb.balancer.scheme).or(published);
+        if members.is_empty() {
+            return Self { scheme: deployed, ..Self::wanted(scene, Some(group)) };
+        }
+        let shape = Self::wanted(scene, Some(&Group { id: group.id.clone(), members }));
+        Self { scheme: deployed.or(shape.scheme), ..shape }
+    }
+
+    pub fn listener(&self, port: u16) -> Option<&Listener> {
+        self.listeners.iter().find(|listener| listener.port == port)
+    }
+
+    /// Each with its listener, in the order in which a request meets them.
+    pub fn routes(&self) -> impl Iterator<Item = (&Listener, &Arc<Route>)> {
+        self.listeners.iter().flat_map(|it| it.rules.iter().chain(it.default.route()).map(move |route| (it, route)))
+    }
+
+    /// Those of its routes that `other` lacks.
+    pub fn routes_beyond<'a>(&'a self, other: &Self) -> Vec<(&'a Listener, &'a Arc<Route>)> {
+        let id =
+            |(listener, route): (&Listener, &Arc<Route>)| (listener.port, route.ingress.clone(), route.field.clone());
+        let others: BTreeSet<_> = other.routes().map(id).collect();
+        self.routes().filter(|it| !others.contains(&id(*it))).collect()
+    }
+
+    /// The routes that could take requests meant for `lost`.
+    pub fn heirs<'a>(&'a self, port: u16, lost: &'a Route) -> impl Iterator<Item = &'a Arc<Route>> {
+        let on_port = self.routes().filter(move |(listener, _)| listener.port == port).map(|(_, route)| route);
+        on_port.filter(|route| route.conditions.may_meet(&lost.conditions))
+    }
+
+    fn certificates(&self) -> BTreeSet<&String> {
+        self.listeners.iter().flat_map(|listener| &listener.certificates).collect()
+    }
+}
+
+impl Difference {
+    /// From what `group` serves to `forecast`.
+    pub(super) fn of(
+        scene: Scene<'_>,
+        group: &GroupId,
+        before: &Shape,
+        after: &Shape,
+        forecast: Option<&GroupReport>,
+    ) -> Self {
+        let mut lines = Vec::from_iter(outlook(scene, group, forecast));
+        lines.extend(match (before.scheme, after.scheme) {
+            (None, Some(scheme)) => Some(format!("a new {scheme} ALB is made")),
+            (Some(_), None) => Some("its ALB is deleted".into()),
+            (Some(old), Some(new)) if old != new => Some(format!("its ALB is replaced: {old} becomes {new}")),
+            _ => None,
+        });
+        lines.extend(before.routes_beyond(after).into_iter().map(|(listener, route)| {
+            let heir = after.heirs(listener.port, route).next().map(|it| format!("{} ({})", it.ingress, it.action));
+            let falls = heir.or_else(|| after.listener(listener.port).map(|it| it.default.action().to_string()));
+            let falls = falls.map_or_else(|| "the port closes".to_owned(), |to| format!("falls to {to}"));
+            format!("- route {} on port {} of {}: {falls}", route.conditions, listener.port, route.ingress)
+        }));
+        lines.extend(after.routes_beyond(before).into_iter().map(|(listener, route)| {
+            format!("+ route {} on port {} of {}: {}", route.conditions, listener.port, route.ingress, route.action)
+        }));
+        lines.extend(before.certificates().difference(&after.certificates()).map(|arn| format!("- certificate {arn}")));
+        lines.extend(after.certificates().difference(&before.certificates()).map(|arn| format!("+ certificate {arn}")));
+        lines.extend(settings(before, after).filter(|_| before.scheme.is_some() && after.scheme.is_some()));
+
+        let was_blocked = scene.snapshot.group(group).is_some_and(|report| report.state == State::Blocked);
+        if was_blocked && forecast.is_some_and(|report| report.state != State::Blocked) {
+            match scene.albs_of(group).find_map(|alb| alb.usage.as_ref()) {
+                Some(usage) => lines.extend(queued(&usage.contents, before, after)),
+                None => lines.push(
+                    "edits that its members made while it was blocked go through too; they show only with AWS".into(),
+                ),
+            }
+        }
+        Self { group: group.clone(), lines }
+    }
+}
+
+fn outlook(scene: Scene<'_>, group: &GroupId, forecast: Option<&GroupReport>) -> Option<String> {
+    let was_blocked = scene.snapshot.group(group).is_some_and(|report| report.state == State::Blocked);
+    match (was_blocked, forecast.map(|report| (report.state, &report.summary))?) {
+        (true, (State::Blocked, why)) => Some(format!("it stays blocked: {why}")),
+        (false, (State::Blocked, why)) => Some(format!("it becomes blocked: {why}")),
+        (_, (State::Unknown, why)) => Some(format!("whether it then reconciles is unknown: {why}")),
+        (true, _) => Some("it is no longer blocked".into()),
+        (false, _) => None,
+    }
+}
+
+fn settings<'a>(before: &'a Shape, after: &'a Shape) -> impl Iterator<Item = String> + 'a {
+    let show = |values: Option<&BTreeSet<String>>| {
+        values.map_or_else(|| "unset".to_owned(), |all| some_of(all.iter().map(|it| quoted(it))))
+    };
+    let keys = before
+        .settings
+        .keys()
+        .merge(after.settings.keys())
+        .dedup()
+        .filter(|key| !matches!(key.name(), "scheme" | "listen-ports"));
+    let changed = keys.filter(|key| before.settings.get(key) != after.settings.get(key));
+    changed.map(move |key| {
+        format!("~ {key}: {} becomes {}", show(before.settings.get(key)), show(after.settings.get(key)))
+    })
+}
+
+/// What served members have asked for since the group was blocked: where the ALB differs from both shapes.
+fn queued(live: &Contents, before: &Shape, after: &Shape) -> Vec<String> {
+    let mut lines = Vec::new();
+    for listener in &live.listeners {
+        let rules = |shape: &Shape| shape.listener(listener.port).map(|it| it.rules.clone()).unwrap_or_default();
+        let (old, new) = (rules(before), rules(after));
+        let is_live = |route: &Route| listener.rules.iter().any(|rule| rule.conditions.is_like(&route.conditions));
+        let added = new.iter().filter(|route| old.iter().any(|it| it.ingress == route.ingress) && !is_live(route));
+        lines.extend(added.map(|route| {
+            format!("+ queued route {} on port {} of {}", route.conditions, listener.port, route.ingress)
+        }));
+        let dropped = listener
+            .rules
+            .iter()
+            .filter(|rule| !old.iter().chain(&new).any(|it| it.conditions.is_like(&rule.conditions)));
+        lines.extend(dropped.map(|rule| format!("- queued removal of {} on port {}", rule.conditions, listener.port)));
+    }
+    lines
+}

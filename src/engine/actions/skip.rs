@@ -1,0 +1,37 @@
+//! Skip await: waives an Ingress's soft gates.
+
+use super::source::Source;
+use super::{Edit, Proposal, Refusal, Scene, Sequel};
+use crate::diagnose::State;
+use crate::model::{ObjectKey, Owner, SKIP_AWAIT};
+
+pub(super) fn propose(scene: Scene<'_>, key: &ObjectKey, undo: bool) -> Result<Proposal, Refusal> {
+    let (ingress, report) = (scene.ingress(key)?, scene.group_of(key)?);
+    let mut proposal = Proposal::new(format!("{} the soft gates of {key}", if undo { "Await again" } else { "Skip" }));
+    if (ingress.metadata.annotation(SKIP_AWAIT) == Some("true")) != undo {
+        proposal.notes.push(format!("They are {} already", if undo { "awaited" } else { "skipped" }));
+        return Ok(proposal);
+    }
+    let edit = Edit::annotate(ingress, [(SKIP_AWAIT, (!undo).then(|| "true".into()))]);
+    proposal.sequels.push(Sequel::arrival(&edit));
+    proposal.amend(ingress, edit);
+    if report.group.id.owner == Owner::Lbc && report.state == State::Blocked {
+        proposal.warnings.push(format!(
+            "It does not unblock {}, and LBC takes it for a retry, which doubles its wait",
+            report.group.id
+        ));
+    }
+    if undo {
+        return Ok(proposal);
+    }
+    proposal.notes.push(match report.group.id.owner {
+        Owner::Albscope => {
+            "Its address may then switch, and `albscope wait` pass, with no Service or healthy target behind it".into()
+        }
+        _ => "`albscope wait` then passes, and a move goes on, with no Service or healthy target behind it".into(),
+    });
+    if Source::of(ingress) == Source::Pulumi {
+        proposal.notes.push(r#"No live annotation ends a running `pulumi up`. For the next, add to the program's annotations: "pulumi.com/skipAwait": "true""#.into());
+    }
+    Ok(proposal)
+}

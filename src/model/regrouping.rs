@@ -1,0 +1,73 @@
+//! The annotations in which operator actions on LBC's groups keep their state.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::objects::Metadata;
+use super::{GroupId, ObjectKey, Owner, Phase};
+
+/// On a copy that a move has made: the name of its original.
+pub const COPY_OF: &str = "albscope.dev/copy-of";
+/// On one copy of each move. Originals cannot hold it: a GitOps tool may own them.
+pub const REGROUPING: &str = "albscope.dev/regrouping";
+pub const ISOLATED: &str = "albscope.dev/isolated";
+/// A class that no controller claims.
+pub const ISOLATION_CLASS: &str = "albscope-isolated";
+
+/// A move of Ingresses from one of LBC's groups to another.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Regrouping {
+    pub certificate: String,
+    /// With the certificate, it tells one move from another.
+    pub began: Timestamp,
+    pub from: String,
+    pub to: String,
+    pub members: Vec<ObjectKey>,
+    pub phase: Phase,
+    pub drain_seconds: u32,
+    /// The operator vouches for DNS, so it need not be seen to point at the destination.
+    #[serde(default)]
+    pub confirmed: bool,
+    /// Whether it undoes a cancelled move, so that DNS may point at either end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_return: bool,
+}
+
+impl Regrouping {
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        metadata.annotation(COPY_OF)?;
+        serde_json::from_str(metadata.annotation(REGROUPING)?).ok().filter(|it: &Self| it.from != it.to)
+    }
+
+    pub fn annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    pub fn source(&self) -> GroupId {
+        GroupId::named(Owner::Lbc, &self.from)
+    }
+
+    pub fn destination(&self) -> GroupId {
+        GroupId::named(Owner::Lbc, &self.to)
+    }
+
+    pub fn drained_at(&self) -> Option<Timestamp> {
+        self.phase.drained_at(SignedDuration::from_secs(self.drain_seconds.into()))
+    }
+}
+
+/// What it takes to undo an isolation.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Isolation {
+    pub group: String,
+    /// The class annotation that it had.
+    pub class: Option<String>,
+}
+
+impl Isolation {
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        let is_in_force = metadata.annotation(super::CLASS_ANNOTATION) == Some(ISOLATION_CLASS);
+        serde_json::from_str(metadata.annotation(ISOLATED).filter(|_| is_in_force)?).ok()
+    }
+}
