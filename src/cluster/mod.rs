@@ -6,6 +6,7 @@
 mod access;
 mod api;
 mod client;
+mod editor;
 mod error;
 mod follow;
 mod kubeconfig;

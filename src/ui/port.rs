@@ -8,6 +8,8 @@ use tokio::sync::{mpsc, watch};
 
 use super::Theme;
 use crate::diagnose::Snapshot;
+use crate::engine::actions::moves::{Course, Destination};
+use crate::engine::actions::{self, Case, CaseId, Intent, Proposal};
 use crate::model::{GroupId, JournalEntry, ObjectKey};
 
 /// All that the console needs to run.
@@ -28,6 +30,50 @@ pub struct Feed {
     pub snapshot: Arc<Snapshot>,
     pub source: Source,
     pub journal: Journal,
+    pub actions: Arc<Actions>,
+}
+
+/// How operator actions stand.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Actions {
+    /// To the latest [`Request::Ask`].
+    pub answer: Option<Answer>,
+    /// Those begun from this process, oldest first.
+    pub cases: Vec<Case>,
+    /// The unfinished moves between LBC's groups, whoever began them.
+    pub courses: Vec<Course>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Question {
+    /// What would it do? This writes nothing, in any mode.
+    Preview(Intent),
+    /// Do it, if it is still as `shown`; or with nothing shown, if it is routine.
+    Act {
+        intent: Intent,
+        shown: Option<Arc<Proposal>>,
+    },
+    Destinations {
+        certificate: String,
+        from: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    /// Tells one answer from the next.
+    pub serial: u64,
+    pub question: Question,
+    pub reply: Reply,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    /// It takes the operator's agreement, or takes it again.
+    Proposed(Arc<Proposal>),
+    Begun(CaseId, Arc<Proposal>),
+    Destinations(Vec<Destination>),
+    Refused(actions::Refusal),
 }
 
 /// The latest writes of this process's engine, oldest first. Cheap to clone.
@@ -129,8 +175,9 @@ pub struct AwsLink {
 }
 
 /// What the operator asks of the source.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Request {
+    Ask(Question),
     Refresh,
     /// Reconcile from here, as soon as nobody else holds the Lease.
     TakeLease,

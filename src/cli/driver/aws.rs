@@ -25,7 +25,7 @@ impl AwsSide {
             Request::Attend { group, load_balancer } => {
                 self.survey.attend(Attention { group: group.clone(), load_balancer: load_balancer.clone() });
             }
-            Request::TakeLease | Request::SwitchContext(_) | Request::SwitchNamespace(_) => {}
+            Request::Ask(_) | Request::TakeLease | Request::SwitchContext(_) | Request::SwitchNamespace(_) => {}
         }
     }
 

@@ -92,7 +92,7 @@ impl Input {
     pub(super) fn serve(&mut self, request: Request) -> Wake {
         match (self, request) {
             (Self::Cluster(session), request) => session.serve(request),
-            (_, Request::Refresh | Request::TakeLease | Request::Attend { .. }) => {}
+            (_, Request::Ask(_) | Request::Refresh | Request::TakeLease | Request::Attend { .. }) => {}
             (_, Request::SwitchContext(_) | Request::SwitchNamespace(_)) => {
                 return Wake::Refused("Switching needs a live cluster. Filter with / instead".into());
             }

@@ -1,6 +1,7 @@
 //! Carries observations from a source to the analyzer and the engine, and publishes the diagnosis.
 //! It knows nothing of terminals.
 
+mod actions;
 mod aws;
 mod changes;
 mod engine;
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
+use self::actions::ActionSide;
 use self::aws::AwsSide;
 pub use self::engine::Aim;
 use self::engine::{Brief, EngineSide};
@@ -23,7 +25,8 @@ use self::input::Wake;
 use super::args::SourceArgs;
 use super::aws::Observer;
 use crate::diagnose::{Analyzer, Snapshot};
-use crate::ui::{Feed, Journal, Link, Mode, Refusal, Request, Source};
+use crate::engine::actions::Scene;
+use crate::ui::{Feed, Link, Mode, Refusal, Request, Source};
 
 /// The rest after each step, during which observations gather into a batch. It lasts as long as
 /// the step did, within these bounds, which leaves time for the screen under any load.
@@ -38,6 +41,7 @@ pub struct Driver {
     first_source: String,
     aws: Option<AwsSide>,
     engine: EngineSide,
+    actions: ActionSide,
     analyzer: Analyzer,
     refusal: Option<Refusal>,
     /// When another step is due, if nothing is observed before.
@@ -49,9 +53,22 @@ impl Driver {
     pub fn new(input: Input, args: &SourceArgs, aim: Aim) -> (Self, watch::Receiver<Feed>) {
         let snapshot = Arc::new(Snapshot { loading: true, ..Snapshot::default() });
         let (aws, engine) = sides(&input, args, aim);
-        let (feed, receiver) = watch::channel(Feed { snapshot, source: input.source(), journal: Journal::default() });
+        let (journal, actions) = Default::default();
+        let (feed, receiver) = watch::channel(Feed { snapshot, source: input.source(), journal, actions });
         let (first_source, args, analyzer) = (input.source().name, args.clone(), Analyzer::default());
-        let this = Self { input, args, aim, first_source, aws, engine, analyzer, refusal: None, due: None, feed };
+        let this = Self {
+            input,
+            args,
+            aim,
+            first_source,
+            aws,
+            engine,
+            actions: ActionSide::default(),
+            analyzer,
+            refusal: None,
+            due: None,
+            feed,
+        };
         this.feed.send_modify(|feed| feed.source = this.source());
         (this, receiver)
     }
@@ -97,6 +114,7 @@ impl Driver {
             wake = self.input.changed() => wake,
             Some(()) = OptionFuture::from(self.aws.as_mut().map(|aws| aws.survey.changed())) => Wake::News,
             () = self.engine.changed() => Wake::News,
+            () = self.actions.changed() => Wake::News,
             () = wait_until(self.due) => Wake::News,
         };
         self.heed(wake);
@@ -104,12 +122,17 @@ impl Driver {
 
     /// Lets the writes under way end, and gives up the Lease.
     pub async fn stop(mut self) {
+        self.actions.finish().await;
         self.engine.stop().await;
     }
 
-    fn serve(&mut self, request: Request) {
+    pub fn serve(&mut self, request: Request) {
         self.aws.iter_mut().for_each(|aws| aws.serve(&request));
         let wake = match request {
+            Request::Ask(question) => {
+                self.actions.ask(question);
+                Wake::News
+            }
             Request::TakeLease => {
                 self.engine.consent(self.analyzer.world()).map_or_else(Wake::Refused, |()| Wake::News)
             }
@@ -128,7 +151,7 @@ impl Driver {
                 let Source { name, namespace, .. } = self.input.source();
                 let args = self.args.switched(name == self.first_source, namespace);
                 (self.aws, self.engine) = sides(&self.input, &args, self.aim);
-                self.analyzer = Analyzer::default();
+                (self.analyzer, self.actions) = Default::default();
             }
             Wake::Refused(why) => self.refusal = Some(Refusal { at: Timestamp::now(), why }),
         }
@@ -166,9 +189,14 @@ impl Driver {
         }
         let snapshot = if same { old.snapshot } else { Arc::new(snapshot) };
         self.aws.iter_mut().for_each(|aws| aws.survey.review(&snapshot));
-        let (source, journal) = (self.source(), self.engine.journal());
-        if !same || source != old.source || *journal != old.journal {
-            self.feed.send_replace(Feed { snapshot, source, journal: journal.clone() });
+        let scene = Scene { analyzer: &self.analyzer, snapshot: &snapshot, now: at };
+        let (written, due) = self.actions.step(scene, &self.input, self.args.engine.act);
+        self.engine.record(written);
+        self.due = self.due.into_iter().chain(due.filter(|due| *due > now)).min();
+
+        let (source, journal, actions) = (self.source(), self.engine.journal(), self.actions.published());
+        if !same || source != old.source || *journal != old.journal || !Arc::ptr_eq(actions, &old.actions) {
+            self.feed.send_replace(Feed { snapshot, source, journal: journal.clone(), actions: Arc::clone(actions) });
         }
     }
 

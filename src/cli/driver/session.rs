@@ -93,7 +93,7 @@ impl Session {
     pub(super) fn serve(&mut self, request: Request) {
         let (target, reusable) = match request {
             Request::Refresh => return self.watch.refresh(),
-            Request::TakeLease | Request::Attend { .. } => return,
+            Request::Ask(_) | Request::TakeLease | Request::Attend { .. } => return,
             Request::SwitchContext(context) => (Target { context: Some(context), ..self.target.clone() }, None),
             // The credentials at hand will do, and a plugin could no longer prompt for new ones.
             Request::SwitchNamespace(namespace) => {

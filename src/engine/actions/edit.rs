@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::engine::ClusterFault;
 use crate::model::objects::Ingress;
-use crate::model::{ObjectKey, REGROUPING, RETRY_AT};
+use crate::model::{COPY_OF, ObjectKey, REGROUPING, RETRY_AT};
 use crate::text::quoted;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -93,6 +93,23 @@ impl Edit {
         match self {
             Self::Annotate { ingress, .. } | Self::Delete { ingress, .. } => ingress,
             Self::Create(ingress) | Self::Replace(ingress) => ingress.key(),
+        }
+    }
+
+    /// The user's own Ingress that it is about.
+    pub(super) fn subject(&self) -> ObjectKey {
+        let original =
+            if let Self::Create(copy) | Self::Replace(copy) = self { copy.metadata.annotation(COPY_OF) } else { None };
+        original.map_or_else(|| self.key().clone(), |name| self.key().sibling(name))
+    }
+
+    /// Whether they do the same to the same version, but for the time that they record.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Annotate { version, .. }, Self::Annotate { version: other_version, .. }) => {
+                version == other_version && self.gist() == other.gist()
+            }
+            _ => self == other,
         }
     }
 

@@ -3,6 +3,7 @@
 //! An [`Intent`] becomes a [`Proposal`], which says all that would be written and what would come
 //! of it, or a [`Refusal`]. Every action goes through Kubernetes objects alone.
 
+mod desk;
 mod edit;
 mod hazards;
 mod isolate;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use self::desk::*;
 pub use self::edit::*;
 use self::moves::Move;
 pub use self::sequel::{Sequel, Verdict};

@@ -58,6 +58,15 @@ impl Sequel {
         Self::Attempt { group: report.group.id.clone(), events: report.events.clone(), retry }
     }
 
+    /// Takes the present for how things stood before.
+    pub(super) fn rebase(&mut self, scene: Scene<'_>) {
+        if let Self::Attempt { group, .. } = self
+            && let Some(report) = scene.snapshot.group(group)
+        {
+            *self = Self::attempt(report);
+        }
+    }
+
     /// `since` is when it began to be awaited. Time alone can change the verdict, so ask every second or so.
     pub fn judge(&self, scene: Scene<'_>, since: Timestamp) -> Verdict {
         let waited = scene.now.duration_since(since);

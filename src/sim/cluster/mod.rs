@@ -1,5 +1,6 @@
 //! A simulated cluster that the engine can write to.
 
+mod edits;
 mod workload;
 mod writes;
 

@@ -15,7 +15,12 @@ fn demo_after(link: AwsLink, read: impl FnOnce(&Demo, &mut Analyzer)) -> Feed {
     demo.advance(START).into_iter().for_each(|observation| analyzer.observe(observation));
     read(&demo, &mut analyzer);
     let source = Source { aws: Some(link), ..feed(Vec::new()).source };
-    Feed { snapshot: Arc::new(analyzer.snapshot(START)), source, journal: Default::default() }
+    Feed {
+        snapshot: Arc::new(analyzer.snapshot(START)),
+        source,
+        journal: Default::default(),
+        actions: Default::default(),
+    }
 }
 
 pub fn surveyed() -> Feed {

@@ -211,7 +211,7 @@ fn unruly() -> Feed {
     });
     let snapshot = Snapshot { groups: groups.collect(), ..(*feed.snapshot).clone() };
     let link = Link::Stale { since: START, why: text.clone() };
-    Feed { snapshot: Arc::new(snapshot), source: Source { name: text, link, ..feed.source }, journal: feed.journal }
+    Feed { snapshot: Arc::new(snapshot), source: Source { name: text, link, ..feed.source.clone() }, ..feed }
 }
 
 #[test]

@@ -35,7 +35,12 @@ fn feed(observations: Vec<Observation>) -> Feed {
         aws: None,
         refusal: None,
     };
-    Feed { snapshot: Arc::new(analyzer.snapshot(START)), source, journal: Default::default() }
+    Feed {
+        snapshot: Arc::new(analyzer.snapshot(START)),
+        source,
+        journal: Default::default(),
+        actions: Default::default(),
+    }
 }
 
 fn demo() -> Feed {

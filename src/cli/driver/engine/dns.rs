@@ -10,7 +10,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Compares addresses, since an alias record shows no name.
 #[derive(Clone)]
-pub(super) struct Resolver;
+pub struct Resolver;
 
 impl Dns for Resolver {
     async fn points_at(&self, host: &str, address: &str) -> bool {

@@ -8,6 +8,7 @@ mod runner;
 
 use jiff::Timestamp;
 
+pub(super) use self::dns::Resolver;
 use self::post::{Post, Scene, Status};
 use self::role::Role;
 pub use self::role::{Aim, Brief};
@@ -99,7 +100,7 @@ impl EngineSide {
         if self.brief.aim == Aim::Reconcile { Standing::Halted { why } } else { Standing::Absent { why } }
     }
 
-    fn record(&mut self, entries: Vec<JournalEntry>) {
+    pub(super) fn record(&mut self, entries: Vec<JournalEntry>) {
         for entry in entries {
             let JournalEntry { group, what, result, .. } = &entry;
             match result {

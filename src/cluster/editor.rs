@@ -1,0 +1,55 @@
+//! An operator's edits, as requests to the API server.
+
+use serde_json::{Map, Value, json};
+
+use super::{Api, Patch};
+use crate::engine::ClusterFault;
+use crate::engine::actions::{Edit, Editor};
+use crate::model::objects::Ingress;
+use crate::model::{Kind, ObjectRef};
+
+impl Editor for Api {
+    async fn edit(&self, edit: &Edit, dry_run: bool) -> Result<(), ClusterFault> {
+        let (api, object) = (Self { dry_run, ..self.clone() }, &ObjectRef::new(Kind::Ingress, edit.key().clone()));
+        match edit {
+            Edit::Annotate { version, changes, .. } => {
+                let annotations: Map<_, _> = changes.iter().map(|it| (it.key.into(), json!(it.new))).collect();
+                let mut metadata = json!({"annotations": annotations});
+                version.iter().for_each(|version| metadata["resourceVersion"] = json!(version));
+                api.patch(object, &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
+            }
+            Edit::Create(copy) => api.create(object, &manifest(copy)).await.map(drop),
+            Edit::Replace(copy) => {
+                let held = self.get(object).await?;
+                let mut metadata = json!({"resourceVersion": copy.metadata.resource_version});
+                metadata["annotations"] =
+                    overriding(&held["metadata"]["annotations"], json!(copy.metadata.annotations));
+                let spec = overriding(&held["spec"], json!(copy.spec));
+                api.patch(object, &Patch::Merge(json!({"metadata": metadata, "spec": spec}))).await.map(drop)
+            }
+            Edit::Delete { uid: Some(uid), .. } => api.delete(object, uid).await,
+            Edit::Delete { uid: None, .. } => {
+                let held = self.get(object).await?;
+                api.delete(object, held["metadata"]["uid"].as_str().unwrap_or_default()).await
+            }
+        }
+    }
+}
+
+fn manifest(ingress: &Ingress) -> Value {
+    let mut manifest = json!(ingress);
+    manifest["apiVersion"] = Kind::Ingress.api().api_version.into();
+    manifest["kind"] = Kind::Ingress.to_string().into();
+    manifest
+}
+
+/// The merge patch that turns `old` into `new`.
+fn overriding(old: &Value, mut new: Value) -> Value {
+    if let (Some(old), Some(fields)) = (old.as_object(), new.as_object_mut()) {
+        for (key, was) in old {
+            let field = fields.entry(key).or_insert(Value::Null);
+            *field = overriding(was, field.take());
+        }
+    }
+    new
+}
