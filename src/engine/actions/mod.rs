@@ -4,6 +4,7 @@
 //! of it, or a [`Refusal`]. Every action goes through Kubernetes objects alone.
 
 mod desk;
+pub mod display;
 mod edit;
 mod hazards;
 mod isolate;
