@@ -3,6 +3,7 @@
 mod cases;
 mod commands;
 mod console;
+mod engine;
 mod formats;
 mod input;
 mod route;

@@ -12,8 +12,12 @@ mod emulator;
 mod incident;
 mod keeper;
 mod lab;
+mod lease;
 mod permissions;
+mod proxy;
+mod reconcile;
 mod report;
 mod scenario;
+mod site;
 #[path = "../support/terminal.rs"]
 mod terminal;

@@ -1,0 +1,160 @@
+//! A cluster and an AWS account for albscope's engine to build in, and engines that run there.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::emulator::{Emulator, REGION};
+use crate::lab::{Lab, READ, rule};
+use crate::proxy::{self, Fate};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+const LIMITS: &str = "<DescribeAccountLimitsResponse><DescribeAccountLimitsResult><Limits/>\
+                      </DescribeAccountLimitsResult></DescribeAccountLimitsResponse>";
+
+pub struct Site {
+    pub lab: Lab,
+    pub aws: Emulator,
+    /// The host and port at which albscope finds AWS.
+    pub gateway: String,
+    vpc: String,
+    subnets: String,
+}
+
+impl Site {
+    pub fn start() -> Self {
+        let (lab, aws) = thread::scope(|scope| {
+            let aws = scope.spawn(Emulator::ministack);
+            (Lab::start(), aws.join().unwrap())
+        });
+        // No more writes than docs/running.md asks for.
+        let patched = rule(&["patch"], &["ingresses", "ingresses/status", "pods/status", "leases"]);
+        lab.grant(None, &[rule(READ, &["*"]), patched, rule(&["create"], &["events", "leases"])]);
+        lab.apply(json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "edge"},
+                         "spec": {"controller": "albscope.dev/alb"}}));
+        let vpc = aws.ec2("CreateVpc", json!({"CidrBlock": "10.0.0.0/16"})).first("vpcId");
+        let subnets = [(1, 'a'), (2, 'b')].map(|(n, zone)| {
+            let subnet =
+                json!({"VpcId": vpc, "CidrBlock": format!("10.0.{n}.0/24"), "AvailabilityZone": format!("{REGION}{zone}")});
+            aws.ec2("CreateSubnet", subnet).first("subnetId")
+        });
+        // ministack lacks this call.
+        let gateway = proxy::start(aws.url().trim_start_matches("http://"), |bytes| {
+            let asks_limits = String::from_utf8_lossy(bytes).contains("Action=DescribeAccountLimits");
+            if asks_limits { Fate::Answer(200, LIMITS) } else { Fate::Pass }
+        });
+        Self { lab, aws, gateway, vpc, subnets: subnets.join(",") }
+    }
+
+    /// A member of group `shop`, with one pod at `ip` that waits at its readiness gate.
+    pub fn deploy(&self, name: &str, ip: &str) {
+        let backend = json!({"service": {"name": name, "port": {"number": 80}}});
+        let annotations =
+            json!({"alb.ingress.kubernetes.io/group.name": "shop", "alb.ingress.kubernetes.io/target-type": "ip"});
+        self.lab.apply(json!({"apiVersion": "v1", "kind": "List", "items": [
+            {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"ports": [{"port": 80}]}},
+            {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": {
+                "containers": [{"name": "app", "image": "app"}],
+                "readinessGates": [{"conditionType": "albscope.dev/target-health"}]}},
+            {"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4",
+             "metadata": {"name": name, "labels": {"kubernetes.io/service-name": name}},
+             "ports": [{"name": "", "port": 8080}],
+             "endpoints": [{"addresses": [ip], "conditions": {"ready": false}, "targetRef": {"kind": "Pod", "name": name}}]},
+            {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name, "annotations": annotations},
+             "spec": {"ingressClassName": "edge", "rules": [{"host": format!("{name}.example.com"),
+                      "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}}]}},
+        ]}));
+        let status = json!({"status": {"conditions": [{"type": "ContainersReady", "status": "True"}]}});
+        self.lab.kubectl(&format!("patch pod {name} --subresource status -p {status}"), "");
+    }
+
+    pub fn get(&self, what: &str) -> Value {
+        serde_json::from_str(&self.lab.kubectl(&format!("get {what} -o json"), "")).unwrap()
+    }
+
+    pub fn lease(&self) -> Value {
+        self.get("lease albscope -n kube-system")
+    }
+
+    pub fn address(&self, ingress: &str) -> Option<String> {
+        let ingress = self.get(&format!("ingress {ingress}"));
+        ingress["status"]["loadBalancer"]["ingress"][0]["hostname"].as_str().map(Into::into)
+    }
+
+    /// With no settings for the engine.
+    pub fn albscope(&self, args: &[&str]) -> Command {
+        let mut command = self.lab.albscope(args);
+        command.args(["--aws-rate", "50"]).env("ALBSCOPE_LOG", "info");
+        command.env("AWS_ENDPOINT_URL", format!("http://{}", self.gateway)).env("AWS_REGION", REGION);
+        command
+    }
+
+    pub fn configured(&self, args: &[&str]) -> Command {
+        let mut command = self.albscope(args);
+        command.args(["--cluster-name", "lab", "--vpc-id", &self.vpc, "--subnets", &self.subnets]);
+        command.args(["--lease-duration", "9s"]);
+        command
+    }
+
+    pub fn spawn(&self, name: &str, command: &mut Command) -> Engine {
+        let log = self.lab.path(&format!("{name}.log"));
+        Engine { process: command.stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
+    }
+
+    /// All that `user` has asked of the API server through albscope, other than to read.
+    pub fn writes(&self, user: &str) -> Vec<Value> {
+        let log = fs::read_to_string(self.lab.path("audit.log")).unwrap();
+        let is_write = |entry: &Value| {
+            entry["user"]["username"] == user
+                && entry["userAgent"].as_str().is_some_and(|agent| agent.starts_with("albscope/"))
+                && !READ.contains(&entry["verb"].as_str().unwrap())
+        };
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).filter(is_write).collect()
+    }
+}
+
+/// Dropping it is `kill -9`.
+pub struct Engine {
+    process: Child,
+    log: PathBuf,
+}
+
+impl Engine {
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    #[track_caller]
+    pub fn until<T>(&self, what: &str, mut find: impl FnMut() -> Option<T>) -> T {
+        let started = Instant::now();
+        loop {
+            if let Some(found) = find() {
+                return found;
+            }
+            assert!(started.elapsed() < PATIENCE, "never saw {what}\n{}", self.log());
+            thread::sleep(Duration::from_millis(250));
+        }
+    }
+
+    #[track_caller]
+    pub fn logs(&self, pattern: &str) {
+        let regex = regex::Regex::new(pattern).unwrap();
+        self.until(pattern, || regex.is_match(&self.log()).then_some(()));
+    }
+
+    /// Sends SIGTERM, and gives the exit status.
+    pub fn terminate(mut self) -> Option<i32> {
+        assert!(Command::new("kill").arg(self.process.id().to_string()).status().unwrap().success());
+        self.process.wait().unwrap().code()
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
