@@ -58,7 +58,7 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
             inquiry,
             config: &inquiry.config,
             stacks: aws.stacks().await?,
-            quotas: aws.quotas().await?,
+            quotas: aws.quotas().await.or_else(assume_defaults)?,
             balancers: aws.load_balancers().await?,
             target_groups: aws.target_groups(None).await?,
             certificates: if is_secure { aws.certificates().await? } else { Vec::new() },
@@ -247,6 +247,11 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
         let all = self.stacks.iter().map(|stack| &stack.tags).chain(of_pools.values());
         all.filter_map(|held| self.group_of(held)).filter(|group| !known.contains(group)).collect()
     }
+}
+
+/// An account's limits are only ever raised, so the defaults are safe where AWS will not tell.
+fn assume_defaults(error: AwsError) -> Result<Quotas, AwsError> {
+    matches!(error.kind, AwsErrorKind::Refused(_) | AwsErrorKind::Denied).then_some(Quotas::DEFAULT).ok_or(error)
 }
 
 fn foreign(stack: &Stack) -> Trouble {

@@ -11,6 +11,9 @@ impl Context<'_> {
         if self.config.node_security_group.is_none() {
             return Some(None);
         }
+        if self.preview && self.estate.backend.is_none() {
+            return Some(Some("sg-yet-to-be-made".into()));
+        }
         let stack = self.estate.backend.as_ref().map(|it| &it.stack).filter(|stack| stack.status.is_good())?;
         stack.outputs.get(BACKEND_OUTPUT).cloned().map(Some)
     }

@@ -140,6 +140,8 @@ impl<'a> Context<'a> {
         self.release(is_done_with_backend, &mut plan);
 
         plan.chains.retain(|chain| !chain.is_empty());
+        let is_finalizer = |step: &Step| matches!(step.write, Write::Cluster(ClusterWrite::Finalizers { .. }));
+        plan.chains.sort_by_key(|chain| !chain.iter().any(is_finalizer));
         let changes_stack =
             |step: &Step| matches!(step.write, Write::Aws(AwsWrite::CreateStack { .. } | AwsWrite::UpdateStack { .. }));
         plan.stacks_busy |= plan.chains.iter().flatten().any(changes_stack);
