@@ -30,7 +30,10 @@ impl Screen {
         builder.env_clear();
         command.get_envs().filter_map(|(name, value)| Some((name, value?))).for_each(|(k, v)| builder.env(k, v));
         let pty = native_pty_system().openpty(PtySize { rows: 50, cols: 160, ..PtySize::default() }).unwrap();
-        let state = Arc::new(Mutex::new((vt100::Parser::new(50, 160, 0), None::<Lookout>)));
+        let state = Arc::new(Mutex::new((
+            vt100::Parser::new(50.try_into().unwrap(), 160.try_into().unwrap(), 0),
+            None::<Lookout>,
+        )));
 
         let (mut source, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&state));
         thread::spawn(move || {

@@ -40,8 +40,9 @@ impl Server {
         let runtime = Runtime::new().unwrap();
         let client = runtime.block_on(async {
             let file = Kubeconfig::read_from(keeper.folder().join("admin.kubeconfig")).unwrap();
-            let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
-            kube::Client::try_from(kube::Config { proxy_url: None, ..config }).unwrap()
+            let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
+            config.proxy_url = None;
+            kube::Client::try_from(config).unwrap()
         });
         Self { client, runtime, keeper }
     }
