@@ -91,6 +91,11 @@ impl Failure {
         }
     }
 
+    /// Whether AWS may have made the write all the same.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self, Self::Aws(AwsError { kind: AwsErrorKind::Unreachable, .. }))
+    }
+
     /// Whether AWS would refuse the same at any time, room or no room.
     pub fn is_invalid(&self) -> bool {
         matches!(self, Self::Aws(AwsError { kind: AwsErrorKind::Refused(code), .. }) if code.starts_with("Validation"))

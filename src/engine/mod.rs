@@ -13,6 +13,7 @@ mod ports;
 mod run;
 mod setbacks;
 mod targets;
+mod unseen;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

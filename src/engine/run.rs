@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::notices::Notices;
 use super::setbacks::{Passage, Setbacks};
+use super::unseen::Unseen;
 use super::{Failure, QUIET, RESYNC};
 use crate::model::{Hold, ObjectKey, Progress, Trouble};
 use crate::plan::{ClusterWrite, Config, Context, Estate, Marks, Step, Wishes, Write};
@@ -43,6 +44,7 @@ pub(super) struct Run {
     is_cleared: bool,
     setbacks: Setbacks,
     notices: Notices,
+    unseen: Unseen,
     /// `None` until the first pass.
     progress: Option<Progress>,
     has_news: bool,
@@ -86,6 +88,7 @@ impl Run {
             is_cleared: false,
             setbacks: Setbacks::default(),
             notices: Notices::default(),
+            unseen: Unseen::default(),
             progress: None,
             has_news: false,
         }
@@ -154,6 +157,10 @@ impl Run {
                 return BTreeSet::new();
             }
         };
+        if self.unseen.outdate(&estate, began) {
+            (self.due, self.settled) = (now, now + SETTLE);
+            return BTreeSet::new();
+        }
         let quiet = preview || began >= self.stirred + QUIET;
         let plan_without = |refused: &_| {
             Context {
@@ -173,6 +180,9 @@ impl Run {
         let mut plan = plan_without(&self.setbacks.refused);
         if !preview && self.setbacks.note_stacks(&plan.setbacks) {
             plan = plan_without(&self.setbacks.refused);
+        }
+        if !preview && self.unseen.may_mislead(began) {
+            plan.chains.retain(|chain| !chain.iter().any(publishes));
         }
         let stacks = estate.sites.values().map(|site| &site.operation).chain(&estate.backend);
         if stacks.map(|it| &it.stack.status).any(|status| status.is_busy()) {
@@ -228,7 +238,10 @@ impl Run {
             (write, Ok(())) => {
                 pass.has_progressed = true;
                 match write {
-                    Write::Aws(_) => (self.stirred, self.settled) = (now, now + SETTLE),
+                    Write::Aws(write) => {
+                        (self.stirred, self.settled) = (now, now + SETTLE);
+                        self.unseen.expect(write, now);
+                    }
                     Write::Cluster(write) => {
                         let is_unseen = |(key, version): &(&ObjectKey, &str)| {
                             self.wishes.marks.get(*key).is_some_and(|it| it.version == *version)
@@ -245,8 +258,13 @@ impl Run {
             }
             (write, Err(failure)) => {
                 // A write that got no answer may have been made.
-                if matches!(write, Write::Aws(_)) && !failure.is_refusal() {
+                if let Write::Aws(write) = write
+                    && !failure.is_refusal()
+                {
                     self.stirred = now;
+                    if failure.is_unanswered() {
+                        self.unseen.expect(write, now);
+                    }
                 }
                 pass.has_progressed |= self.setbacks.note_failure(&step, failure);
                 if !matches!(self.setbacks.passage(&step), Passage::Around) {
@@ -296,6 +314,10 @@ impl Run {
     pub fn take_progress(&mut self, has_other_news: bool) -> Option<Progress> {
         (std::mem::take(&mut self.has_news) || has_other_news).then(|| self.progress.clone())?
     }
+}
+
+fn publishes(step: &Step) -> bool {
+    matches!(step.write, Write::Cluster(ClusterWrite::Address { address: Some(_), .. }))
 }
 
 /// The marks that a plan depends on.
