@@ -62,6 +62,8 @@ struct Work {
     take_bearings: bool,
     evaluate_all: bool,
     evaluate: BTreeSet<GroupId>,
+    /// Those whose only news is from the engine, which has no need to hear of it.
+    report: BTreeSet<GroupId>,
 }
 
 impl Analyzer {
@@ -102,7 +104,7 @@ impl Analyzer {
 
     /// What has changed since the last call, or `None` while lists are missing.
     pub fn take_news(&mut self, now: Timestamp) -> Option<News> {
-        self.refresh(now).then(|| self.news.replace(News::default()).unwrap_or_default())
+        self.catch_up(BTreeSet::new(), now).then(|| self.news.replace(News::default()).unwrap_or_default())
     }
 
     pub fn own_groups(&self) -> impl Iterator<Item = &GroupId> {
@@ -141,13 +143,18 @@ impl Analyzer {
 
     /// Re-evaluates the groups that changed or expired, and only those. Says whether it could.
     pub fn refresh(&mut self, now: Timestamp) -> bool {
+        let progressed = std::mem::take(&mut self.progressed);
+        self.catch_up(progressed, now)
+    }
+
+    fn catch_up(&mut self, report: BTreeSet<GroupId>, now: Timestamp) -> bool {
         self.world.aws_mut().stamp(now, &mut |key| self.aws_changes.push(key));
         // Half a world would show faults that are not there, and be evaluated again anyway.
         if Kind::diagnosed().any(|kind| *self.world.coverage(kind) == Coverage::Loading) {
             return false;
         }
         self.news.iter_mut().for_each(|news| news.changes.extend(self.changes.iter().cloned()));
-        let mut work = self.take_work(now);
+        let mut work = Work { report, ..self.take_work(now) };
         self.detect_controllers(&mut work, now);
         let settled = now.checked_add(SETTLING).unwrap_or(now);
         self.reseat(&mut work, settled);
@@ -266,7 +273,7 @@ impl Analyzer {
         if let Some(news) = &mut self.news {
             news.groups.extend(work.evaluate.iter().filter(|id| id.owner == Owner::Albscope).cloned());
         }
-        work.evaluate.append(&mut self.progressed);
+        work.evaluate.append(&mut work.report);
         let unclassifiable = &self.roster.unclassifiable();
         for id in work.evaluate {
             if let Some(seats) = self.roster.seats(&id) {
