@@ -5,10 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::estate::Site;
+use super::estate::{Estate, Site};
+use super::needs::is_in_acm;
 use super::occupancy::{Occupancy, certificate_limit};
 use super::template::{Attachment, ListenerSpec};
 use crate::model::Protocol;
+use crate::model::aws::CertificateStatus;
 
 /// `keep_ports` spares the listeners that `goal` no longer needs, for members that are still on them.
 /// `lost` are listeners that were deleted by hand: dropping one from the stack lets the next update make it again.
@@ -19,21 +21,28 @@ pub fn next_listeners(goal: &Occupancy<'_>, keep_ports: bool, lost: &BTreeSet<u1
     let ready: BTreeSet<_> = wanted.intersection(&verified).cloned().collect();
     let pinned = goal.pinned(&ready);
 
+    let is_needed = |port: u16, arn: &String| [&wanted, &pinned].iter().any(|it| it.contains(&(port, arn.clone())));
+
+    // A default changes in an update of its own. Were anything to fail after it, the rollback would
+    // have to put the old one back, and would fail for good if that has expired or been revoked.
+    let successor = |(port, listener): (&u16, &ListenerSpec)| {
+        listener.default_certificate.as_ref().filter(|old| !is_needed(*port, old) && !lost.contains(port))?;
+        ready.iter().find(|(on, arn)| on == port && is_attachable(arn, goal.estate)).cloned()
+    };
+    if let Some((port, successor)) = deployed.iter().find_map(successor) {
+        let mut listeners = deployed;
+        listeners.entry(port).and_modify(|listener| listener.default_certificate = Some(successor));
+        listeners.retain(|port, _| !lost.contains(port));
+        return listeners;
+    }
+
     // A listener that changes its protocol goes first, and comes back in the update after.
     let stays = |port: &u16, old: &ListenerSpec| {
         !lost.contains(port) && ports.get(port).map_or(keep_ports, |it| *it == old.protocol)
     };
     let mut listeners: BTreeMap<_, _> = deployed.clone().into_iter().filter(|(port, old)| stays(port, old)).collect();
-    for (port, listener) in &mut listeners {
-        let is_needed = |arn: &String| wanted.contains(&(*port, arn.clone())) || pinned.contains(&(*port, arn.clone()));
-        let old_default = listener.default_certificate.clone();
-        let has_moved_on = ports.contains_key(port);
-        listener.certificates.retain(|arn| is_needed(arn) || Some(arn) == old_default.as_ref() || !has_moved_on);
-        if old_default.as_ref().is_some_and(|arn| !is_needed(arn))
-            && let Some((_, successor)) = ready.iter().find(|(on, _)| on == port)
-        {
-            listener.default_certificate = Some(successor.clone());
-        }
+    for (port, listener) in listeners.iter_mut().filter(|(port, _)| ports.contains_key(port)) {
+        listener.certificates.retain(|arn| is_needed(*port, arn) || Some(arn) == listener.default_certificate.as_ref());
     }
     for (port, protocol) in ports.iter().filter(|(port, _)| !deployed.contains_key(port)) {
         listeners.insert(
@@ -52,6 +61,10 @@ pub fn next_listeners(goal: &Occupancy<'_>, keep_ports: bool, lost: &BTreeSet<u1
     }
     listeners.retain(|_, listener| listener.protocol == Protocol::Http || listener.default_certificate.is_some());
     listeners
+}
+
+fn is_attachable(arn: &str, estate: &Estate) -> bool {
+    !is_in_acm(arn) || estate.certificates.get(arn).is_some_and(|it| it.status == CertificateStatus::Issued)
 }
 
 /// As many of the missing attachments as there are free slots for, in an order that cannot get stuck.

@@ -9,7 +9,7 @@ use crate::model::aws::{
 };
 use crate::model::objects::{PortRef, StringMap};
 use crate::model::settings::TargetType;
-use crate::model::{ObjectKey, Ordinal, Quotas, Target};
+use crate::model::{Action, ObjectKey, Ordinal, Quotas, Target};
 
 #[derive(Clone, Debug)]
 pub struct Estate {
@@ -148,6 +148,20 @@ impl Site {
                 | DeleteFailed
                 | DeleteComplete
         )
+    }
+
+    /// Whether the ALB may be anywhere between two templates, and end up at either.
+    pub fn is_in_flux(&self) -> bool {
+        let status = &self.stack().status;
+        status.is_busy() || matches!(status, StackStatus::UpdateFailed | StackStatus::UpdateRollbackFailed)
+    }
+
+    /// The port that the group's rule redirects HTTP to.
+    pub fn live_redirect(&self) -> Option<u16> {
+        self.rules().filter(|rule| rule.ingress().is_none()).find_map(|rule| match &rule.live.then.action {
+            Action::Redirect(redirect) => redirect.port.as_ref()?.parse().ok(),
+            _ => None,
+        })
     }
 
     pub fn address(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::estate::OwnRule;
 use super::tenant::Tenant;
 use crate::diagnose::aws_accepts;
-use crate::model::{Action, Conditions, DefaultAction, Patterns, Protocol, Redirect, Route, redirects_to_itself};
+use crate::model::{Action, Conditions, DefaultAction, Patterns, Protocol, Route, redirects_to_itself};
 
 const GUARD_BODY: &str = "Authentication is not available";
 
@@ -90,10 +90,13 @@ impl<'a> Lane<'a, '_> {
     /// `roles` are in the group's order.
     pub fn entries(self, roles: &[Role<'a>]) -> Vec<Entry<'a>> {
         let redirect = self.redirect.filter(|_| self.protocol == Protocol::Http);
+        // The group's redirect comes last, so a rule that is kept would take the others' requests before it.
+        let is_kept = |rule: &OwnRule<'_>| roles.iter().any(|role| !role.active && rule.is_of(role.tenant.key()));
+        let takes_all = redirect.is_some() && self.live.iter().all(|rule| self.is_closed(*rule) || !is_kept(rule));
         let of = |role: &Role<'a>| match role.active {
-            true if redirect.is_some() => Vec::new(),
-            true => self.served(*role),
-            false => self.frozen(*role, redirect.is_some()),
+            true if takes_all => Vec::new(),
+            true => self.served(*role, redirect),
+            false => self.frozen(*role, takes_all),
         };
         let mut entries = roles.iter().flat_map(of).collect_vec();
         entries.sort_by_key(Entry::is_default);
@@ -106,19 +109,22 @@ impl<'a> Lane<'a, '_> {
         entries
     }
 
-    fn served(self, Role { tenant, resident, .. }: Role<'a>) -> Vec<Entry<'a>> {
+    fn served(self, role: Role<'a>, redirect: Option<u16>) -> Vec<Entry<'a>> {
+        let Role { tenant, resident, .. } = role;
         let listens = tenant.wish.ports.get(&self.port) == Some(&self.protocol);
         let routes = tenant.wish.routes.iter().chain(&tenant.wish.default).filter(|_| listens);
         let here = routes.filter(|route| resident || route.conditions.hosts.is_empty());
-        let entry = |route: &'a Arc<Route>| match (self.protocol, &route.auth, &route.action) {
-            (Protocol::Http, Some(_), Action::Forward(_) | Action::FixedResponse(_)) => self.stand_in(tenant, route),
+        let entry = |route: &'a Arc<Route>| match (redirect, self.protocol, &route.auth, &route.action) {
+            (Some(port), ..) => answer(tenant, route, DefaultAction::RedirectToHttps(port).action()),
+            (_, Protocol::Http, Some(_), Action::Forward(_) | Action::FixedResponse(_)) => self.stand_in(role, route),
             _ => Entry::Serve(tenant, route),
         };
         here.filter(|route| !redirects_to_itself(route, self.port, self.protocol)).map(entry).collect()
     }
 
     /// Its live rules, and a stand-in for each route that asks for auth and has no rule that gives it.
-    fn frozen(self, Role { tenant, resident, .. }: Role<'a>, redirected: bool) -> Vec<Entry<'a>> {
+    fn frozen(self, role: Role<'a>, redirected: bool) -> Vec<Entry<'a>> {
+        let Role { tenant, resident, .. } = role;
         let own = self.live.iter().filter(|rule| rule.is_of(tenant.key()) && !is_guard(&rule.live.then.action));
         let mut entries =
             own.filter(|it| resident || it.live.conditions.hosts.is_empty()).copied().map(Entry::Keep).collect_vec();
@@ -128,12 +134,13 @@ impl<'a> Lane<'a, '_> {
         // Until its change of ports goes through, it is also where its live rules are.
         let ports = &tenant.wish.ports;
         let listens = ports.is_empty() || ports.contains_key(&self.port) || !entries.is_empty();
-        let here = |route: &Route| resident || tenant.home.is_none() || route.conditions.hosts.is_empty();
+        let here =
+            |route: &Route| resident || tenant.home.is_none() || tenant.is_held() || route.conditions.hosts.is_empty();
         let (private, public): (Vec<_>, Vec<_>) = tenant.wish.all_routes().partition(|route| route.auth.is_some());
         let public = public.into_iter().map(|route| conditions_of(route)).collect_vec();
 
         for route in private.into_iter().filter(|route| listens && here(route)) {
-            let stand_in = self.stand_in(tenant, route);
+            let stand_in = self.stand_in(role, route);
             let Entry::Answer { conditions, .. } = &stand_in else { continue };
             let is_twin = |entry: &Entry<'_>| match entry {
                 Entry::Keep(rule) => rule.live.conditions.is_like(conditions),
@@ -166,29 +173,21 @@ impl<'a> Lane<'a, '_> {
     }
 
     /// What answers in place of a route that cannot be authenticated here.
-    fn stand_in(self, tenant: &'a Tenant<'a>, route: &Route) -> Entry<'a> {
-        // A redirect would make a member that has no home look as if it lived here.
-        let https =
-            tenant.wish.https_ports().next().filter(|_| self.protocol == Protocol::Http && tenant.home.is_some());
-        let action = https.map_or_else(
-            || Action::plain_text("503", Some(GUARD_BODY)),
-            |port| {
-                let (protocol, port) = (Some(Protocol::Https.to_string()), Some(port.to_string()));
-                Action::Redirect(Box::new(Redirect {
-                    status: "HTTP_301".into(),
-                    protocol,
-                    port,
-                    ..Redirect::default()
-                }))
-            },
-        );
-        Entry::Answer {
-            tenant: Some(tenant),
-            conditions: guarding(route),
-            action,
-            is_default: is_default(tenant, route),
-        }
+    fn stand_in(self, Role { tenant, resident, .. }: Role<'a>, route: &Route) -> Entry<'a> {
+        // A redirect for a host would make a member look as if it lived here.
+        let may_redirect = resident || (tenant.home.is_some() && route.conditions.hosts.is_empty());
+        let action = match tenant.wish.https_ports().next() {
+            Some(port) if self.protocol == Protocol::Http && may_redirect => {
+                DefaultAction::RedirectToHttps(port).action()
+            }
+            _ => Action::plain_text("503", Some(GUARD_BODY)),
+        };
+        answer(tenant, route, action)
     }
+}
+
+fn answer<'a>(tenant: &'a Tenant<'a>, route: &Route, action: Action) -> Entry<'a> {
+    Entry::Answer { tenant: Some(tenant), conditions: guarding(route), action, is_default: is_default(tenant, route) }
 }
 
 /// The route's conditions; or if AWS would refuse those, as few as take in its own host and path.

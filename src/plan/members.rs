@@ -25,15 +25,22 @@ impl<'a> Context<'a> {
 
         for (index, (tenant, gates)) in tenants.iter().zip(gates).enumerate() {
             // DNS takes a shared host along, so all who serve it must be ready at the destination.
-            let companions =
-                || tenants.iter().zip(&is_set).filter(|(other, _)| other.home.is_some() && other.overlaps(tenant));
-            let may_publish = is_set[index] && (tenant.relocation.is_none() || companions().all(|(_, is_set)| *is_set));
+            let shares_host =
+                |other: &Tenant<'_>| other.key() != tenant.key() && other.home.is_some() && other.overlaps(tenant);
+            let laggard = tenants.iter().zip(&is_set).find(|(other, is_set)| !**is_set && shares_host(other));
+            let laggard = laggard.filter(|_| tenant.relocation.is_some()).map(|(other, _)| other);
+            let to_publish = match laggard {
+                None => tenant.destination().filter(|_| is_set[index]),
+                Some(laggard) => self.meanwhile(tenant, laggard, sites),
+            };
             let awaited_hosts = self.awaited_hosts(tenant);
-            let step = self.member_step(tenant, may_publish, &awaited_hosts, plan);
+            let step = self.member_step(tenant, to_publish, &awaited_hosts, plan);
             plan.chains.extend(step.map(|step| vec![step]));
             if !tenant.is_held() && !self.has_arrived(tenant) {
-                let gate = gates.iter().find_map(|gate| gate.waiting.as_ref());
-                plan.wait(format!("{}: {}", tenant.key(), gate.map_or("about to get its address", String::as_str)));
+                let gate = gates.iter().find_map(|gate| gate.waiting.clone());
+                let awaited =
+                    gate.or_else(|| laggard.map(|it| format!("waiting for {}, which shares a host", it.key())));
+                plan.wait(format!("{}: {}", tenant.key(), awaited.as_deref().unwrap_or("about to get its address")));
             }
             let Tenant { hold, relocation, .. } = tenant.clone();
             plan.members.insert(
@@ -41,6 +48,18 @@ impl<'a> Context<'a> {
                 MemberProgress { hold, home: tenant.home, gates, relocation, awaited_hosts },
             );
         }
+    }
+
+    /// A newcomer need not wait for a sibling's move: its first address can be the one that they share for now.
+    fn meanwhile(
+        &self,
+        tenant: &Tenant<'_>,
+        laggard: &Tenant<'_>,
+        sites: &BTreeMap<Ordinal, Outcome<'_>>,
+    ) -> Option<Ordinal> {
+        let source = tenant.relocation.as_ref()?.from;
+        let is_served = sites.get(&source)?.gates.get(tenant.key())?.iter().all(|gate| gate.waiting.is_none());
+        (is_served && tenant.marks.address.is_none() && laggard.home == Some(source)).then_some(source)
     }
 
     fn address_of(&self, site: Option<Ordinal>) -> Option<String> {
@@ -95,11 +114,15 @@ impl<'a> Context<'a> {
     fn member_step(
         &self,
         tenant: &Tenant<'_>,
-        may_publish: bool,
+        to_publish: Option<Ordinal>,
         awaited_hosts: &[String],
         plan: &mut Plan,
     ) -> Option<Step> {
         let (key, marks) = (tenant.key(), tenant.marks);
+        if !marks.claimed && marks.relocation.is_some() {
+            // It was between the ALBs of the group that it comes from.
+            return tenant.wish.claimable.then(|| record_move(key, marks, None));
+        }
         if !marks.claimed {
             let finalizers = marks.finalizers.iter().cloned().chain([self.wishes.group.finalizer()?]).collect();
             return tenant
@@ -114,7 +137,7 @@ impl<'a> Context<'a> {
             return None;
         }
         if !self.has_arrived(tenant) {
-            let address = self.address_of(tenant.destination()).filter(|_| may_publish)?;
+            let address = self.address_of(to_publish)?;
             let what = format!("publish {address} on {key}");
             return Some(Step::cluster(
                 ClusterWrite::Address { ingress: key.clone(), version: marks.version.clone(), address: Some(address) },

@@ -40,7 +40,9 @@ impl<'a> Grounds<'a> {
             let resident =
                 tenant.home == Some(id) || (tenant.relocation.is_some() && tenant.residences().contains(&id));
             let active = is_active(index) && tenant.home.is_some() && !self.is_retiring(id);
-            let is_stranded = tenant.is_held() && tenant.home.is_none();
+            // Its guards go wherever a request for its hosts can arrive.
+            let shares_host = || tenants.iter().any(|other| other.residences().contains(&id) && other.overlaps(tenant));
+            let is_stranded = tenant.is_held() && (tenant.home.is_none() || shares_host());
             let has_part = resident || is_stranded || tenant.wish.roams() || present.contains(tenant.key().as_str());
             has_part.then_some(Role { tenant, resident, active })
         };

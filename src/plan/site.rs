@@ -13,12 +13,12 @@ use super::placement::Grounds;
 use super::shared::{Merge, is_protective};
 use super::stack::{self, Way};
 use super::template::{self, StackSpec};
-use super::tenant::Tenant;
+use super::tenant::{Tenant, roots};
 use super::write::{AwsWrite, Step, Write};
 use super::{Context, Plan, needs};
-use crate::model::aws::{BalancerState, StackStatus};
+use crate::model::aws::{BalancerState, LiveListener, StackStatus};
 use crate::model::settings::Settled;
-use crate::model::{Gate, GateKind, ObjectKey, Ordinal, Trouble};
+use crate::model::{Gate, GateKind, ObjectKey, Ordinal, Protocol, Trouble};
 use crate::text::{count, some_of};
 
 /// How long after a stack's operation began, something that it lacks is taken for deleted by hand
@@ -66,7 +66,10 @@ impl<'a> Context<'a> {
             .filter(|(a, b)| a.active && !b.active)
             .map(|(it, _)| it.tenant.key())
             .collect();
-        let redirect = goal.redirect.filter(|port| goal.site.is_some_and(|site| site.listener(*port).is_some()));
+        // Under a redirect, members have no rules on HTTP. It stays until all of them can be given theirs.
+        let is_leant_on = roles.iter().any(|role| role.resident && !role.active);
+        let redirect = goal.redirect.or_else(|| goal.site.filter(|_| is_leant_on)?.live_redirect());
+        let redirect = redirect.filter(|port| goal.site.is_some_and(|site| site.listener(*port).is_some()));
         let present = Occupancy { roles, redirect, ..goal.clone() };
         let rules = goal.site.map(|site| self.rule_changes(id, site, &present)).unwrap_or_default();
         plan.upcoming.extend(upcoming(&goal, &waiting));
@@ -233,9 +236,17 @@ fn is_provided_for(goal: &Occupancy<'_>, role: Role<'_>) -> bool {
     let Some(site) = goal.site else { return false };
     let wish = role.tenant.wish;
     // While a stack is busy, its record is of what it may yet become.
-    let in_force = |(key, value)| !site.stack().status.is_busy() && site.spec.settings.get(key) == Some(value);
-    let listens =
-        |(port, protocol): (&u16, &_)| site.listener(*port).is_some_and(|listener| listener.protocol == *protocol);
+    let in_force = |(key, value)| !site.is_in_flux() && site.spec.settings.get(key) == Some(value);
+    // A rollback can take a new listener or certificate away again, so until then no host begins to be served.
+    let is_served = |listener: &LiveListener| {
+        let own = || site.rules_on(listener).filter(|rule| roots(*rule, &wish.key));
+        let mut hosts = wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
+        (listener.protocol == Protocol::Http && goal.redirect.is_some())
+            || hosts.all(|host| own().any(|rule| rule.live.conditions.hosts.values.contains(host)))
+    };
+    let listens = |(port, protocol): (&u16, &_)| {
+        site.listener(*port).is_some_and(|it| it.protocol == *protocol && (!site.is_in_flux() || is_served(it)))
+    };
     wish.claims.iter().filter(|(key, _)| is_protective(key)).all(in_force)
         && (!role.resident
             || (wish.ports.iter().all(listens) && goal.named_by(role).is_subset(&site.verified_attachments())))

@@ -31,7 +31,9 @@ impl<'a> Tenant<'a> {
         let published =
             sites().find(|(_, site)| marks.address.is_some() && site.address() == marks.address).map(|(id, _)| *id);
         let mut ruled = sites().filter(|(_, site)| site.rules().any(|rule| roots(rule, &wish.key))).map(|(id, _)| *id);
-        let home = published.or(marks.relocation.as_ref().map(|it| it.to)).or_else(|| ruled.next());
+        // Before it is claimed, a move can only be one in the group that it comes from.
+        let recorded = marks.relocation.as_ref().filter(|_| marks.claimed);
+        let home = published.or(recorded.map(|it| it.to)).or_else(|| ruled.next());
 
         // Rules on a second ALB are a move that lost its annotation, and DNS may still point there.
         let lost = published.and_then(|to| {
@@ -39,7 +41,7 @@ impl<'a> Tenant<'a> {
             Some(Relocation { phase: Phase::DrainingSince(now), ..Relocation::new(from, to, DEFAULT_DRAIN) })
         });
         let involves_home = |it: &Relocation| home == Some(it.from) || home == Some(it.to);
-        let relocation = marks.relocation.clone().filter(involves_home).or(lost);
+        let relocation = recorded.cloned().filter(involves_home).or(lost);
         Self { wish, marks, hold: wish.fault.clone(), certificates: Vec::new(), home, relocation }
     }
 
