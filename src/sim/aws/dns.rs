@@ -38,6 +38,12 @@ impl Account {
         }
     }
 
+    /// Whether clients have heard of every change to a host's record.
+    #[cfg(test)]
+    pub fn has_propagated(&self, host: &str) -> bool {
+        self.zone.coming.iter().all(|(_, records)| records.get(host) == self.zone.seen.get(host))
+    }
+
     pub fn resolve(&self, host: &str) -> Option<&str> {
         let wildcard = || self.zone.seen.iter().find(|(name, _)| pattern::matches(name, host, Case::Ignored));
         self.zone.seen.get(host).or_else(|| wildcard().map(|(_, address)| address)).map(String::as_str)

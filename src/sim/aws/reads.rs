@@ -93,9 +93,7 @@ impl AwsReader for SimAws {
 
 impl AwsBuilder for SimAws {
     async fn template(&self, stack: &str) -> Result<String, AwsError> {
-        self.call("cloudformation:GetTemplate", |account| {
-            Ok(account.existing_stack(stack)?.deployment.as_ref().map_or("{}", |it| &it.template.body).to_owned())
-        })
+        self.call("cloudformation:GetTemplate", |account| Ok(account.existing_stack(stack)?.template().to_owned()))
     }
 
     async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, AwsError> {

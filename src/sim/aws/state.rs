@@ -101,6 +101,10 @@ impl Backend {
 }
 
 impl StackHistory {
+    pub fn template(&self) -> &str {
+        self.deployment.as_ref().map_or("{}", |it| &it.template.body)
+    }
+
     pub fn staged(description: Stack, events: Vec<StackEvent>) -> Self {
         Self { description, events, deployment: None }
     }

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::app::{App, key};
-use super::judge::{Case, Judge, group_of, is_calm, is_ours};
+use super::judge::{Case, Judge, is_calm};
+use super::ownership::{group_of, is_ours};
 use crate::model::aws::{CertificateStatus, tags};
 use crate::model::objects::{Ingress, StringMap};
-use crate::model::{Kind, ObjectKey, ObjectRef, Relocation};
+use crate::model::{DEFAULT_DRAIN, Kind, MOVE, ObjectKey, ObjectRef, Relocation};
 use crate::sim::Sim;
-use crate::sim::aws::{Account, Balancer, Reply, names};
+use crate::sim::aws::{Account, Balancer, Firewall, Reply, names};
 use crate::sim::cluster::Cluster;
 
 /// The world at one moment.
@@ -38,8 +39,13 @@ impl Scene<'_> {
         self.cluster.store.get(&ObjectRef::new(kind, key)).is_some()
     }
 
+    fn is_classless(&self, app: &App) -> bool {
+        !self.exists(Kind::IngressClass, ObjectKey::global(app.class))
+    }
+
+    /// One whose class is gone stays in the group that it was in, whichever it names now.
     fn members(&self, group: &str) -> impl Iterator<Item = &App> {
-        self.judge.cases.values().map(|case| &case.app).filter(move |app| app.group == group)
+        self.judge.cases.values().map(|case| &case.app).filter(move |app| app.group == group || self.is_classless(app))
     }
 
     fn home(&self, app: &App) -> Option<&Balancer> {
@@ -69,7 +75,7 @@ impl Scene<'_> {
         let is_covered =
             |host: &String| self.account.certificates.values().any(|it| it.covers(host) && usable(&it.arn));
         let has_certificates = app.certificates.iter().all(usable) && app.hosts.iter().all(is_covered);
-        self.exists(Kind::IngressClass, ObjectKey::global(app.class))
+        !self.is_classless(app)
             && app.login.as_ref().is_none_or(|secret| app.is_secure() && self.exists(Kind::Secret, key(secret)))
             && (has_certificates || !app.is_secure())
             && app.settings.values().all(|value| !value.contains("garbled"))
@@ -81,10 +87,7 @@ impl Scene<'_> {
         let disagrees = |other: &App| {
             let (own, theirs) = (app.setting("inbound-cidrs"), other.setting("inbound-cidrs"));
             // What one that is held back has deployed stays, whatever it asks for now.
-            let is_unknown = !self.is_valid(other)
-                && (own.is_some()
-                    || theirs.is_some()
-                    || !self.exists(Kind::IngressClass, ObjectKey::global(other.class)));
+            let is_unknown = !self.is_valid(other) && (own.is_some() || theirs.is_some() || self.is_classless(other));
             is_unknown || (own.is_some() && theirs.is_some() && own != theirs)
         };
         let party = || siblings().filter(|other| other.shares_host_with(app)).chain([app]);
@@ -113,7 +116,9 @@ impl Scene<'_> {
     }
 
     fn is_excused(&self, app: &App) -> bool {
-        !self.is_valid(app) || self.is_in_conflict(app)
+        // A move that lost its annotation is picked up again, and drains for the full hour.
+        let relocation = self.ingress(app).and_then(|ingress| Relocation::of(&ingress.metadata));
+        !self.is_valid(app) || self.is_in_conflict(app) || relocation.is_some_and(|it| it.drain() == DEFAULT_DRAIN)
     }
 
     fn member_shortfall(&self, case: &Case) -> Option<String> {
@@ -126,9 +131,9 @@ impl Scene<'_> {
             return None;
         }
         let Some(home) = self.home(app) else { return Some("it has no address".into()) };
-        if self.ingress(app)?.metadata.annotation(crate::model::MOVE).is_some() {
-            // A move waits for all who share a host, and for a healthy target.
-            let waits = |other: &App| self.is_excused(other) || !self.exists(Kind::Service, key(&other.service));
+        if self.ingress(app)?.metadata.annotation(MOVE).is_some() {
+            // A move waits for all who share a host.
+            let waits = |other: &App| other.shares_host_with(app) && self.is_excused(other);
             return (!self.members(app.group).any(waits)).then(|| "its move has not ended".into());
         }
         let is_redirected =
@@ -152,9 +157,9 @@ impl Scene<'_> {
         let account = self.account;
         let owner = |held: &StringMap| {
             let case = self.judge.cases.get(&held.get(tags::INGRESS)?.parse().ok()?)?;
-            // One whose class is gone stays in the group that it was in.
-            let is_classless = !self.exists(Kind::IngressClass, ObjectKey::global(case.app.class));
-            Some(&case.app).filter(|app| is_classless || held.get(tags::GROUP).is_some_and(|group| group == app.group))
+
+            Some(&case.app)
+                .filter(|app| self.is_classless(app) || held.get(tags::GROUP).is_some_and(|group| group == app.group))
         };
         let mut leaks = Vec::new();
         let lingering = self.cluster.ingresses().filter(|it| it.metadata.is_terminating());
@@ -166,15 +171,14 @@ impl Scene<'_> {
             let is_wanted = owner(held).is_some_and(|app| backend.load_balancer.is_some() || self.is_excused(app));
             leaks.extend((!is_wanted).then(|| format!("a target group {held:?}")));
         }
-        let is_classless = |case: &Case| !self.exists(Kind::IngressClass, ObjectKey::global(case.app.class));
-        let is_clear = !self.judge.cases.values().any(is_classless);
-        for balancer in account.load_balancers.values().filter(|_| is_clear) {
+
+        for balancer in account.load_balancers.values() {
             leaks.extend(group_of(balancer).and_then(|group| self.leak_on(balancer, group)));
         }
         if self.judge.cases.is_empty() {
             let stacks = account.stacks.values().map(|it| &it.description).filter(|it| is_ours(&it.tags));
             leaks.extend(stacks.map(|stack| format!("stack {}", stack.name)));
-            let is_made = |(id, group): &(&String, &crate::sim::aws::Firewall)| {
+            let is_made = |(id, group): &(&String, &Firewall)| {
                 is_ours(&group.tags) || (*id == names::NODE_GROUP && !group.openings.is_empty())
             };
             leaks.extend(account.security_groups.iter().filter(is_made).map(|(id, _)| format!("something in {id}")));

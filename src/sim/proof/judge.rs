@@ -6,12 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 use url::Url;
 
 use super::app::App;
+use super::ownership::group_of;
 use crate::model::aws::{StackStatus, tags};
 use crate::model::objects::{Ingress, StringMap};
 use crate::model::{Action, MOVE, ObjectKey, SKIP_AWAIT};
-use crate::plan::{AwsWrite, ClusterWrite, Write};
 use crate::sim::Sim;
-use crate::sim::aws::{Account, Balancer, Reply, Response, names};
+use crate::sim::aws::{Account, Reply, Response};
 
 /// No engine can honour an edit before it has heard of it, nor call back a write that is on its way.
 const REACTION: SignedDuration = SignedDuration::from_secs(13);
@@ -99,23 +99,6 @@ impl Judge {
         }
     }
 
-    /// Nothing that albscope does not own is touched.
-    pub fn permit(&self, write: &Write, sim: &Sim) {
-        let is_own = match write {
-            Write::Aws(write) => subjects(write, &sim.aws.account()).into_iter().all(is_ours),
-            Write::Cluster(write) => {
-                let cluster = sim.cluster.lock();
-                let ingress = write.changes().and_then(|(key, version)| {
-                    cluster
-                        .ingresses()
-                        .find(|it| it.key() == key && it.metadata.resource_version.as_deref() == Some(version))
-                });
-                ingress.is_none_or(|ingress| spares_others(write, ingress))
-            }
-        };
-        assert!(is_own, "it touches what is not its own: {write:?}");
-    }
-
     pub fn inspect(&mut self, sim: &Sim, now: Timestamp) {
         let (cluster, account) = (sim.cluster.lock(), sim.aws.account());
         assert!(account.overruns.is_empty(), "a stack has failed on a quota: {:?}", account.overruns);
@@ -123,6 +106,10 @@ impl Judge {
         for ingress in cluster.ingresses() {
             let Some(case) = self.cases.get_mut(ingress.key()) else { continue };
             case.is_current |= is_calm && now > case.edited + REACTION;
+            // Until its class makes it albscope's, nothing can be done for it.
+            if !ingress.metadata.finalizers.iter().any(|finalizer| finalizer.ends_with(case.app.group)) {
+                case.guarded = now;
+            }
             case.check_address(ingress, &account, self.moving.contains(case.app.group));
             case.check_certificates(&account, is_calm);
             case.check_requests(ingress, &account, self.forgives_dead_targets);
@@ -169,8 +156,11 @@ impl Case {
         let serves = |arn: &&String| {
             account.certificates.get(*arn).is_some_and(|it| self.promised_hosts().any(|host| it.covers(host)))
         };
+        let stack = balancer.description.stack_name().and_then(|name| account.stack(name));
+        let is_in_stack = |arn: &&String| stack.is_some_and(|stack| stack.template().contains(arn.as_str()));
         if self.is_current && is_calm && self.app.is_secure() {
-            let placed: Vec<_> = self.app.certificates.iter().filter(is_there).filter(serves).cloned().collect();
+            let placed: Vec<_> =
+                self.app.certificates.iter().filter(is_there).filter(is_in_stack).filter(serves).cloned().collect();
             self.placed.extend(placed);
         }
     }
@@ -196,7 +186,14 @@ impl Case {
                     is_fine && self.is_answered(&response),
                     "{url} was served, and by {via:?} now gives {response:?}"
                 );
-            } else if self.is_current && self.is_as_asked(&response, account) {
+                // With `ssl-redirect`, the group has taken away the only port that it listens on.
+                if response.reply == Reply::Redirect && !self.app.is_secure() {
+                    self.promises.remove(&request);
+                }
+            } else if self.is_current
+                && self.is_as_asked(&response, account)
+                && account.has_propagated(url.host_str().unwrap_or_default())
+            {
                 self.promises.insert(request);
             }
         }
@@ -268,49 +265,4 @@ impl Case {
 pub(super) fn is_calm(account: &Account) -> bool {
     let mut statuses = account.stacks.values().map(|stack| &stack.description.status);
     statuses.all(|status| !status.is_busy() && *status != StackStatus::UpdateRollbackFailed)
-}
-
-pub(super) fn is_ours(held: &StringMap) -> bool {
-    held.get(tags::CLUSTER).is_some_and(|cluster| cluster == names::CLUSTER)
-}
-
-pub(super) fn group_of(balancer: &Balancer) -> Option<&str> {
-    Some(&balancer.description.tags).filter(|held| is_ours(held))?.get(tags::GROUP).map(String::as_str)
-}
-
-/// The tags of all that a write would change or make. What does not exist cannot be harmed.
-fn subjects<'a>(write: &'a AwsWrite, account: &'a Account) -> Vec<&'a StringMap> {
-    use AwsWrite::*;
-    let of_listener = |arn: &str| account.listeners().find(|(_, it)| it.arn == arn).map(|(it, _)| &it.description.tags);
-    let subject = match write {
-        CreateStack { tags, .. } => Some(tags),
-        UpdateStack { stack, .. }
-        | ContinueUpdateRollback { stack }
-        | RollbackStack { stack }
-        | DeleteStack { stack } => account.stack(stack).map(|it| &it.description.tags),
-        AddCertificate { listener, .. } | RemoveCertificate { listener, .. } => of_listener(listener),
-        CreateTargetGroup(new) => Some(&new.tags),
-        SetHealthCheck { target_group: arn, .. }
-        | SetAttributes { target_group: arn, .. }
-        | DeleteTargetGroup { target_group: arn }
-        | RegisterTargets { target_group: arn, .. }
-        | DeregisterTargets { target_group: arn, .. }
-        | ModifyRule { arn, .. }
-        | DeleteRule { arn }
-        | Tag { arn, .. } => account.tags(arn),
-        CreateRule { listener, tags, .. } => return of_listener(listener).into_iter().chain([tags]).collect(),
-        SetRulePriorities { priorities } => {
-            return priorities.iter().filter_map(|(arn, _)| account.tags(arn)).collect();
-        }
-    };
-    Vec::from_iter(subject)
-}
-
-fn spares_others(write: &ClusterWrite, ingress: &Ingress) -> bool {
-    let foreign = |all: &[String]| Vec::from_iter(all.iter().filter(|it| !it.contains("albscope.dev/")).cloned());
-    let keeps_finalizers = match write {
-        ClusterWrite::Finalizers { finalizers, .. } => foreign(finalizers) == foreign(&ingress.metadata.finalizers),
-        _ => true,
-    };
-    keeps_finalizers && ingress.spec.ingress_class_name.as_ref().is_some_and(|class| class.starts_with("albscope"))
 }

@@ -3,6 +3,8 @@
 mod app;
 mod ends;
 mod judge;
+mod ownership;
+mod people;
 mod rig;
 mod seeds;
 pub mod stories;

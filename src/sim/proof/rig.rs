@@ -1,25 +1,21 @@
 //! The engine, its analyzer and the simulator, on a clock that jumps from one deadline to the next.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
 
-use super::app::{App, CLASS, key};
+use super::app::CLASS;
 use super::judge::Judge;
+use super::ownership;
 use crate::diagnose::Analyzer;
 use crate::engine::{Effect, Engine, Options, Outcome, QUIET};
-use crate::model::aws::{Certificate, CertificateStatus};
-use crate::model::objects::Ingress;
-use crate::model::{Kind, ObjectRef, Observation, Progress};
+use crate::model::{Observation, Progress};
 use crate::plan::Write;
 use crate::sim::Sim;
-use crate::sim::aws::{Response, names};
 
 /// Monday, 5 January 2026.
-const START: Timestamp = Timestamp::constant(1_767_607_200, 0);
+pub(super) const START: Timestamp = Timestamp::constant(1_767_607_200, 0);
 const PATIENCE: SignedDuration = SignedDuration::from_mins(12);
 const MOST_TICKS_AT_ONCE: usize = 2000;
 
@@ -212,7 +208,7 @@ impl Rig {
 
     fn carry_out(&mut self, effect: Effect) {
         let write = if let Effect::Write { write, .. } = &effect { Some(write.clone()) } else { None };
-        write.iter().for_each(|write| self.judge.permit(write, &self.sim));
+        write.iter().for_each(|write| ownership::permit(write, &self.sim));
         let outcome = (self.perform)(effect);
         if let Some(write) = write {
             self.writes.push((self.now, write));
@@ -240,72 +236,6 @@ impl Rig {
 
     fn last_write(&self) -> String {
         format!("{:.400}", self.writes.last().map(|(_, write)| format!("{write:?}")).unwrap_or_default())
-    }
-}
-
-/// What the people around the cluster do, and see.
-impl Rig {
-    pub fn add_class(&mut self, name: &str) {
-        let class = json!({"metadata": {"name": name}, "spec": {"controller": "albscope.dev/alb"}});
-        self.sim.cluster.lock().apply(Kind::IngressClass, class);
-    }
-
-    pub fn add_secret(&mut self, name: &str) {
-        let (secret, data) = (key(name), json!({"clientID": "client", "clientSecret": "hunter2"}));
-        let metadata = json!({"namespace": secret.namespace(), "name": name});
-        self.sim.cluster.lock().apply(Kind::Secret, json!({"metadata": metadata, "stringData": data}));
-    }
-
-    /// Gives the ARN, which is the same for the same domain and edition. A later edition lasts longer.
-    pub fn issue(&mut self, domain: &str, edition: u8) -> String {
-        let arn = names::arn("acm", &format!("certificate/{}-{edition}", domain.replace('*', "any")));
-        let certificate = Certificate {
-            arn: arn.clone(),
-            domains: vec![domain.to_owned()],
-            status: CertificateStatus::Issued,
-            not_after: Some(START + SignedDuration::from_hours(24 * (90 + i64::from(edition)))),
-            key_type: "RSA_2048".into(),
-        };
-        self.sim.aws.account().certificates.insert(arn.clone(), certificate);
-        arn
-    }
-
-    /// Applies just the Ingress.
-    pub fn apply(&mut self, app: &App) {
-        let App { key, group, class, hosts, path, service, ports, login, settings, .. } = app;
-        let certificates = Vec::from_iter(app.certificates.iter().filter_map(|arn| arn.rsplit('/').next()));
-        let default = if app.has_default_backend { " default" } else { "" };
-        self.note(format!(
-            "apply {key} {class}/{group} {hosts:?} {path:?} {ports:?} -> {service}{default} {certificates:?} {login:?} {settings:?}"
-        ));
-        self.sim.cluster.lock().apply(Kind::Ingress, app.document());
-        self.judge.asked(app, self.now);
-    }
-
-    /// Applies the Ingress, with two gated pods behind it and a certificate for each of its hosts.
-    pub fn deploy(&mut self, app: &App) {
-        self.sim.cluster.lock().scale(&key(&app.service), 2, true);
-        app.hosts.iter().for_each(|host| _ = self.issue(host, 1));
-        self.apply(app);
-    }
-
-    pub fn delete(&mut self, app: &App) {
-        self.note(format!("delete {}", app.key));
-        self.sim.cluster.lock().delete(&ObjectRef::new(Kind::Ingress, app.key.clone()));
-        self.judge.withdrawn(&app.key);
-    }
-
-    pub fn ingress(&self, app: &App) -> Option<Arc<Ingress>> {
-        self.sim.cluster.lock().ingresses().find(|ingress| *ingress.key() == app.key).cloned()
-    }
-
-    pub fn address(&self, app: &App) -> Option<String> {
-        self.ingress(app)?.address().map(str::to_owned)
-    }
-
-    /// Through DNS.
-    pub fn get(&self, url: &str) -> Response {
-        self.sim.aws.account().get(&url.parse().unwrap())
     }
 
     /// What the console would show of a group.

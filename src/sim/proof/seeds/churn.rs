@@ -8,7 +8,7 @@ use crate::model::{Action, Conditions, Kind, MOVE, ObjectKey, ObjectRef, Ordinal
 use crate::plan::{AwsWrite, RuleSpec};
 use crate::sim::proof::Rig;
 use crate::sim::proof::app::{App, CLASS, app, key};
-use crate::sim::proof::judge::group_of;
+use crate::sim::proof::ownership::group_of;
 use crate::sim::proof::rig::seconds;
 
 const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
@@ -147,6 +147,10 @@ fn change_pods(rig: &mut Rig, app: &App) {
     let (service, replicas) = (key(&app.service), rig.rng.usize(..4));
     rig.note(format!("roll or scale {service} ({replicas})"));
     let mut cluster = rig.sim.cluster.lock();
+    // A Deployment spares no pod that is not ready, even if it is the only one that serves.
+    if !cluster.has_rolled_out(&service) {
+        rig.judge.disturbed(&app.key, rig.now);
+    }
     match replicas {
         0 | 3 => cluster.roll(&service),
         _ => cluster.scale(&service, replicas, true),

@@ -16,13 +16,12 @@ use super::rig::{Hazards, seconds};
 use crate::engine::QUIET;
 use crate::model::aws::tags;
 use crate::model::settings::Scheme;
-use crate::model::{GroupId, Kind, Owner};
+use crate::model::{GroupId, Kind, MOVE, Owner};
 use crate::plan::Config;
 use crate::sim::aws::{Backend, Faults, names};
 use crate::sim::{Sim, kiac};
 
-const USUAL_SEEDS: Range<u64> = 0..12;
-const CHANGES: Range<usize> = 6..16;
+const USUAL_SEEDS: Range<u64> = 0..200;
 
 #[test]
 fn every_seed_keeps_the_invariants_and_converges() {
@@ -78,7 +77,10 @@ fn simulate(rig: &mut Rig, seed: u64) {
     stage_neighbours(rig);
     churn::prepare(rig);
     unsettle(rig);
-    for _ in 0..rig.rng.usize(CHANGES) {
+    ["c", "d"].into_iter().for_each(|name| churn::create(rig, name));
+    // The first seeds are short, so that the usual run is quick and its failures are easy to read.
+    let longest_story = if USUAL_SEEDS.contains(&seed) { 5 } else { 16 };
+    for _ in 0..rig.rng.u8(longest_story / 3..longest_story) {
         // Changes come in bursts as well as far apart.
         for _ in 0..rig.rng.u8(1..4) {
             churn::stir(rig);
@@ -95,6 +97,10 @@ fn simulate(rig: &mut Rig, seed: u64) {
     // A change that AWS refuses is rightly tried again and again.
     rig.sim.aws.account().unsupported.clear();
     rig.restart();
+    if rig.sim.cluster.lock().ingresses().any(|ingress| ingress.metadata.annotation(MOVE).is_some()) {
+        // DNS is polled slowly, so a silence proves less while a move is under way.
+        rig.run_for(seconds(90));
+    }
     rig.settle();
 
     let writes = rig.writes.len();
@@ -125,7 +131,8 @@ fn unsettle(rig: &mut Rig) {
     rig.note(format!("{faults:?}"));
     let mut account = rig.sim.aws.account();
     (account.faults, account.rng) = (faults, rig.rng.fork());
-    account.quotas.certificates = rig.rng.usize(4..6);
+    account.quotas.certificates = rig.rng.usize(3..5);
+    account.quotas.rules = if rig.rng.u8(..4) == 0 { 8 } else { 100 };
 }
 
 /// Things that look like albscope's and are not.

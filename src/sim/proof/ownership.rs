@@ -1,0 +1,69 @@
+//! Nothing that albscope does not own is touched.
+
+use crate::model::aws::tags;
+use crate::model::objects::{Ingress, StringMap};
+use crate::plan::{AwsWrite, ClusterWrite, Write};
+use crate::sim::Sim;
+use crate::sim::aws::{Account, Balancer, names};
+
+/// To be called before the write is made.
+pub fn permit(write: &Write, sim: &Sim) {
+    let is_own = match write {
+        Write::Aws(write) => subjects(write, &sim.aws.account()).into_iter().all(is_ours),
+        Write::Cluster(write) => {
+            let cluster = sim.cluster.lock();
+            let ingress = write.changes().and_then(|(key, version)| {
+                cluster
+                    .ingresses()
+                    .find(|it| it.key() == key && it.metadata.resource_version.as_deref() == Some(version))
+            });
+            ingress.is_none_or(|ingress| spares_others(write, ingress))
+        }
+    };
+    assert!(is_own, "it touches what is not its own: {write:?}");
+}
+
+pub fn is_ours(held: &StringMap) -> bool {
+    held.get(tags::CLUSTER).is_some_and(|cluster| cluster == names::CLUSTER)
+}
+
+pub fn group_of(balancer: &Balancer) -> Option<&str> {
+    Some(&balancer.description.tags).filter(|held| is_ours(held))?.get(tags::GROUP).map(String::as_str)
+}
+
+/// The tags of all that a write would change or make. What does not exist cannot be harmed.
+fn subjects<'a>(write: &'a AwsWrite, account: &'a Account) -> Vec<&'a StringMap> {
+    use AwsWrite::*;
+    let of_listener = |arn: &str| account.listeners().find(|(_, it)| it.arn == arn).map(|(it, _)| &it.description.tags);
+    let subject = match write {
+        CreateStack { tags, .. } => Some(tags),
+        UpdateStack { stack, .. }
+        | ContinueUpdateRollback { stack }
+        | RollbackStack { stack }
+        | DeleteStack { stack } => account.stack(stack).map(|it| &it.description.tags),
+        AddCertificate { listener, .. } | RemoveCertificate { listener, .. } => of_listener(listener),
+        CreateTargetGroup(new) => Some(&new.tags),
+        SetHealthCheck { target_group: arn, .. }
+        | SetAttributes { target_group: arn, .. }
+        | DeleteTargetGroup { target_group: arn }
+        | RegisterTargets { target_group: arn, .. }
+        | DeregisterTargets { target_group: arn, .. }
+        | ModifyRule { arn, .. }
+        | DeleteRule { arn }
+        | Tag { arn, .. } => account.tags(arn),
+        CreateRule { listener, tags, .. } => return of_listener(listener).into_iter().chain([tags]).collect(),
+        SetRulePriorities { priorities } => {
+            return priorities.iter().filter_map(|(arn, _)| account.tags(arn)).collect();
+        }
+    };
+    Vec::from_iter(subject)
+}
+
+fn spares_others(write: &ClusterWrite, ingress: &Ingress) -> bool {
+    let foreign = |all: &[String]| Vec::from_iter(all.iter().filter(|it| !it.contains("albscope.dev/")).cloned());
+    let keeps_finalizers = match write {
+        ClusterWrite::Finalizers { finalizers, .. } => foreign(finalizers) == foreign(&ingress.metadata.finalizers),
+        _ => true,
+    };
+    keeps_finalizers && ingress.spec.ingress_class_name.as_ref().is_some_and(|class| class.starts_with("albscope"))
+}

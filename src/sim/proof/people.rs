@@ -1,0 +1,78 @@
+//! What the people around the cluster do, and see.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::app::{App, key};
+use super::rig::{Rig, START};
+use crate::model::aws::{Certificate, CertificateStatus};
+use crate::model::objects::Ingress;
+use crate::model::{Kind, ObjectRef};
+use crate::sim::aws::{Response, names};
+
+impl Rig {
+    pub fn add_class(&mut self, name: &str) {
+        let class = json!({"metadata": {"name": name}, "spec": {"controller": "albscope.dev/alb"}});
+        self.sim.cluster.lock().apply(Kind::IngressClass, class);
+    }
+
+    pub fn add_secret(&mut self, name: &str) {
+        let (secret, data) = (key(name), json!({"clientID": "client", "clientSecret": "hunter2"}));
+        let metadata = json!({"namespace": secret.namespace(), "name": name});
+        self.sim.cluster.lock().apply(Kind::Secret, json!({"metadata": metadata, "stringData": data}));
+    }
+
+    /// Gives the ARN, which is the same for the same domain and edition. A later edition lasts longer.
+    pub fn issue(&mut self, domain: &str, edition: u8) -> String {
+        let arn = names::arn("acm", &format!("certificate/{}-{edition}", domain.replace('*', "any")));
+        let certificate = Certificate {
+            arn: arn.clone(),
+            domains: vec![domain.to_owned()],
+            status: CertificateStatus::Issued,
+            not_after: Some(START + SignedDuration::from_hours(24 * (90 + i64::from(edition)))),
+            key_type: "RSA_2048".into(),
+        };
+        self.sim.aws.account().certificates.insert(arn.clone(), certificate);
+        arn
+    }
+
+    /// Applies just the Ingress.
+    pub fn apply(&mut self, app: &App) {
+        let App { key, group, class, hosts, path, service, ports, login, settings, .. } = app;
+        let certificates = Vec::from_iter(app.certificates.iter().filter_map(|arn| arn.rsplit('/').next()));
+        let default = if app.has_default_backend { " default" } else { "" };
+        self.note(format!(
+            "apply {key} {class}/{group} {hosts:?} {path:?} {ports:?} -> {service}{default} {certificates:?} {login:?} {settings:?}"
+        ));
+        self.sim.cluster.lock().apply(Kind::Ingress, app.document());
+        self.judge.asked(app, self.now);
+    }
+
+    /// Applies the Ingress, with two gated pods behind it and a certificate for each of its hosts.
+    pub fn deploy(&mut self, app: &App) {
+        self.sim.cluster.lock().scale(&key(&app.service), 2, true);
+        app.hosts.iter().for_each(|host| _ = self.issue(host, 1));
+        self.apply(app);
+    }
+
+    pub fn delete(&mut self, app: &App) {
+        self.note(format!("delete {}", app.key));
+        self.sim.cluster.lock().delete(&ObjectRef::new(Kind::Ingress, app.key.clone()));
+        self.judge.withdrawn(&app.key);
+    }
+
+    pub fn ingress(&self, app: &App) -> Option<Arc<Ingress>> {
+        self.sim.cluster.lock().ingresses().find(|ingress| *ingress.key() == app.key).cloned()
+    }
+
+    pub fn address(&self, app: &App) -> Option<String> {
+        self.ingress(app)?.address().map(str::to_owned)
+    }
+
+    /// Through DNS.
+    pub fn get(&self, url: &str) -> Response {
+        self.sim.aws.account().get(&url.parse().unwrap())
+    }
+}
