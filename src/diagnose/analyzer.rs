@@ -9,7 +9,7 @@ use super::aws::{Bearings, Ledger};
 use super::dependencies::Dependencies;
 use super::evaluate::{Surroundings, evaluate};
 use super::roster::Roster;
-use super::unchecked::unchecked;
+use super::unchecked::{self, unchecked};
 use super::{Examination, GroupReport, Snapshot, verdict};
 use crate::model::aws::{AwsKey, AwsObservation};
 use crate::model::objects::Ingress;
@@ -170,7 +170,9 @@ impl Analyzer {
         }
         self.ledger.update(&self.world, &self.bearings);
 
-        let unchecked = unchecked(&self.world, &self.controllers, &self.dependencies);
+        let engine = unchecked::engine(&self.controllers).filter(|_| self.own_groups().next().is_some());
+        let mut unchecked = unchecked(&self.world, &self.controllers, &self.dependencies);
+        unchecked.extend(engine);
         Snapshot {
             loading: unchecked.iter().any(|it| it.why == Gap::Loading),
             groups: self.reports.values().cloned().collect(),

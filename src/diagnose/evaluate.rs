@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::aws::{Bearings, Estate, Footprint};
 use super::checks::{self, Inspection};
 use super::{Effect, Finding, GroupReport, Subject, verdict};
-use crate::model::{Blueprint, Controllers, Group, GroupId, ObjectKey, Progress, Reader, Reads, Seat, World};
+use crate::model::{Blueprint, Controllers, Group, GroupId, ObjectKey, Owner, Progress, Reader, Reads, Seat, World};
 
 /// What is the same for every group.
 pub(super) struct Surroundings<'a> {
@@ -41,19 +41,22 @@ pub(super) fn evaluate<'a>(
     }
     group.members.sort_by(|a, b| (a.order, a.key()).cmp(&(b.order, b.key())));
 
+    let progress = around.progress.get(id).cloned();
+    // LBC's flags are nothing to albscope's engine.
+    let unflagged = Controllers::default();
+    let rules = if id.owner == Owner::Albscope { &unflagged } else { controllers };
+
     let mut findings = Vec::new();
     checks::class::check(&group, unclassifiable, &mut findings);
-    let blueprint = if id.owner.forms_groups() {
-        Blueprint::of(&group, &controllers.lbc.flags, &world)
-    } else {
-        Blueprint::default()
-    };
+    let blueprint =
+        if id.owner.forms_groups() { Blueprint::of(&group, &rules.lbc.flags, &world) } else { Blueprint::default() };
     let changes = group.members.iter().flat_map(|it| [it.ingress.metadata.created, settled.get(it.key()).copied()]);
     let changed = changes.flatten().max().unwrap_or(Timestamp::MIN);
-    let estate = &Estate::of(&group, &blueprint, controllers, bearings, &world, changed);
+    let estate = &Estate::of(&group, &blueprint, rules, bearings, &world, changed);
     if id.owner.forms_groups() {
+        let settled = progress.as_ref().map(|progress| &progress.deployed);
         checks::configuration(
-            &Inspection { group: &group, blueprint: &blueprint, estate, controllers, world: &world },
+            &Inspection { group: &group, blueprint: &blueprint, estate, controllers: rules, world: &world, settled },
             &mut findings,
         );
     }
@@ -64,6 +67,7 @@ pub(super) fn evaluate<'a>(
         estate,
         controllers,
         world: &world,
+        progress: progress.as_deref(),
     };
     checks::resources(&subject, &mut findings);
     tidy(&mut findings, &group);
@@ -72,7 +76,6 @@ pub(super) fn evaluate<'a>(
     tidy(&mut findings, &group);
     let footprint = bearings.is_usable().then(|| estate.footprint(&group, &blueprint));
     let listeners = blueprint.listeners;
-    let progress = around.progress.get(id).cloned();
     (GroupReport { group, state, summary, retry, findings, listeners, events, progress }, footprint, world.finish())
 }
 

@@ -23,7 +23,7 @@ impl Examination {
         let mut faults = Vec::new();
         checks::class::check(&group, &[], &mut faults);
         checks::configuration(
-            &Inspection { group: &group, blueprint: &blueprint, estate, controllers, world },
+            &Inspection { group: &group, blueprint: &blueprint, estate, controllers, world, settled: None },
             &mut faults,
         );
         faults.retain(checks::holds_back);

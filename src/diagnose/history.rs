@@ -107,6 +107,12 @@ pub fn events_of<'w>(ingress: &Ingress, world: &Reader<'w>) -> impl Iterator<Ite
     })
 }
 
+/// The latest Event that albscope's own engine posted on `ingress`.
+pub fn engines_last_word<'w>(ingress: &Ingress, world: &Reader<'w>) -> Option<&'w Arc<Event>> {
+    let own = events_of(ingress, world).filter(|event| event.source.component == crate::plan::EVENT_SOURCE);
+    own.max_by_key(|event| (event.last_seen(), revision(event)))
+}
+
 /// Every member's Events, whoever sent them, newest first.
 pub fn group_events(group: &Group, world: &Reader<'_>) -> Vec<Arc<Event>> {
     let mut events: Vec<_> =

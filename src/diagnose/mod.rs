@@ -27,7 +27,7 @@ pub use self::code::Code;
 pub use self::examine::Examination;
 pub use self::finding::*;
 pub use self::snapshot::*;
-use crate::model::{Blueprint, Controllers, Coverage, Group, Kind, Listener, Reader};
+use crate::model::{Blueprint, Controllers, Coverage, Group, Kind, Listener, Progress, Reader};
 
 /// The group under examination, and all that a check may look at.
 struct Subject<'a> {
@@ -37,6 +37,8 @@ struct Subject<'a> {
     estate: &'a aws::Estate<'a>,
     controllers: &'a Controllers,
     world: &'a Reader<'a>,
+    /// What albscope's engine says of one of its own groups.
+    progress: Option<&'a Progress>,
 }
 
 impl Subject<'_> {

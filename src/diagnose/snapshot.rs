@@ -1,12 +1,13 @@
 //! The diagnosis at one moment. Immutable, and cheap to hand to a screen or a report.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::{AwsReport, Finding};
 use crate::model::objects::Event;
-use crate::model::{Gap, Group, GroupId, Listener, Progress};
+use crate::model::{Gap, Group, GroupId, Hold, Listener, ObjectKey, Owner, Progress};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -48,6 +49,26 @@ pub struct GroupReport {
     pub progress: Option<Arc<Progress>>,
 }
 
+impl GroupReport {
+    /// Whether albscope's own engine has it.
+    pub fn is_native(&self) -> bool {
+        self.group.id.owner == Owner::Albscope
+    }
+
+    /// The members that albscope's engine goes on without. Other owners have none.
+    pub fn held_back(&self) -> BTreeSet<&ObjectKey> {
+        if self.is_native() { held_back(&self.findings, self.progress.as_deref()) } else { BTreeSet::new() }
+    }
+}
+
+pub(super) fn held_back<'a>(findings: &'a [Finding], progress: Option<&'a Progress>) -> BTreeSet<&'a ObjectKey> {
+    let culprits =
+        findings.iter().filter(|it| it.effect == super::Effect::BlocksIngress).filter_map(|it| it.ingress.as_ref());
+    // Those who wait behind a culprit have no finding of their own.
+    let members = progress.into_iter().flat_map(|progress| &progress.members);
+    culprits.chain(members.filter(|(_, it)| matches!(it.hold, Some(Hold::Behind { .. }))).map(|(key, _)| key)).collect()
+}
+
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
@@ -76,6 +97,8 @@ pub struct Retry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Certainty {
+    /// The deadline that albscope's own engine has set.
+    Exact,
     /// Worked out from the owner's Events.
     Estimated,
     /// The Events cannot tell: the attempt comes at this time or sooner.

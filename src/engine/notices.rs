@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::objects::EventType;
-use crate::model::{Hold, MemberProgress, ObjectKey, Trouble};
+use crate::model::{HELD_BACK, Hold, MemberProgress, ObjectKey, RECONCILE_FAILED, RECONCILED, Trouble};
 use crate::plan::{ClusterWrite, Marks, Step, Wishes};
 use crate::text::clip;
 
@@ -49,8 +49,8 @@ fn notice(
     let is_served = member.gates.iter().all(|gate| gate.kind.is_soft() || gate.waiting.is_none());
     match (&member.hold, marks.address.as_ref().filter(|_| is_served), trouble) {
         (Some(Hold::Unclaimed), ..) | (None, None, None) => None,
-        (Some(hold), ..) => Some((EventType::Warning, "HeldBack", hold.to_string())),
-        (None, Some(address), _) => Some((EventType::Normal, "Reconciled", format!("Served at {address}"))),
-        (None, None, Some(trouble)) => Some((EventType::Warning, "ReconcileFailed", trouble.to_string())),
+        (Some(hold), ..) => Some((EventType::Warning, HELD_BACK, hold.to_string())),
+        (None, Some(address), _) => Some((EventType::Normal, RECONCILED, format!("Served at {address}"))),
+        (None, None, Some(trouble)) => Some((EventType::Warning, RECONCILE_FAILED, trouble.to_string())),
     }
 }

@@ -10,10 +10,13 @@ use itertools::Itertools;
 
 use super::membership::read_order;
 use super::objects::ParamsSpec;
-use super::optimiser::optimise;
+use super::optimiser::{optimise, redirects_to_itself};
 use super::routing::RouteBuilder;
 use super::settings::{Annotations, Claim, Claims, Invalid, ListenerSettings, LoadBalancerSettings, SslRedirect};
-use super::{DefaultAction, Group, LbcFlags, Listener, Member, ObjectKey, Omitted, Protocol, Reader, Routing};
+use super::{
+    Action, DefaultAction, Group, LbcFlags, Listener, Member, ObjectKey, Omitted, Owner, Protocol, Reader, Route,
+    Routing,
+};
 
 #[derive(Debug, Default)]
 pub struct Blueprint {
@@ -86,7 +89,10 @@ impl Blueprint {
         let mut omitted = Vec::new();
         let listeners = by_port(&demands)
             .into_iter()
-            .map(|((port, protocol), demands)| listener(port, protocol, &demands, ssl_redirect, &mut omitted))
+            .map(|((port, protocol), demands)| match group.id.owner {
+                Owner::Albscope => own_listener(port, protocol, &demands, ssl_redirect),
+                _ => listener(port, protocol, &demands, ssl_redirect, &mut omitted),
+            })
             .collect();
         let positions = demands.iter().map(|demand| demand.key().clone()).zip(0..).collect();
         Self { demands, listeners, ssl_redirect, omitted, positions }
@@ -150,5 +156,31 @@ fn listener(
         rules: optimise(port, protocol, routes, omitted),
         default: default.map_or(DefaultAction::NotFound, |route| DefaultAction::Backend(Arc::clone(route))),
         ..bare
+    }
+}
+
+/// albscope's engine leaves out no rule for being covered, and on HTTP redirects what asks for authentication.
+fn own_listener(port: u16, protocol: Protocol, demands: &[&Demand], ssl_redirect: Option<i32>) -> Listener {
+    let usual = listener(port, protocol, demands, ssl_redirect, &mut Vec::new());
+    if matches!(usual.default, DefaultAction::RedirectToHttps(_)) {
+        return usual;
+    }
+    let served = |demand: &Demand, route: &Arc<Route>| {
+        if protocol == Protocol::Https || route.auth.is_none() || matches!(route.action, Action::Redirect(_)) {
+            return Arc::clone(route);
+        }
+        let secure = demand.listeners.ports().find(|(_, protocol)| *protocol == Protocol::Https);
+        let action = match secure {
+            Some((port, _)) => DefaultAction::RedirectToHttps(port).action(),
+            None => Action::plain_text("503", None),
+        };
+        Arc::new(Route { action, auth: None, transforms: Vec::new(), ..Route::clone(route) })
+    };
+    let rules = demands.iter().flat_map(|demand| demand.routing.routes.iter().map(|route| served(demand, route)));
+    let default = demands.iter().find_map(|demand| Some(served(demand, demand.routing.default.as_ref()?)));
+    Listener {
+        rules: rules.filter(|route| !redirects_to_itself(route, port, protocol)).collect(),
+        default: default.map_or(DefaultAction::NotFound, DefaultAction::Backend),
+        ..usual
     }
 }

@@ -8,6 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::settings::Settled;
 use super::{ObjectKey, Ordinal, Relocation};
 
+/// The reasons of the engine's Events.
+pub const HELD_BACK: &str = "HeldBack";
+pub const RECONCILED: &str = "Reconciled";
+pub const RECONCILE_FAILED: &str = "ReconcileFailed";
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {

@@ -33,12 +33,14 @@ pub fn about_group(report: &GroupReport, now: Timestamp) -> Vec<Detail> {
     let culprits: BTreeSet<_> = blockers.iter().filter_map(|finding| finding.ingress.as_ref()).collect();
     let waiting =
         report.group.members.iter().map(Member::key).filter(|key| !blockers.is_empty() && !culprits.contains(key));
+    let held_back = report.held_back();
     // A blocked or degraded group's summary repeats its first finding.
     let told_below = !report.findings.is_empty() && matches!(report.state, State::Blocked | State::Degraded);
     let details = [
         ("status", if told_below { String::new() } else { report.summary.clone() }),
         ("blocked by", some_of(&culprits)),
-        ("waiting", some_of(waiting)),
+        ("held back", some_of(&held_back)),
+        ("waiting", some_of(waiting.filter(|key| !held_back.contains(key)))),
         ("next attempt", report.retry.map(|retry| next_attempt(retry, report.group.id.owner, now)).unwrap_or_default()),
     ];
     details.into_iter().filter(|(_, text)| !text.is_empty()).collect()
@@ -75,6 +77,8 @@ fn next_attempt(retry: Retry, owner: Owner, now: Timestamp) -> String {
     let failures = retry.failures.map(|n| format!(", after {}", count(n as usize, "failure"))).unwrap_or_default();
     let basis = if owner == Owner::Kiac { "KIAC's polling interval" } else { "the Events cannot tell" };
     match retry.certainty {
+        Certainty::Exact if retry.at <= now => format!("due since {at}{failures}"),
+        Certainty::Exact => format!("in {wait}, at {at}{failures}"),
         Certainty::Estimated if retry.at <= now => format!("due since {at} (estimate{failures})"),
         Certainty::Estimated => format!("in about {wait}, at {at} (estimate{failures})"),
         Certainty::UpperBound if retry.at <= now => format!("was due by {at} (upper bound; {basis})"),

@@ -16,14 +16,19 @@ use crate::text::{count, printable, some_of};
 struct Answer<'a> {
     report: &'a GroupReport,
     listener: &'a Listener,
-    /// `None` for the listener's default.
-    priority: Option<u32>,
+    /// Its place among the listener's rules, from 1. `None` for the default.
+    position: Option<u32>,
     route: Option<&'a Route>,
 }
 
 impl Answer<'_> {
     fn action(&self) -> Action {
         self.route.map_or_else(|| self.listener.default.action(), |route| route.action.clone())
+    }
+
+    /// albscope's engine leaves gaps between priorities and keeps those that rules have, so only AWS can tell them.
+    fn priority(&self) -> Option<u32> {
+        self.position.filter(|_| !self.report.is_native())
     }
 
     fn authenticated(&self) -> bool {
@@ -41,7 +46,12 @@ impl Answer<'_> {
 
     /// Why the load balancer may do otherwise.
     fn caveats(&self, url: &Url) -> Vec<String> {
+        let is_held = self.route.is_some_and(|route| self.report.held_back().contains(&route.ingress));
         let stale = match self.report.state {
+            _ if is_held && self.authenticated() => {
+                Some("its Ingress is held back, so the ALB keeps an older authenticated rule, or answers 503")
+            }
+            _ if is_held => Some("its Ingress is held back, so the ALB serves something older, or nothing yet"),
             State::Blocked => Some("the group is blocked, so the ALB serves something older, or nothing yet"),
             State::Pending => Some("the owner has yet to deploy this, so the ALB may serve something older"),
             State::Unknown => Some("whether the owner has deployed this is unknown"),
@@ -59,8 +69,8 @@ impl Answer<'_> {
 fn answers<'a>(snapshot: &'a Snapshot, url: &Url) -> Vec<Answer<'a>> {
     let answer = |report: &'a GroupReport| {
         let listener = report.listeners.iter().find(|listener| Some(listener.port) == url.port_or_known_default())?;
-        let (priority, route) = listener.answering(url).unzip();
-        Some(Answer { report, listener, priority, route: route.or(listener.default.route()).map(AsRef::as_ref) })
+        let (position, route) = listener.answering(url).unzip();
+        Some(Answer { report, listener, position, route: route.or(listener.default.route()).map(AsRef::as_ref) })
     };
     snapshot.groups.iter().filter_map(|report| answer(report)).collect()
 }
@@ -92,11 +102,12 @@ pub fn text(out: &mut impl Write, snapshot: &Snapshot, url: &Url, palette: Palet
 }
 
 fn describe(out: &mut impl Write, answer: &Answer<'_>, url: &Url, palette: Palette) -> io::Result<()> {
-    let Answer { report, listener, priority, route } = answer;
+    let Answer { report, listener, position, route } = answer;
     let name = palette.strong(printable(&report.group.id.name));
     writeln!(out, "{} {name}, listener {}:{}", palette.state(report.state), listener.protocol, listener.port)?;
     let mut line = |label: &str, text: &str| writeln!(out, "  {label:<8} {}", printable(text));
-    match priority.zip(*route) {
+    match position.zip(*route) {
+        Some((_, route)) if report.is_native() => line("rule", &route.conditions.to_string())?,
         Some((priority, route)) => line("rule", &format!("{priority}: {}", route.conditions))?,
         None => line("rule", "none matches, so the listener's default applies")?,
     }
@@ -125,6 +136,7 @@ struct Entry<'a> {
     owner: Owner,
     state: State,
     priority: Option<u32>,
+    position: Option<u32>,
     ingress: Option<&'a ObjectKey>,
     action: &'static str,
     backends: Vec<String>,
@@ -140,7 +152,8 @@ pub fn json(out: &mut impl Write, snapshot: &Snapshot, url: &Url) -> io::Result<
             group: &answer.report.group.id.name,
             owner: answer.report.group.id.owner,
             state: answer.report.state,
-            priority: answer.priority,
+            priority: answer.priority(),
+            position: answer.position,
             ingress: answer.route.map(|route| &route.ingress),
             action: action.name(),
             backends: action.targets().iter().map(|each| each.target.to_string()).collect(),

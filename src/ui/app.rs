@@ -11,17 +11,17 @@ use super::command::{self, Command};
 use super::history::History;
 use super::keys::{Action, BINDINGS, Binding, Destination, Key};
 use super::modal::{Modal, Reply};
-use super::port::{Feed, Link, LogBuffer, Request};
+use super::port::{Feed, Link, LogBuffer, Request, Standing};
 use super::theme::{Role, Theme};
 use super::view::{Attention, Context, Outcome, View};
-use super::{ascii, views};
+use super::{ascii, lease, views};
 use crate::model::ObjectKey;
 use crate::text::printable;
 
 const NOTICE_LIFE: SignedDuration = SignedDuration::from_secs(6);
 
 /// What the terminal loop must do for the console.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Ask(Request),
     Copy(String),
@@ -40,6 +40,8 @@ pub struct App {
     focus: Option<ObjectKey>,
     /// What the source was last told is selected.
     attended: Attention,
+    /// Whether the Lease has been offered unprompted, which happens once.
+    has_offered_lease: bool,
     /// The real time. The context's stands still for files.
     clock: Timestamp,
     ascii: bool,
@@ -83,6 +85,7 @@ impl App {
             notice: None,
             focus,
             attended: Attention::default(),
+            has_offered_lease: false,
             clock,
             ascii,
         };
@@ -115,6 +118,7 @@ impl App {
         self.cx.now = if let Link::Frozen { at } = self.cx.feed.source.link { at } else { clock };
         self.notice.take_if(|(_, until)| *until <= clock);
         self.open_focus();
+        self.offer_lease();
         self.stack.top().sync(&self.cx);
     }
 
@@ -137,7 +141,7 @@ impl App {
             _ => return None,
         };
         if key == Some(Key::INTERRUPT) {
-            return Some(Effect::Quit);
+            return self.quit();
         }
         self.notice = None;
         let Some(modal) = &mut self.modal else { return self.act(key?.action()?) };
@@ -150,6 +154,10 @@ impl App {
             Reply::Run(typed) => {
                 self.modal = None;
                 self.run(&typed)
+            }
+            Reply::Confirmed(effect) => {
+                self.modal = None;
+                Some(effect)
             }
         }
     }
@@ -187,11 +195,13 @@ impl App {
     /// The bindings that do something just now.
     fn offered(&mut self) -> Vec<&'static Binding> {
         let deep = !self.stack.above.is_empty();
+        let can_take_lease = lease::can_take(&self.cx.feed.source);
         let top = self.stack.top();
         let offers = |binding: &&Binding| match binding.action {
             Action::Back => deep || top.filter().is_some(),
             Action::Go(_) | Action::Earlier | Action::Later | Action::Last => true,
             Action::Command | Action::Refresh | Action::Help | Action::Quit => true,
+            Action::TakeLease => can_take_lease,
             action => top.offers(action),
         };
         BINDINGS.iter().filter(offers).collect()
@@ -199,7 +209,11 @@ impl App {
 
     fn act(&mut self, action: Action) -> Option<Effect> {
         match action {
-            Action::Quit => return Some(Effect::Quit),
+            Action::Quit => return self.quit(),
+            Action::TakeLease if lease::can_take(&self.cx.feed.source) => {
+                self.modal = Some(Modal::confirm(lease::ask_to_take()));
+            }
+            Action::TakeLease => self.tell(Notice::Refused(lease::why_not(&self.cx.feed.source))),
             Action::Refresh => return self.ask(Request::Refresh),
             Action::Help => self.modal = Some(Modal::help(self.offered())),
             Action::Command => self.modal = Some(Modal::command()),
@@ -221,6 +235,24 @@ impl App {
             },
         }
         None
+    }
+
+    /// The holder of the Lease is warned first. Ctrl-c at the warning goes through.
+    fn quit(&mut self) -> Option<Effect> {
+        let is_warned = self.modal.as_ref().is_some_and(|modal| modal.asks_about(&Effect::Quit));
+        if is_warned || self.cx.feed.source.engine != Standing::Leading {
+            return Some(Effect::Quit);
+        }
+        self.modal = Some(Modal::confirm(lease::ask_to_quit()));
+        None
+    }
+
+    fn offer_lease(&mut self) {
+        let Feed { snapshot, source, .. } = &self.cx.feed;
+        let is_due = source.engine == Standing::AwaitingConsent && !snapshot.loading && !self.has_offered_lease;
+        if is_due && self.modal.is_none() && snapshot.groups.iter().any(|report| report.is_native()) {
+            (self.modal, self.has_offered_lease) = (Some(Modal::confirm(lease::ask_to_take())), true);
+        }
     }
 
     fn run(&mut self, typed: &str) -> Option<Effect> {

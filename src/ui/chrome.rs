@@ -7,10 +7,10 @@ use ratatui::layout::{Margin, Rect};
 
 use super::keys::Binding;
 use super::phrase::Phrase;
-use super::port::{AwsLink, Link};
+use super::port::{AwsLink, Link, Standing};
 use super::theme::{Role, Theme};
 use super::view::{Context, draw_lines};
-use super::words;
+use super::{lease, words};
 use crate::diagnose::{Severity, Snapshot, State};
 use crate::text::span;
 
@@ -77,6 +77,9 @@ pub fn draw_header(tally: &Tally, area: Rect, buffer: &mut Buffer, cx: &Context)
     if let Some(link) = &cx.feed.source.aws {
         draw_aws(link, next_row().inner(Margin::new(1, 0)), buffer, cx);
     }
+    if let Some(standing) = lease::explanation(&cx.feed.source) {
+        standing.draw(next_row().inner(Margin::new(1, 0)), buffer, &cx.theme);
+    }
     if let Link::Stale { since, why } = &cx.feed.source.link {
         let row = next_row();
         buffer.set_style(row, cx.theme.style(Role::Banner));
@@ -106,7 +109,7 @@ fn draw_source(row: Rect, buffer: &mut Buffer, cx: &Context) {
         }
         Link::Frozen { at } => Phrase::muted(format_args!("as of {}", words::date(*at))),
     };
-    let status = Phrase::plain(format_args!("  {}", source.mode)).and(Role::Muted, " · ").then(age);
+    let status = Phrase::plain("  ").then(lease::brief(source)).and(Role::Muted, " · ").then(age);
     let room = status.and(Role::Text, ' ').draw_right(row, buffer, &cx.theme);
 
     let badge = Phrase::new(Role::Badge, " albscope ").and(Role::Text, ' ');
@@ -156,6 +159,11 @@ fn draw_aws(link: &AwsLink, row: Rect, buffer: &mut Buffer, cx: &Context) {
     let place = Phrase::joined([Phrase::muted("aws")].into_iter().chain(place), " ");
     let key = |key, word| Phrase::new(Role::Key, format_args!("  {key}")).and(Role::Muted, format_args!(" {word}"));
     let keys = key('a', "albs").then(key('t', "certs")).then(key('s', "stacks"));
+    let keys = match cx.feed.source.engine {
+        Standing::Idle | Standing::Absent { .. } => keys,
+        Standing::Leading | Standing::Halted { .. } => keys.then(key('w', "writes")),
+        _ => keys.then(key('p', "plan")),
+    };
     let rest = match &link.trouble {
         Some(trouble) => Phrase::new(Role::Warning, format_args!("  ▲ {trouble}")),
         None if place.width() + keys.width() <= room.width.into() => keys,

@@ -29,6 +29,7 @@ pub enum Action {
     Last,
     Command,
     Refresh,
+    TakeLease,
     Help,
     Quit,
 }
@@ -104,6 +105,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Go(views::balancers), "ALBs and quotas", &[Char('a')]).commands(&["albs", "alb", "a", "lb"]),
         bind(Go(views::certificates), "TLS certificates", &[Char('t')]).commands(&["certs", "certificates", "t"]),
         bind(Go(views::stacks), "stacks", &[Char('s')]).commands(&["stacks", "s"]),
+        bind(Go(views::plan), "the engine's steps", &[Char('p')]).commands(&["plan", "p"]),
+        bind(Go(views::journal), "journal of writes", &[Char('w')]).commands(&["journal", "writes", "w"]),
         bind(Go(views::unchecked), "what is unchecked", &[Char('u')]).commands(&["unchecked", "u"]),
         bind(Go(views::log), "albscope's log", &[Char('l')]).commands(&["log", "l", "logs"]).hint("log"),
         bind(Go(views::contexts), "switch context", &[]).commands(super::command::CONTEXT),
@@ -113,6 +116,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Last, "the last view", &[Char('-')]),
         bind(Command, "command", &[Char(':')]).hint("command"),
         bind(Refresh, "read it all again", &[Ctrl('r')]).commands(&["refresh"]),
+        bind(TakeLease, "take the Lease", &[Char('L')]).commands(&["lease"]),
         bind(Help, "help", &[Char('?')]).commands(&["help", "h"]),
         bind(Quit, "quit", &[Char('q'), Key::INTERRUPT]).commands(&["quit", "q", "q!", "exit"]).hint("quit"),
     ]

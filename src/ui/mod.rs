@@ -14,6 +14,7 @@ mod document;
 mod filter;
 mod history;
 mod keys;
+mod lease;
 mod modal;
 mod page;
 mod phrase;

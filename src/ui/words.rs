@@ -78,9 +78,14 @@ impl Outlook {
     }
 }
 
-/// "~3m12s" for an estimate, "≤16m40s" for an upper bound.
+/// "~3m12s" for an estimate, "≤16m40s" for an upper bound, "#5 in 12s" for a deadline and its attempt.
 pub fn countdown(retry: &Retry, cx: &Context) -> Phrase {
+    let attempt = || retry.failures.map(|failures| format!("#{} ", failures.saturating_add(1))).unwrap_or_default();
     match (Outlook::of(retry, cx), retry.certainty) {
+        (Outlook::Ahead(left), Certainty::Exact) => {
+            Phrase::muted(attempt()).and(Role::Pending, format_args!("in {}", span(left)))
+        }
+        (Outlook::Due, Certainty::Exact) => Phrase::muted(attempt()).and(Role::Pending, "now"),
         (Outlook::Ahead(left), Certainty::Estimated) => Phrase::new(Role::Pending, format_args!("~{}", span(left))),
         (Outlook::Ahead(left), Certainty::UpperBound) => Phrase::new(Role::Pending, format_args!("≤{}", span(left))),
         (Outlook::Due, _) => Phrase::new(Role::Pending, "~now"),
@@ -95,6 +100,8 @@ pub fn retry(retry: &Retry, owner: Owner, cx: &Context) -> Phrase {
     let after = retry.failures.map(|n| format!(", after {}", count(n as usize, "failure"))).unwrap_or_default();
     let basis = match (Outlook::of(retry, cx), retry.certainty) {
         (Outlook::Unseen, _) => format!("expected by {at}, but the data is stale"),
+        (Outlook::Overdue, Certainty::Exact) => format!("due at {at}, and the engine has yet to report on it"),
+        (_, Certainty::Exact) => format!("at {at}{after}, or as soon as the cause changes"),
         (Outlook::Overdue, _) => format!("expected by {at}, but no Event has shown an attempt"),
         (_, Certainty::Estimated) => format!("estimated for {at}{after}"),
         (_, Certainty::UpperBound) if owner == Owner::Kiac => format!("by {at}, at KIAC's next poll"),

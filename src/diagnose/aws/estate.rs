@@ -80,6 +80,10 @@ impl<'a> Estate<'a> {
         } else {
             blueprint.by_age().filter_map(|demand| Wish::of_demand(demand, &controllers.lbc.flags, acm)).collect()
         };
+        if let Some(acm) = acm.filter(|_| owner == Owner::Albscope) {
+            let attached = estate.own().filter_map(|alb| alb.contents).flat_map(|it| it.all_certificates()).collect();
+            estate.wishes.iter_mut().for_each(|wish| wish.economise(&attached, acm));
+        }
         estate
     }
 

@@ -72,6 +72,7 @@ fn replay(lines: &[&Line]) -> Score {
                     score.estimated += 1;
                 }
                 Some(Certainty::UpperBound) => assert!(error >= Some(0), "no bound: {context}"),
+                Some(Certainty::Exact) => panic!("Events cannot be exact: {context}"),
                 None => score.silent += 1,
             }
         }

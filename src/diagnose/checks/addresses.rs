@@ -7,7 +7,7 @@ use crate::diagnose::aws::{Alb, Wish};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding, Severity};
 use crate::model::aws::{AwsKey, Reading};
-use crate::model::{AlbAddress, Field, Lookup, Member, Origin, Owner};
+use crate::model::{AlbAddress, Field, GateKind, Lookup, Member, Origin, Owner};
 use crate::text::{shell_word, some_of};
 
 codes! {
@@ -46,6 +46,7 @@ fn gone(live: &Live<'_>, member: &Member) -> Option<Finding> {
     let successor = estate.home(member).map(|alb| format!("The group's ALB is now {}. ", alb.balancer.dns_name));
     let step = match live.group.id.owner {
         Owner::Kiac => "KIAC publishes a new address once a stack holds its certificates; if not, read its log".into(),
+        Owner::Albscope => "A running engine makes it again at its next pass, and publishes the new address".into(),
         owner => format!(
             "Unless the group is blocked, any edit makes {owner} deploy it again: \
              `kubectl -n {namespace} annotate --overwrite ingress {name} redeployed=\"$(date +%s)\"`"
@@ -59,9 +60,16 @@ fn gone(live: &Live<'_>, member: &Member) -> Option<Finding> {
 }
 
 fn uncertified(live: &Live<'_>, wish: &Wish<'_>) -> Option<Finding> {
-    let alb = live.estate.pointed_at(wish.member)?;
+    let alb = live.estate.pointed_at(wish.member).filter(|_| !is_attaching(live, wish))?;
     let finding = wish.ports.iter().find_map(|port| uncertified_on(live, wish, alb, *port))?;
     live.has_current_contents(alb).then_some(finding)
+}
+
+/// Whether albscope's engine is at work on the member's certificates.
+fn is_attaching(live: &Live<'_>, wish: &Wish<'_>) -> bool {
+    let told = live.progress.filter(|it| !it.preview).and_then(|progress| progress.members.get(wish.key()));
+    let mut gates = told.filter(|it| it.relocation.is_none()).into_iter().flat_map(|it| &it.gates);
+    gates.any(|gate| gate.kind == GateKind::Certificates && gate.waiting.is_some())
 }
 
 fn uncertified_on(live: &Live<'_>, wish: &Wish<'_>, alb: &Alb<'_>, port: u16) -> Option<Finding> {

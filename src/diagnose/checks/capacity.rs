@@ -55,6 +55,10 @@ struct Meter<'a> {
 }
 
 pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    // To albscope a full ALB is in order: a newcomer gets another, and the engine tells of a change that does not fit.
+    if subject.group.id.owner == Owner::Albscope {
+        return;
+    }
     let (estate, blueprint) = (subject.estate, subject.blueprint);
     let (quotas, assumed) = (estate.quotas.unwrap_or(Quotas::DEFAULT), estate.quotas.is_none());
     for alb in estate.own() {
@@ -147,8 +151,8 @@ fn swap(subject: &Subject<'_>, alb: &Alb<'_>, contents: &Contents, meter: &Meter
         return None;
     }
     let named = some_of(bringers.iter().rev().map(|wish| wish.key()));
-    let (effect, severity, outcome, fix) = match (estate.kiac, subject.group.id.owner) {
-        (Some(kiac), _) => {
+    let (effect, severity, outcome, fix) = match estate.kiac {
+        Some(kiac) => {
             let placed = alb.stack?.placed_certificates();
             let stays = |(arn, drained): &(&&str, &Option<_>)| {
                 world.certificate(arn) != Lookup::Missing && drained.is_none_or(|end| !world.has_passed(end))
@@ -166,13 +170,9 @@ fn swap(subject: &Subject<'_>, alb: &Alb<'_>, contents: &Contents, meter: &Meter
                 }
             }
         }
-        (None, Owner::Lbc) => {
+        None => {
             let fix = format!("To avoid the gap, first free {}.", count(used + new - limit, "slot"));
             (Effect::Risk, Severity::Info, "LBC removes first, so hosts briefly lack theirs", fix)
-        }
-        (None, _) => {
-            let fix = format!("Move {named} to another ALB, or first free {}.", count(used + new - limit, "slot"));
-            (Effect::BlocksIngress, Severity::Error, "CloudFormation adds first, so the change cannot be made", fix)
         }
     };
     let message = format!(

@@ -142,7 +142,8 @@ fn unusable(subject: &Subject<'_>, wish: &Wish<'_>, arn: &str) -> Option<Finding
         let lists = |port: &u16| alb.listener(*port).is_some_and(|it| it.certificates.iter().any(|held| held == arn));
         alb.contents.is_none() || wish.ports.iter().all(lists)
     });
-    let effect = if may_be_listed { Effect::Risk } else { stoppage(subject) };
+    let effect =
+        if may_be_listed && subject.group.id.owner != Owner::Albscope { Effect::Risk } else { stoppage(subject) };
     Some(Finding::new(code, effect, message).blame_origin(wish.key(), origin).fix(fix))
 }
 
@@ -192,7 +193,9 @@ fn label(certificate: &Certificate) -> String {
 
 pub fn check_unused(live: &Live<'_>, findings: &mut Vec<Finding>) {
     let estate = live.estate;
-    let knows_every_need = live.sees_whole_group()
+    // albscope's engine removes them itself, and keeps some for a move or a member that is held back.
+    let knows_every_need = live.group.id.owner != Owner::Albscope
+        && live.sees_whole_group()
         && live.group.members.iter().all(|member| member.is_active())
         && live.blueprint.demands.iter().all(|demand| demand.listeners.ports.is_some())
         && estate.wishes.iter().all(|wish| wish.is_whole);

@@ -42,7 +42,7 @@ pub fn check(group: &Group, unclassifiable: &[ObjectKey], findings: &mut Vec<Fin
     for member in &group.members {
         match &member.standing {
             Standing::InvalidClass(fault) => findings.push(invalid_class(group.id.owner, member, fault)),
-            Standing::InvalidGroupName(name) => findings.push(invalid_group_name(member, name)),
+            Standing::InvalidGroupName(name) => findings.push(invalid_group_name(group, member, name)),
             Standing::Active | Standing::Terminating | Standing::Leaving => {}
         }
     }
@@ -92,7 +92,9 @@ fn invalid_class(owner: Owner, member: &Member, fault: &ClassFault) -> Finding {
     finding.blame(member.key(), CLASS_NAME)
 }
 
-fn invalid_group_name(member: &Member, name: &str) -> Finding {
-    let message = format!("{} is not a valid group name, so the Ingress gets no ALB", quoted(name));
+fn invalid_group_name(group: &Group, member: &Member, name: &str) -> Finding {
+    let is_kept = group.id.owner == Owner::Albscope && member.claimed;
+    let outcome = if is_kept { "stays as it was deployed" } else { "gets no ALB" };
+    let message = format!("{} is not a valid group name, so the Ingress {outcome}", quoted(name));
     Finding::blocking(GROUP_NAME_INVALID, message).blame(member.key(), Field::alb("group.name"))
 }

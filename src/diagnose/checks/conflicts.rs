@@ -1,7 +1,7 @@
 //! Members that disagree on something of which the load balancer has only one.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -9,8 +9,8 @@ use itertools::Itertools;
 use super::{Inspection, MOST_RELATED};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Code, Finding, Side};
-use crate::model::settings::Shared;
-use crate::model::{Demand, Origin};
+use crate::model::settings::{Shared, support};
+use crate::model::{Demand, ObjectKey, Origin};
 use crate::text::{quoted, some_of};
 
 codes! {
@@ -18,7 +18,8 @@ codes! {
         title: "Members of a group disagree on a shared setting",
         meaning: "A group is one ALB, so members that set its scheme, subnets, attributes, tags, SSL policy and the like \
             must agree; staying silent never conflicts. The culprit is whoever differs from the deployed value, if that \
-            is known; else the minority; else the newest.",
+            is known; else the minority; else the newest. In albscope's own groups, the oldest member's value stands where \
+            none is deployed.",
         remedy: "Make the values agree, set it on one member only, or move the dissenter to a group of its own.",
         fragments: ["conflicting ", "must be the same"],
     }
@@ -36,10 +37,22 @@ struct Camp<'a> {
     holders: Vec<(&'a Demand, Origin)>,
 }
 
+/// Whose value stands, where none is known to be deployed.
+#[derive(Clone, Copy)]
+enum Precedence<'a> {
+    Majority,
+    /// The oldest member's, passing over those that are held back.
+    Seniority {
+        held: &'a HashSet<ObjectKey>,
+    },
+}
+
 pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    let held = findings.iter().filter(|it| it.effect.blocks()).filter_map(|it| it.ingress.clone()).collect();
+    let precedence = if group.is_native() { Precedence::Seniority { held: &held } } else { Precedence::Majority };
     let mut opinions = BTreeMap::<&Shared, BTreeMap<&str, Vec<_>>>::new();
     for demand in &group.blueprint.demands {
-        for claim in &demand.claims {
+        for claim in demand.claims.iter().filter(|it| !group.is_native() || support::is_contested(&it.setting)) {
             opinions.entry(&claim.setting).or_default().entry(&claim.value).or_default().push((demand, claim));
         }
     }
@@ -50,7 +63,7 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
             value: value.to_owned(),
             holders: claims.into_iter().map(|(demand, claim)| (demand, claim.origin.clone())).collect(),
         });
-        let found = disagreement(setting, camps.collect(), group.deployed(setting).as_deref());
+        let found = disagreement(setting, camps.collect(), group.deployed(setting).as_deref(), precedence);
         conflicts.extend(found.into_iter().map(|finding| (setting.key.as_ref(), finding)));
     }
     conflicts.extend(default_backends(group).into_iter().map(|finding| (None, finding)));
@@ -58,8 +71,13 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     findings.extend(distinct.map(|(_, finding)| finding));
 }
 
-fn disagreement(setting: &Shared, camps: Vec<Camp<'_>>, deployed: Option<&str>) -> Vec<Finding> {
-    blame_dissenters(SETTING_CONFLICT, camps, deployed, |own, standing, holders, origin| {
+fn disagreement(
+    setting: &Shared,
+    camps: Vec<Camp<'_>>,
+    deployed: Option<&str>,
+    precedence: Precedence<'_>,
+) -> Vec<Finding> {
+    blame_dissenters(SETTING_CONFLICT, camps, deployed, precedence, |own, standing, holders, origin| {
         let (own, standing) = (quoted(own), quoted(standing));
         let message = format!("{setting} is {own} here, but {standing} on {holders}");
         let fix = match setting.name {
@@ -77,7 +95,7 @@ fn default_backends(group: &Inspection<'_>) -> Vec<Finding> {
             let origin = Origin::ingress(demand.key(), route.field.clone());
             Some(Camp { value: route.action.to_string(), holders: vec![(demand, origin)] })
         });
-        blame_dissenters(DEFAULT_BACKEND_CONFLICT, camps.collect(), None, |_, _, holders, _| {
+        blame_dissenters(DEFAULT_BACKEND_CONFLICT, camps.collect(), None, Precedence::Majority, |_, _, holders, _| {
             let message = format!("It sets a default backend for port {port}, and so does {holders}");
             (message, "Remove spec.defaultBackend, and add a rule with a host and the path / instead.".into())
         })
@@ -92,11 +110,16 @@ fn blame_dissenters(
     code: Code,
     mut camps: Vec<Camp<'_>>,
     deployed: Option<&str>,
+    precedence: Precedence<'_>,
     describe: impl Fn(&str, &str, &str, &Origin) -> (String, String),
 ) -> Vec<Finding> {
     camps.sort_by_cached_key(|camp| {
-        let newest = camp.holders.iter().map(|(demand, _)| demand.member.seniority()).max();
-        (deployed != Some(&camp.value), Reverse(camp.holders.len()), newest)
+        let holders = camp.holders.iter().map(|(demand, _)| &demand.member);
+        let (votes, age) = match precedence {
+            Precedence::Majority => (camp.holders.len(), holders.map(|it| (false, it.seniority())).max()),
+            Precedence::Seniority { held } => (0, holders.map(|it| (held.contains(it.key()), it.seniority())).min()),
+        };
+        (deployed != Some(&camp.value), Reverse(votes), age)
     });
     let holders = |camp: &Camp<'_>| camp.holders.iter().map(|(demand, _)| demand.key().clone()).collect_vec();
     let side = |camp: &Camp<'_>| Side {

@@ -137,6 +137,10 @@ fn outage(subject: &Subject<'_>, ingress: &ObjectKey) -> Option<Finding> {
 fn at_webhook(subject: &Subject<'_>, ingress: &Ingress) -> Option<Finding> {
     let is_certain = match &subject.controllers.lbc.admission {
         Admission::Absent => return None,
+        // albscope's own groups are no sign that LBC is installed.
+        Admission::Unknown if subject.group.id.owner == Owner::Albscope && !subject.controllers.lbc.visible => {
+            return None;
+        }
         Admission::Unknown => false,
         Admission::Registered(webhook) => {
             let selects = webhook.selects(ingress, subject.world);

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use crate::diagnose::aws::Estate;
-use crate::model::settings::Shared;
-use crate::model::{AlbAddress, Blueprint, Controllers, Coverage, Group, Kind, LbcFlags, Reader};
+use crate::model::settings::{Settled, Shared};
+use crate::model::{AlbAddress, Blueprint, Controllers, Coverage, Group, Kind, LbcFlags, Owner, Reader};
 
 pub struct Inspection<'a> {
     pub group: &'a Group,
@@ -12,11 +12,17 @@ pub struct Inspection<'a> {
     pub estate: &'a Estate<'a>,
     pub controllers: &'a Controllers,
     pub world: &'a Reader<'a>,
+    /// The shared settings that albscope's engine finds on the group's stacks.
+    pub settled: Option<&'a Settled>,
 }
 
 impl Inspection<'_> {
     pub fn flags(&self) -> &LbcFlags {
         &self.controllers.lbc.flags
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.group.id.owner == Owner::Albscope
     }
 
     /// If not, what no visible member provides may yet come from another.
@@ -34,6 +40,9 @@ impl Inspection<'_> {
 
     /// The value that the ALB has now, where that can be told.
     pub fn deployed(&self, setting: &Shared) -> Option<String> {
+        if let Some(settled) = self.settled {
+            return settled.get(&setting.into()).map(Into::into);
+        }
         let Some(alb) = self.estate.own().next() else {
             return self.address().filter(|_| setting.name == "scheme").map(|address| address.scheme.to_string());
         };

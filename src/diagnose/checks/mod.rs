@@ -14,7 +14,7 @@ pub(super) mod events;
 mod inspection;
 mod listeners;
 mod live;
-mod native;
+pub(super) mod native;
 pub(super) mod orphans;
 mod quotas;
 mod reach;
@@ -46,10 +46,13 @@ pub(super) const FAMILIES: &[&[Code]] = &[
     quotas::CODES,
     shadows::CODES,
     spelling::CODES,
-    native::CODES,
     addresses::CODES,
     certificates::CODES,
     capacity::CODES,
+    native::limits::CODES,
+    native::holds::CODES,
+    native::troubles::CODES,
+    native::moves::CODES,
     stacks::CODES,
     drift::CODES,
     targets::CODES,
@@ -63,7 +66,6 @@ pub(super) const FAMILIES: &[&[Code]] = &[
 pub(super) fn configuration(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     let checks = [
         values::check,
-        conflicts::check,
         listeners::check,
         routes::check,
         backends::check,
@@ -72,7 +74,9 @@ pub(super) fn configuration(group: &Inspection<'_>, findings: &mut Vec<Finding>)
         quotas::check,
         shadows::check,
         spelling::check,
-        native::check,
+        native::limits::check,
+        // Last, since in albscope's groups a member that is held back has no say.
+        conflicts::check,
     ];
     for check in checks {
         check(group, findings);
@@ -86,9 +90,9 @@ pub(super) fn resources(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     }
 }
 
-/// Whether albscope's engine holds the culprit back over it. Conflicts and quotas it settles by itself.
+/// Whether albscope's engine holds the culprit back over it. Conflicts it settles by itself.
 pub(super) fn holds_back(finding: &Finding) -> bool {
-    finding.effect.blocks() && finding.code != conflicts::SETTING_CONFLICT && !quotas::CODES.contains(&finding.code)
+    finding.effect.blocks() && finding.code != conflicts::SETTING_CONFLICT
 }
 
 /// The checks on what the group's ALBs serve now. They come last, since what blocks the group explains much of it.

@@ -38,6 +38,10 @@ struct Quota {
 }
 
 pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
+    // albscope spreads a group over as many ALBs as it takes.
+    if group.is_native() {
+        return;
+    }
     let blueprint = group.blueprint;
     let (quotas, assumed) = (group.estate.quotas.unwrap_or(Quotas::DEFAULT), group.estate.quotas.is_none());
     let quota = |code, noun, limit, assumed| Quota { code, noun, limit, assumed };

@@ -7,6 +7,7 @@ mod aws_recordings;
 mod changes;
 mod checks;
 pub mod fixtures;
+mod native;
 mod recordings;
 
 use jiff::Timestamp;

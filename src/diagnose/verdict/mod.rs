@@ -1,5 +1,7 @@
 //! A group's state: what the checks found, weighed against what its owner last said.
 
+mod native;
+
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -28,6 +30,9 @@ pub fn judge(subject: &Subject<'_>, findings: &mut Vec<Finding>) -> Verdict {
         world.note_blind_spot(Kind::Ingress, Gap::OtherNamespaces);
     }
 
+    if group.id.owner == Owner::Albscope {
+        return native::judge(subject, findings);
+    }
     findings.extend(deletion::own_obstacles(subject));
     if is_lbcs {
         events::check(subject, &history, findings);
@@ -81,16 +86,21 @@ fn weigh(subject: &Subject<'_>, history: &History<'_>, findings: &[Finding]) -> 
         };
         return (State::Pending, summary);
     }
-    let misroutes = |finding: &&Finding| {
-        matches!(finding.effect, Effect::SilentMisroute | Effect::Tolerated) && finding.severity <= Severity::Warning
-    };
-    match findings.iter().filter(misroutes).min_by_key(|finding| (finding.severity, finding.effect)) {
+    match misrouting(findings) {
         Some(fault) => (State::Degraded, headline(fault)),
         None if subject.group.id.owner == Owner::Other => {
             (State::Ready, "has an address; not checked further".to_owned())
         }
         None => (State::Ready, "reconciled".to_owned()),
     }
+}
+
+/// The worst of the findings by which some traffic goes wrong.
+fn misrouting(findings: &[Finding]) -> Option<&Finding> {
+    let misroutes = |finding: &&Finding| {
+        matches!(finding.effect, Effect::SilentMisroute | Effect::Tolerated) && finding.severity <= Severity::Warning
+    };
+    findings.iter().filter(misroutes).min_by_key(|finding| (finding.severity, finding.effect))
 }
 
 fn headline(finding: &Finding) -> String {

@@ -1,9 +1,25 @@
 //! What albscope's own engine makes of each annotation.
 
-use crate::model::{AuthMethod, Demand, Origin};
+use crate::model::{ALB_PREFIX, AuthMethod, Demand, Field, Kind, Origin};
 
 /// The shared settings that it does not implement, and without which the ALB would be less protected than was asked.
 const UNIMPLEMENTED_PROTECTION: &[&str] = &["mutual-authentication", "waf-acl-id", "wafv2-acl-arn", "wafv2-acl-name"];
+
+/// The other annotations that it does not implement. A name that ends in `-` or `.` stands for all that begin so.
+pub const IGNORED: &[&str] = &[
+    "acm-pca-arn",
+    "create-acm-cert",
+    "customer-owned-ipv4-pool",
+    "dry-run-plan",
+    "enable-frontend-nlb",
+    "frontend-nlb-",
+    "ipam-ipv4-pool-id",
+    "load-balancer-name",
+    "minimum-load-balancer-capacity",
+    "multi-cluster-target-group",
+    "shield-advanced-protection",
+    "target-control-port.",
+];
 
 /// The shared settings that it deploys.
 pub const DEPLOYED: &[&str] = &[
@@ -36,6 +52,35 @@ pub fn unimplemented_protections(demand: &Demand) -> impl Iterator<Item = &Origi
     let jwt =
         demand.routing.all().filter_map(|route| route.auth.as_ref()).filter(|auth| auth.method == AuthMethod::Jwt);
     claims.map(|it| &it.origin).chain(garbled.map(|it| &it.origin)).chain(jwt.map(|auth| &auth.origin))
+}
+
+/// Where a member, its Services or its Params set something that the engine goes on without.
+pub fn ignored(demand: &Demand) -> impl Iterator<Item = Origin> {
+    let is_ignored =
+        |name: &str| IGNORED.iter().any(|it| name == *it || (it.ends_with(['-', '.']) && name.starts_with(it)));
+    let services = demand.routing.backends.values().filter_map(|backend| backend.service.as_ref());
+    let objects =
+        services.map(|it| (Kind::Service, &it.metadata)).chain([(Kind::Ingress, &demand.member.ingress.metadata)]);
+    let annotated = objects.flat_map(move |(kind, metadata)| {
+        let set = metadata.annotations.iter().filter(|(_, value)| !matches!(value.as_str(), "" | "false"));
+        let names = set.filter_map(|(key, _)| key.strip_prefix(ALB_PREFIX)).filter(move |name| is_ignored(name));
+        names.map(move |name| Origin::new(kind, &metadata.key, Field::alb(name.to_owned())))
+    });
+    let in_params = demand.member.params.iter().flat_map(|params| {
+        let fields = [
+            ("spec.loadBalancerName", !params.spec.load_balancer_name.is_empty()),
+            ("spec.minimumLoadBalancerCapacity", params.spec.minimum_load_balancer_capacity.is_some()),
+            ("spec.ipamConfiguration", params.spec.ipam_configuration.is_some()),
+        ];
+        let set = fields.into_iter().filter(|(_, is_set)| *is_set);
+        set.map(|(path, _)| Origin::new(Kind::IngressClassParams, &params.metadata.key, Field::At(path)))
+    });
+    annotated.chain(in_params)
+}
+
+/// Whether members that differ on it have to be made to agree. Deletion protection just stays on.
+pub fn is_contested(setting: &super::Shared) -> bool {
+    DEPLOYED.contains(&setting.name) && setting.key.as_deref() != Some("deletion_protection.enabled")
 }
 
 /// CloudFormation would replace `{{resolve:…}}` with a secret, read with the engine's rights.

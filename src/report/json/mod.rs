@@ -63,7 +63,7 @@ impl<'a> Group<'a> {
             retry: report.retry.map(|diagnose::Retry { at, failures, certainty }| Retry {
                 at: at.round(jiff::Unit::Second).unwrap_or(at),
                 failures,
-                estimated: true,
+                estimated: certainty != Certainty::Exact,
                 upper_bound: certainty == Certainty::UpperBound,
             }),
         }

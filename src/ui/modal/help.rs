@@ -69,6 +69,7 @@ fn document(offered: &[&Binding]) -> Document {
         (words::state(State::Ready), "the controller has succeeded and no check objects"),
     ];
     let countdowns = [
+        (mark("#5 in 12s"), "albscope's own next attempt and its number, exactly"),
         (mark("~3m12s"), "the next attempt, estimated from the controller's Events"),
         (mark("≤16m40s"), "the moment is not known: the attempt comes by then"),
         (Phrase::new(Role::Warning, "overdue"), "the time has passed, and no Event has shown an attempt"),

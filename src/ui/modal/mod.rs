@@ -1,5 +1,6 @@
 //! What takes the keyboard from the views for a moment.
 
+mod confirm;
 mod help;
 mod prompt;
 
@@ -7,8 +8,10 @@ use crossterm::event::Event;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
+pub use self::confirm::Confirm;
 use self::help::Help;
 use self::prompt::{CommandPrompt, FilterPrompt};
+use super::app::Effect;
 use super::keys::Binding;
 use super::view::{Context, View};
 
@@ -16,6 +19,7 @@ pub enum Modal {
     Help(Box<Help>),
     Filter(FilterPrompt),
     Command(CommandPrompt),
+    Confirm(Box<Confirm>),
 }
 
 pub enum Reply {
@@ -23,6 +27,8 @@ pub enum Reply {
     Close,
     /// Close, and run this command.
     Run(String),
+    /// Close, and do what was agreed to.
+    Confirmed(Effect),
 }
 
 impl Modal {
@@ -38,12 +44,22 @@ impl Modal {
         Self::Command(CommandPrompt::default())
     }
 
+    pub fn confirm(question: Confirm) -> Self {
+        Self::Confirm(Box::new(question))
+    }
+
+    /// Whether it is the question about `effect`.
+    pub fn asks_about(&self, effect: &Effect) -> bool {
+        matches!(self, Self::Confirm(question) if question.effect() == effect)
+    }
+
     /// `view` is the one beneath.
     pub fn handle(&mut self, event: &Event, view: &mut dyn View, cx: &Context) -> Reply {
         match self {
             Self::Help(help) => help.handle(event, cx),
             Self::Filter(prompt) => prompt.handle(event, view),
             Self::Command(prompt) => prompt.handle(event, cx),
+            Self::Confirm(question) => question.handle(event, cx),
         }
     }
 
@@ -52,6 +68,10 @@ impl Modal {
         match self {
             Self::Help(help) => {
                 help.draw(body, footer, buffer, cx);
+                None
+            }
+            Self::Confirm(question) => {
+                question.draw(body, footer, buffer, cx);
                 None
             }
             Self::Filter(prompt) => Some(prompt.draw(footer, buffer, cx)),

@@ -36,9 +36,10 @@ pub fn without_culprit<'a>(summary: &'a str, finding: &Finding) -> &'a str {
     rest.unwrap_or(summary)
 }
 
-/// Whether nothing in the group is deployed until a fault is fixed. A stuck deletion alone stops no sibling.
+/// Whether nothing in the group is deployed until a fault is fixed. A stuck deletion alone stops no sibling,
+/// and in albscope's own groups no member does.
 pub fn is_frozen(report: &GroupReport) -> bool {
-    report.findings.iter().any(|finding| finding.effect.blocks())
+    !report.is_native() && report.findings.iter().any(|finding| finding.effect.blocks())
 }
 
 pub fn culprit(report: &GroupReport) -> Option<&ObjectKey> {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::aws::marks;
-use super::evidence;
+use super::{evidence, progress};
 use crate::diagnose::{AlbReport, GroupReport, Severity, State};
 use crate::model::objects::LabelSelector;
 use crate::model::{GroupId, Member};
@@ -189,6 +189,7 @@ impl Listing for Groups {
             evidence::verdict(&mut document, finding);
         }
         document.field("Retry", evidence::retry(report, cx));
+        progress::overview(&mut document, report, cx);
         match &evidence::waiting(report)[..] {
             [] => document.field("Members", evidence::names(row.members().iter().map(Member::key))),
             waiting => document.field("Waiting", evidence::names(waiting.iter().map(|member| member.key()))),
@@ -209,7 +210,8 @@ impl Listing for Groups {
         document.list("ALB", row.albs.iter().map(|alb| marks::summary(alb)));
         document.field("Hosts", Phrase::plain(some_of(row.hosts().unique())));
         document.field("Listens", Phrase::joined(listeners.take(50), " · "));
-        document.field("Address", Phrase::plain(row.address().unwrap_or_default()));
+        let addresses = row.members().iter().filter_map(|member| member.ingress.address()).unique();
+        document.list("Address", addresses.take(10).map(Phrase::plain));
         document.field("Owner", Phrase::plain(report.group.id.owner));
         document
     }

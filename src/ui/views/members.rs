@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{evidence, group};
+use super::{evidence, group, progress};
 use crate::diagnose::{Finding, GroupReport, Severity, State};
-use crate::model::{GroupId, Member, ObjectKey, Standing};
+use crate::model::{GroupId, Hold, Member, ObjectKey, Standing};
 use crate::text::some_of;
 use crate::ui::document::Document;
 use crate::ui::keys::Sort;
@@ -16,6 +16,8 @@ use crate::ui::table::{Column, Listing};
 use crate::ui::theme::Role;
 use crate::ui::view::{Context, Outcome};
 use crate::ui::words;
+
+const HELD_BACK: &str = "What it has on the ALB stays, and its targets still follow its pods.";
 
 #[derive(Clone)]
 pub struct Members {
@@ -30,17 +32,24 @@ pub struct Row {
     /// Its worst finding, by index.
     finding: Option<usize>,
     frozen: bool,
+    held_back: bool,
 }
 
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
     Culprit,
+    /// albscope's engine goes on without it.
+    HeldBack,
     AtFault(Severity),
     Waiting,
+    Moving,
+    /// albscope's engine has yet to serve it as it asks.
+    Undeployed,
     /// The group's trouble is another member's, and does not hold this one up.
     Bystander,
     Blameless(State),
+    Served,
 }
 
 impl Row {
@@ -54,17 +63,34 @@ impl Row {
 
     fn part(&self) -> Part {
         match (self.finding(), self.report.state) {
+            _ if self.held_back => Part::HeldBack,
             (Some(finding), _) if finding.effect.blocks() => Part::Culprit,
             (Some(finding), _) => Part::AtFault(finding.severity),
+            (None, state) if self.report.is_native() && state != State::Unknown => self.native_part(),
             (None, _) if self.frozen => Part::Waiting,
             (None, State::Blocked | State::Degraded) => Part::Bystander,
             (None, state) => Part::Blameless(state),
         }
     }
 
+    fn native_part(&self) -> Part {
+        let (report, member) = (&*self.report, self.member());
+        let is_shut = progress::awaited(report, member).is_some_and(|gate| !gate.kind.is_soft());
+        match progress::relocation(report, member) {
+            Some(_) => Part::Moving,
+            None if is_shut || !member.is_active() || member.ingress.address().is_none() => Part::Undeployed,
+            None if report.state == State::Blocked => Part::Bystander,
+            None => Part::Served,
+        }
+    }
+
     fn status(&self) -> Phrase {
         match self.part() {
             Part::Culprit => Phrase::new(Role::Error, "✗ culprit"),
+            Part::HeldBack => Phrase::new(Role::Error, "✗ held back"),
+            Part::Moving => Phrase::new(Role::Pending, "→ moving"),
+            Part::Undeployed => words::state(State::Pending),
+            Part::Served => Phrase::new(Role::Ok, "✓ served"),
             Part::AtFault(severity) => words::severity(severity),
             Part::Waiting => Phrase::new(Role::Pending, "◔ waiting"),
             Part::Bystander => Phrase::muted("○ no fault"),
@@ -72,7 +98,7 @@ impl Row {
         }
     }
 
-    fn note(&self) -> Phrase {
+    fn note(&self, cx: &Context) -> Phrase {
         let standing = match self.member().standing {
             Standing::Active => "",
             Standing::Terminating => "being deleted",
@@ -82,6 +108,13 @@ impl Row {
         };
         let note = match (self.finding(), self.part()) {
             (Some(finding), _) => Phrase::plain(&finding.message),
+            (None, Part::HeldBack) => self.hold().map(Phrase::plain).unwrap_or_default(),
+            (None, Part::Moving) => progress::course(&self.report, self.member(), cx).unwrap_or_default(),
+            (None, Part::Undeployed | Part::Served) => {
+                let awaited = progress::awaited(&self.report, self.member()).and_then(|gate| gate.waiting.as_deref());
+                let unpublished = self.member().is_active() && self.member().ingress.address().is_none();
+                Phrase::plain(awaited.unwrap_or(if unpublished { "no address yet" } else { "" }))
+            }
             (None, Part::Waiting) => match evidence::culprit(&self.report) {
                 Some(culprit) => Phrase::muted(format_args!("behind {culprit}")),
                 None => Phrase::muted(&self.report.summary),
@@ -90,6 +123,10 @@ impl Row {
             _ => Phrase::default(),
         };
         Phrase::joined([Phrase::new(Role::Warning, standing), note], " · ")
+    }
+
+    fn hold(&self) -> Option<&Hold> {
+        progress::of_member(&self.report, self.member())?.hold.as_ref()
     }
 
     fn hosts(&self) -> Phrase {
@@ -114,7 +151,7 @@ impl Listing for Members {
                 .sorts(Sort::Order, |a, b| a.position.cmp(&b.position))
                 .right_aligned(),
             C::new("HOSTS", |row, _| row.hosts()).shrinks().needs(116),
-            C::new("NOTE", |row, _| row.note()).takes_the_rest(24),
+            C::new("NOTE", |row, cx| row.note(cx)).takes_the_rest(24),
             C::new("AGE", |row, cx| words::age(row.member().ingress.metadata.created, cx.now))
                 .sorts(Sort::Age, |a, b| b.member().ingress.metadata.created.cmp(&a.member().ingress.metadata.created))
                 .right_aligned()
@@ -124,7 +161,7 @@ impl Listing for Members {
 
     fn rows(&self, cx: &Context) -> Vec<Row> {
         let Some(report) = cx.group(&self.group) else { return Vec::new() };
-        let frozen = evidence::is_frozen(report);
+        let (frozen, held_back) = (evidence::is_frozen(report), report.held_back());
         let mut worst = HashMap::new();
         let faults = report.findings.iter().enumerate().filter(|(_, finding)| finding.severity < Severity::Info);
         for (index, finding) in faults.sorted_by_key(|(_, finding)| !finding.effect.blocks()) {
@@ -134,6 +171,7 @@ impl Listing for Members {
             report: report.clone(),
             position,
             frozen,
+            held_back: held_back.contains(member.key()),
             finding: worst.get(&Some(member.key())).copied(),
         };
         report.group.members.iter().enumerate().map(row).collect()
@@ -163,7 +201,14 @@ impl Listing for Members {
         match row.finding() {
             Some(finding) => {
                 evidence::verdict(&mut document, finding);
+                if row.held_back {
+                    document.field("Held", Phrase::plain(HELD_BACK));
+                }
+                progress::particulars(&mut document, report, row.member(), cx);
                 evidence::proof(&mut document, finding, Some(report));
+            }
+            None if progress::of_member(report, row.member()).is_some() && !row.held_back => {
+                progress::particulars(&mut document, report, row.member(), cx);
             }
             None if row.part() == Part::Waiting => {
                 let blockers = some_of(evidence::blockers(report));
@@ -171,7 +216,7 @@ impl Listing for Members {
                 let text = Phrase::plain("No change to it reaches the ALB until this is fixed: ");
                 document.field("Waiting", text.and(Role::Error, cause));
             }
-            None => document.field("Status", row.note()),
+            None => document.field("Status", row.note(cx)),
         }
         let own =
             report.findings.iter().enumerate().filter(|(index, finding)| {
@@ -183,7 +228,9 @@ impl Listing for Members {
         }
         let metadata = &ingress.metadata;
         let class = ingress.spec.ingress_class_name.as_deref().or(metadata.annotation("kubernetes.io/ingress.class"));
-        document.field("Retry", evidence::retry(report, cx));
+        if !matches!(row.part(), Part::Served | Part::Moving) {
+            document.field("Retry", evidence::retry(report, cx));
+        }
         document.field("Hosts", row.hosts());
         document.field("Class", Phrase::plain(class.unwrap_or_default()));
         document.field("Address", Phrase::plain(ingress.address().unwrap_or("none published")));
@@ -200,7 +247,7 @@ impl Listing for Members {
     }
 
     fn is_fault(row: &Row) -> bool {
-        row.finding.is_some()
+        row.finding.is_some() || row.held_back
     }
 
     fn opens_on(&self, row: &Row) -> bool {

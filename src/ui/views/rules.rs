@@ -26,6 +26,8 @@ pub struct Row {
     rule: usize,
     /// The worst finding against the route's own path, by index.
     finding: Option<usize>,
+    /// Whether its Ingress is held back, so that albscope's engine does not make it.
+    held_back: bool,
 }
 
 impl Row {
@@ -56,7 +58,11 @@ impl Row {
     fn priority(&self) -> Phrase {
         let mark = self.finding().map(|finding| words::severity_mark(finding.severity));
         let mark = mark.map(|(role, glyph)| Phrase::new(role, glyph)).unwrap_or_default();
-        let number = self.rule().map_or(Phrase::muted("last"), |_| Phrase::plain(self.rule + 1));
+        let number = match self.rule() {
+            _ if self.held_back => Phrase::new(Role::Error, "held"),
+            Some(_) => Phrase::plain(self.rule + 1),
+            None => Phrase::muted("last"),
+        };
         Phrase::joined([mark, number], " ")
     }
 
@@ -125,12 +131,14 @@ impl Listing for Rules {
                 blamed.entry((&origin.object.key, path)).or_insert(index);
             }
         }
+        let held = report.held_back();
         let places = report.listeners.iter().enumerate();
         let places = places.flat_map(|(index, listener)| (0..=listener.rules.len()).map(move |rule| (index, rule)));
         let row = |(listener, rule)| {
-            let row = Row { report: report.clone(), listener, rule, finding: None };
+            let row = Row { report: report.clone(), listener, rule, finding: None, held_back: false };
             let finding = row.route().and_then(|route| blamed.get(&(&route.ingress, path_of(&route.field)?)).copied());
-            Row { finding, ..row }
+            let held_back = row.route().is_some_and(|route| held.contains(&route.ingress));
+            Row { finding, held_back, ..row }
         };
         places.map(row).collect()
     }
@@ -153,7 +161,13 @@ impl Listing for Rules {
     }
 
     fn title(row: &Row) -> Phrase {
-        let which = row.rule().map_or("default action".into(), |_| format!("rule {}", row.rule + 1));
+        // albscope's engine leaves gaps between priorities, so there the number is only a place in the order.
+        let which = match (row.rule(), row.report.is_native()) {
+            (None, false) => "default action".into(),
+            (None, true) => "last in order".into(),
+            (Some(_), false) => format!("rule {}", row.rule + 1),
+            (Some(_), true) => format!("{} of {} in order", row.rule + 1, row.listener().rules.len()),
+        };
         Phrase::new(Role::Strong, format_args!("{} {which}", row.port()))
     }
 
@@ -167,7 +181,16 @@ impl Listing for Rules {
             document.list("Rewrite", rewrites.map(|(from, to)| Phrase::plain(format_args!("{from} → {to}"))));
             document.field("From", Phrase::plain(&route.ingress).and(Role::Muted, format_args!(" · {}", route.field)));
         }
-        if matches!(row.report.state, State::Blocked | State::Pending) {
+        if row.held_back {
+            let instead = match row.route().is_some_and(|route| route.auth.is_some()) {
+                true => "keeps an older authenticated rule, or answers 503",
+                false => "keeps the older rule, if there is one",
+            };
+            document.field(
+                "Note",
+                Phrase::new(Role::Warning, format_args!("Its Ingress is held back. The ALB {instead}.")),
+            );
+        } else if matches!(row.report.state, State::Blocked | State::Pending) {
             let caveat = "This is what the manifests ask for. The ALB may not have it until the controller succeeds.";
             document.field("Note", Phrase::new(Role::Warning, caveat));
         }

@@ -2,18 +2,23 @@
 
 use itertools::Itertools;
 
-use super::Inspection;
-use crate::diagnose::Finding;
+use crate::diagnose::checks::Inspection;
 use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding};
 use crate::model::settings::support;
-use crate::model::{Action, Demand, Field, Origin, Owner, Protocol};
+use crate::model::{Action, Demand, Field, Origin, Protocol};
 
 codes! {
     PROTECTION_UNSUPPORTED = "protection-unsupported" {
         title: "It asks for a protection that albscope's engine does not implement",
         meaning: "WAF, mutual TLS and JWT validation are not implemented. Serving the Ingress without them would leave it \
             more open than was asked, so it is held back.",
-        remedy: "Leave the Ingress with LBC, or remove the annotation.",
+        remedy: "Remove the annotation, or keep the Ingress on a class whose controller implements it.",
+    }
+    UNIMPLEMENTED = "annotation-unimplemented" {
+        title: "It sets something that albscope's engine does not implement",
+        meaning: "The Ingress is served as if the setting were absent.",
+        remedy: "Remove it, or keep the Ingress on a class whose controller implements it.",
     }
     HTTPS_REQUIRED = "https-required" {
         title: "It listens on HTTP only, where it cannot be served",
@@ -28,7 +33,7 @@ codes! {
 }
 
 pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
-    if group.group.id.owner != Owner::Albscope {
+    if !group.is_native() {
         return;
     }
     for demand in &group.blueprint.demands {
@@ -37,6 +42,10 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
             let message =
                 format!("albscope does not implement {}, and will not serve it without", origin.field.short());
             blame(Finding::blocking(PROTECTION_UNSUPPORTED, message), origin)
+        }));
+        findings.extend(support::ignored(demand).unique().map(|origin| {
+            let message = format!("albscope does not implement {origin}, and serves it without");
+            blame(Finding::new(UNIMPLEMENTED, Effect::Risk, message), &origin)
         }));
         findings.extend(references(demand).map(|origin| {
             blame(

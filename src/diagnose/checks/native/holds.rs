@@ -1,0 +1,209 @@
+//! Members that the engine holds back, where no other check says why.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::annotate;
+use crate::diagnose::checks::{MOST_RELATED, conflicts};
+use crate::diagnose::code::codes;
+use crate::diagnose::history::engines_last_word;
+use crate::diagnose::{Code, Effect, Finding, Subject};
+use crate::model::settings::{Certificates, SettingKey};
+use crate::model::{
+    APPROVE_SCHEME, AlbAddress, DEFAULT_DRAIN, Demand, Field, HELD_BACK, Hold, MOVE, ObjectKey, Ordinal, Origin,
+    Progress, Relocation, Target, WeightedTarget,
+};
+use crate::text::{quoted, some_of};
+
+codes! {
+    SECRET_UNREADABLE = "secret-unreadable" {
+        title: "albscope's engine cannot read an OIDC Secret",
+        meaning: "Without it no authenticated rule can be made, so the Ingress is held back.",
+        remedy: "Grant the engine get on the Secret.",
+    }
+    CERTIFICATE_UNAVAILABLE = "certificate-unavailable" {
+        title: "albscope's engine finds no issued certificate for an Ingress",
+        meaning: "One that it names is missing or not issued, or none matches one of its hosts. It is held back.",
+        remedy: "Issue the certificate in the ALB's region, or name an issued one in certificate-arn.",
+    }
+    NAME_UNRESOLVED = "aws-name-unresolved" {
+        title: "An Ingress names a subnet, security group or target group that is not found",
+        meaning: "A name has to match exactly one resource of the VPC. The Ingress is held back.",
+        remedy: "Correct the name, or give the id instead.",
+    }
+    SCHEME_CHANGE = "scheme-change-unapproved" {
+        title: "A change of scheme awaits approval",
+        meaning: "An ALB's scheme cannot change, so the whole group has to move to new ALBs with new addresses. \
+            albscope's engine holds the Ingress back until an operator agrees.",
+        remedy: "Set the annotation albscope.dev/approve-scheme to the new scheme, or go back to the old one.",
+    }
+    PORT_KEPT_SHUT = "port-kept-shut" {
+        title: "A protection that cannot be honoured keeps other members off a port",
+        meaning: "CIDRs, security groups, WAF and mutual TLS cover a whole ALB or port. With no deployed value to keep, \
+            serving the other members would open what the culprit wants protected.",
+        remedy: "Fix the culprit's protection, or move the culprit to another group.",
+    }
+    NO_ROOM = "alb-no-room" {
+        title: "An Ingress's change does not fit on its ALB",
+        meaning: "albscope's engine never moves an Ingress unasked, and never exceeds a quota. The Ingress keeps what \
+            it has, and is held back.",
+        remedy: "Move another Ingress off that ALB, ask for less, or have the quota raised.",
+    }
+    HOSTS_SPLIT = "hosts-on-two-albs" {
+        title: "An Ingress's hosts overlap those of a member on another ALB",
+        meaning: "A host's DNS record points at one ALB, so all that serve it have to be there. The Ingress is held back.",
+        remedy: "Take the host out, or move one of the two to the other's ALB.",
+    }
+    CHANGE_REFUSED = "change-refused" {
+        title: "AWS refused an Ingress's change",
+        meaning: "albscope's engine goes on with the other members, and tries this one again after its backoff.",
+        remedy: "Correct what AWS objects to. An edit is tried at once.",
+    }
+    REPORTED = "engine-held-back" {
+        title: "albscope's engine reports that it holds an Ingress back",
+        meaning: "Its latest Event on the Ingress says so, for a reason that cannot be seen from here.",
+        remedy: "Remove the cause that the Event names. With access to AWS, the audit says more.",
+    }
+}
+
+pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    let blockers = findings.iter().filter(|finding| finding.effect.blocks());
+    let explained: HashSet<_> = blockers.filter_map(|finding| finding.ingress.clone()).collect();
+    let mut waiting = BTreeMap::<_, Vec<_>>::new();
+    for demand in subject.blueprint.demands.iter().filter(|demand| !explained.contains(demand.key())) {
+        let told = subject.progress.and_then(|progress| Some((progress, progress.members.get(demand.key())?)));
+        findings.extend(match told.map(|(progress, member)| (progress, member.hold.as_ref())) {
+            Some((_, Some(Hold::Behind { culprit }))) => {
+                waiting.entry(culprit).or_default().push(demand.key().clone());
+                None
+            }
+            Some((progress, Some(hold))) => describe(subject, progress, demand, hold),
+            // A preview runs no write, so it cannot know of a refusal.
+            Some((progress, None)) if progress.preview => reported(subject, demand).filter(|it| it.code != REPORTED),
+            Some((_, None)) => None,
+            None => foreseen_scheme_change(demand).or_else(|| reported(subject, demand)),
+        });
+    }
+    let shut = waiting.into_iter().map(|(culprit, waiting)| kept_shut(culprit, waiting, findings)).collect_vec();
+    findings.extend(shut);
+}
+
+fn held(code: Code, message: impl ToString) -> Finding {
+    Finding::new(code, Effect::BlocksIngress, message.to_string())
+}
+
+fn describe(subject: &Subject<'_>, progress: &Progress, demand: &Demand, hold: &Hold) -> Option<Finding> {
+    let key = demand.key();
+    let own = |field| Origin::ingress(key, field);
+    let claim =
+        |setting: &str| demand.claims.iter().find(|claim| SettingKey::from(&claim.setting).to_string() == setting);
+    let certificates = || match &demand.listeners.certificates {
+        Certificates::Explicit(arns) => arns.origin.clone(),
+        Certificates::Discovered | Certificates::Created(_) => own(Field::At("spec.rules")),
+    };
+    let (finding, origin) = match hold {
+        // A fault that no check finds has been fixed, and what a preview cannot read the engine may.
+        Hold::Fault(_) | Hold::Unclaimed | Hold::Behind { .. } => return None,
+        Hold::Unread(_) if progress.preview => return None,
+        Hold::Unread(what) => {
+            let finding = held(SECRET_UNREADABLE, hold).fix(format!("Grant the engine get on {what}."));
+            (finding, own(Field::alb("auth-idp-oidc")))
+        }
+        Hold::Certificate(_) => (held(CERTIFICATE_UNAVAILABLE, hold), certificates()),
+        Hold::Unresolved { annotation, .. } => {
+            let mut routes = demand.routing.all().filter(|_| annotation == "actions");
+            let named = |it: &WeightedTarget| matches!(it.target, Target::GroupName(_));
+            let action = routes.find(|route| route.action.targets().iter().any(named));
+            let name = action.map_or_else(|| annotation.clone(), |route| format!("actions.{}", route.backend));
+            let origin = claim(annotation).map_or_else(|| own(Field::alb(name)), |claim| claim.origin.clone());
+            (held(NAME_UNRESOLVED, hold).fix(format!("Correct the name in {origin}, or give an id instead.")), origin)
+        }
+        Hold::Dissent { setting, standing } => {
+            let claim = claim(setting).filter(|claim| claim.value != *standing)?;
+            let (setting, asked, standing) = (&claim.setting, quoted(&claim.value), quoted(standing));
+            let message = format!("{setting} is {asked} here, but has to stay {standing}");
+            let fix = format!(
+                "Set {setting} to {standing} here, or remove it. A deployed value stays while a member that is held \
+                 back may rely on it, so to change it, fix those first."
+            );
+            (held(conflicts::SETTING_CONFLICT, message).fix(fix), claim.origin.clone())
+        }
+        Hold::SchemeChange { from, to } => (scheme_change(key, from, to), claim("scheme")?.origin.clone()),
+        Hold::NoRoom { alb, lacking } => {
+            let origin = if lacking == "certificates" { certificates() } else { own(Field::At("spec.rules")) };
+            (held(NO_ROOM, hold).fix(make_room(subject, progress, key, *alb, lacking)), origin)
+        }
+        Hold::Overlap { with } => {
+            let home = |key| progress.members.get(key)?.home;
+            let join = home(with).zip(home(key)).map(|(from, to)| start_move(with, from, to));
+            let join =
+                join.map_or_else(|| "move its neighbours onto one ALB".into(), |it| format!("bring {with} over: {it}"));
+            let finding = held(HOSTS_SPLIT, hold).fix(format!("Take the shared host out, or {join}"));
+            (finding.related([with.clone()]), own(Field::At("spec.rules")))
+        }
+        Hold::Refused(why) => {
+            let is_quoted = |value: &str| value.len() > 5 && why.contains(value);
+            let setting = demand.claims.iter().find(|claim| is_quoted(&claim.value)).map(|claim| claim.origin.clone());
+            let certificate = why.to_lowercase().contains("certificate").then(certificates);
+            (held(CHANGE_REFUSED, hold), setting.or(certificate).unwrap_or_else(|| own(Field::At("spec"))))
+        }
+    };
+    Some(finding.blame_origin(key, &origin))
+}
+
+fn start_move(ingress: &ObjectKey, from: Ordinal, to: Ordinal) -> String {
+    annotate(ingress, format_args!("{MOVE}={}", Relocation::new(from, to, DEFAULT_DRAIN).annotation()))
+}
+
+/// A member that is held back cannot move, so it is the newest neighbour that goes.
+fn make_room(subject: &Subject<'_>, progress: &Progress, key: &ObjectKey, alb: Option<Ordinal>, what: &str) -> String {
+    let can_go = |demand: &&Demand| {
+        let member = progress.members.get(demand.key());
+        member.is_some_and(|it| it.home == alb && it.hold.is_none() && it.relocation.is_none())
+    };
+    let in_use = progress.members.values().flat_map(|it| [it.home, it.relocation.as_ref().map(|it| it.to)]).flatten();
+    let fresh = in_use.max().and_then(|Ordinal(last)| last.checked_add(1)).map(Ordinal);
+    match (alb, subject.blueprint.by_age().filter(can_go).last(), fresh) {
+        (Some(from), Some(mover), Some(to)) => {
+            format!("Move a neighbour to a new ALB, such as {}: {}", mover.key(), start_move(mover.key(), from, to))
+        }
+        _ => format!("Split {key} into Ingresses with different hosts and fewer {what}, or have the quota raised."),
+    }
+}
+
+fn scheme_change(key: &ObjectKey, from: &str, to: &str) -> Finding {
+    let approve = annotate(key, format_args!("{APPROVE_SCHEME}={to}"));
+    held(SCHEME_CHANGE, Hold::SchemeChange { from: from.into(), to: to.into() })
+        .fix(format!("Go back to {from}, or move the whole group to new {to} ALBs: {approve}"))
+}
+
+/// An address tells its ALB's scheme.
+fn foreseen_scheme_change(demand: &Demand) -> Option<Finding> {
+    let (ingress, asked) = (&demand.member.ingress, demand.load_balancer.scheme.as_ref()?);
+    let from = AlbAddress::parse(ingress.address().filter(|_| demand.member.claimed)?)?.scheme.to_string();
+    let to = asked.value.to_string();
+    let is_under_way =
+        ingress.metadata.annotation(APPROVE_SCHEME) == Some(&to) || Relocation::of(&ingress.metadata).is_some();
+    (from != to && !is_under_way)
+        .then(|| scheme_change(demand.key(), &from, &to).blame_origin(demand.key(), &asked.origin))
+}
+
+fn kept_shut(culprit: &ObjectKey, waiting: Vec<ObjectKey>, findings: &[Finding]) -> Finding {
+    let message = format!("Its protection cannot be honoured, which also keeps out {}", some_of(&waiting));
+    let cause = findings.iter().find(|it| it.effect.blocks() && it.ingress.as_ref() == Some(culprit));
+    let finding = held(PORT_KEPT_SHUT, message)
+        .fix(format!("Fix {culprit}, or move it to another group."))
+        .related(waiting.into_iter().take(MOST_RELATED));
+    Finding { ingress: Some(culprit.clone()), origin: cause.and_then(|it| it.origin.clone()), ..finding }
+}
+
+fn reported(subject: &Subject<'_>, demand: &Demand) -> Option<Finding> {
+    let event = engines_last_word(&demand.member.ingress, subject.world).filter(|event| event.reason == HELD_BACK)?;
+    let finding = match event.message.starts_with(&Hold::Refused(String::new()).to_string()) {
+        true => held(CHANGE_REFUSED, &event.message),
+        false => held(REPORTED, format_args!("The engine last reported: {}", event.message)),
+    };
+    Some(Finding { event: Some(Arc::clone(event)), ..finding.blame(demand.key(), Field::At("spec")) })
+}

@@ -1,0 +1,54 @@
+//! Moves between a group's ALBs that have yet to end.
+
+use super::annotate;
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity, Subject};
+use crate::model::{Field, MOVE, Member, Phase, Relocation};
+use crate::text::some_of;
+
+codes! {
+    UNFINISHED = "move-unfinished" {
+        title: "An Ingress is moving between two ALBs",
+        meaning: "It takes room on both until the old one has drained and its hosts' DNS points at the new one. Any \
+            engine in act mode carries the move on. It is a warning once the drain is over, or if the move cannot be read.",
+        remedy: "Point the hosts' DNS at the new address. Where that cannot be seen, confirm it in the annotation.",
+    }
+}
+
+pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    let blamed =
+        |member: &Member| Some(unfinished(subject, member)?.blame(member.key(), Field::Annotation(MOVE.into())));
+    findings.extend(subject.group.staying().filter_map(blamed));
+}
+
+fn unfinished(subject: &Subject<'_>, member: &Member) -> Option<Finding> {
+    let (key, metadata) = (member.key(), &member.ingress.metadata);
+    let told = subject.progress.and_then(|progress| progress.members.get(key));
+    let Some(relocation) = Relocation::of(metadata).or_else(|| told?.relocation.clone()) else {
+        let fix = format!("Correct it, or remove it: {}", annotate(key, format_args!("{MOVE}-")));
+        let finding = Finding::new(UNFINISHED, Effect::Risk, format!("{MOVE} is not a move, and is ignored")).fix(fix);
+        return metadata.annotation(MOVE).map(|_| finding);
+    };
+    let Relocation { from, to, .. } = relocation;
+    let at = |stage: &str| {
+        Finding::new(UNFINISHED, Effect::Risk, format!("It is moving from ALB {from} to ALB {to}: {stage}"))
+    };
+    let address = member.ingress.address().unwrap_or("its address");
+    let on_course = match (relocation.phase, relocation.drained_at()) {
+        (Phase::Copying, _) => at("the address switches once every gate is open")
+            .fix("Wait. Then point its hosts' DNS at the new address."),
+        (_, Some(end)) if !subject.world.has_passed(end) => {
+            at(&format!("the old one drains until {end:.0}")).fix(format!("Point its hosts' DNS at {address}."))
+        }
+        (_, Some(_)) if !relocation.confirmed => {
+            let awaited = told.map(|it| some_of(&it.awaited_hosts)).filter(|hosts| !hosts.is_empty());
+            let hosts = awaited.unwrap_or_else(|| "its hosts".to_owned());
+            let confirmed = Relocation { confirmed: true, ..relocation }.annotation();
+            let confirm = annotate(key, format_args!("{MOVE}={confirmed}"));
+            let finding = at(&format!("the old one has drained, and stays until the DNS of {hosts} is seen to follow"));
+            return Some(finding.fix(format!("Point {hosts} at {address}. If that is done, confirm it: {confirm}")));
+        }
+        _ => at("the old one is giving it up").fix("Wait, with an engine running."),
+    };
+    Some(on_course.severity(Severity::Info))
+}

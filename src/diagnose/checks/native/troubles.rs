@@ -1,0 +1,112 @@
+//! What keeps the engine from a group, and is no one member's fault.
+
+use std::sync::Arc;
+
+use crate::diagnose::code::codes;
+use crate::diagnose::history::engines_last_word;
+use crate::diagnose::{Effect, Finding, Severity, Subject};
+use crate::model::{Field, Gap, Kind, Origin, Progress, RECONCILE_FAILED, Reconciler, Trouble};
+use crate::text::shell_word;
+
+codes! {
+    UNATTENDED = "group-unattended" {
+        title: "Nobody is reconciling one of albscope's own groups",
+        meaning: "No engine holds albscope's Lease. ALBs keep serving what they have, but no change is deployed, no new \
+            pod becomes a target and no deletion finishes. Files cannot tell this, so it is never raised from them.",
+        remedy: "Run `albscope run --act` in the cluster, or take the Lease in `albscope --act`.",
+    }
+    CALL_FAILED = "engine-call-failed" {
+        title: "A read or a write of albscope's engine failed",
+        meaning: "The engine tries again on its backoff. It is a warning during the first three quick tries.",
+        remedy: "Remove the cause that the error names. For a denied call, compare the role with `albscope iam-policy`.",
+    }
+    STACK_FAILED = "engine-stack-failed" {
+        title: "A stack's operation failed, and no member is to blame",
+        meaning: "The engine tries the stack again on its backoff. Targets go on being updated meanwhile.",
+        remedy: "Remove the root cause, which is the first resource that failed.",
+    }
+    NO_SUBNETS = "subnets-undiscovered" {
+        title: "No subnets are found for a new ALB",
+        meaning: "An ALB needs subnets in two zones. They come from Params, the subnets annotation, --subnets or tags.",
+        remedy: "Tag subnets in two zones kubernetes.io/role/elb=1 (internal-elb for an internal ALB), or name them in \
+            the subnets annotation or --subnets.",
+    }
+    PROTECTED = "alb-deletion-protected" {
+        title: "An ALB that is no longer needed has deletion protection",
+        meaning: "albscope never switches it off, so the ALB stays, and the group's last member keeps its finalizer.",
+        remedy: "If the ALB is meant to go, switch deletion protection off in AWS.",
+    }
+    FOREIGN = "stack-foreign" {
+        title: "A stack has the group's name, and is not this engine's to change",
+        meaning: "Another cluster of the same name made it, or a later release of albscope. The group is left alone.",
+        remedy: "Give each cluster its own --cluster-name, or run the release that made the stack.",
+    }
+}
+
+/// As many as the default backoff makes within two seconds.
+const QUICK_TRIES: u32 = 3;
+
+pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    findings.extend(unattended(subject));
+    if let Some(progress) = subject.progress {
+        findings.extend(progress.troubles.iter().map(|trouble| describe(trouble, progress)));
+    }
+    if subject.progress.is_none_or(|progress| progress.preview) {
+        findings.extend(reported(subject));
+    }
+}
+
+fn unattended(subject: &Subject<'_>) -> Option<Finding> {
+    let has_work = subject.group.members.iter().any(|member| member.is_active() || member.claimed);
+    let is_from_files = subject.world.coverage(Kind::Lease).gap() == Some(Gap::NotInFiles);
+    // An engine that has just taken the Lease may report before the watch shows that.
+    if !has_work || subject.progress.is_some_and(|progress| !progress.preview) || is_from_files {
+        return None;
+    }
+    let (why, origin) = match &subject.controllers.engine {
+        Reconciler::Running { .. } | Reconciler::Unknown(_) => return None,
+        Reconciler::Nobody => ("no engine holds the Lease".to_owned(), None),
+        Reconciler::Lapsed { holder, lease, renewed } => (
+            format!("{holder} last renewed the Lease at {renewed:.0}"),
+            Some(Origin::new(Kind::Lease, lease, Field::At("spec.renewTime"))),
+        ),
+    };
+    Some(Finding { origin, ..Finding::blocking(UNATTENDED, format!("Nobody is reconciling it: {why}")) })
+}
+
+fn describe(trouble: &Trouble, progress: &Progress) -> Finding {
+    let blocking = |code| Finding::blocking(code, trouble.to_string());
+    let passing = |code| Finding::new(code, Effect::Risk, trouble.to_string());
+    match trouble {
+        // It is this process that failed, which says nothing of the one that reconciles.
+        Trouble::Call { .. } if progress.preview => {
+            Finding::new(CALL_FAILED, Effect::Risk, format!("The plan is incomplete. {trouble}"))
+                .severity(Severity::Info)
+        }
+        Trouble::Call { .. } => match progress.retry {
+            Some(retry) if retry.failures <= QUICK_TRIES => passing(CALL_FAILED),
+            Some(_) => blocking(CALL_FAILED),
+            // The passes succeed, so it is the targets that do not follow their pods.
+            None => Finding::new(CALL_FAILED, Effect::Tolerated, trouble.to_string()).severity(Severity::Error),
+        },
+        Trouble::Stack { stack, .. } => blocking(STACK_FAILED).fix(format!(
+            "Remove that cause. To see the whole operation: aws cloudformation describe-stack-events --stack-name {}",
+            shell_word(stack)
+        )),
+        Trouble::Subnets(_) => blocking(NO_SUBNETS),
+        Trouble::Protected { load_balancer } => Finding::new(PROTECTED, Effect::BlocksDeletion, trouble.to_string())
+            .fix(format!(
+                "If it is meant to go: aws elbv2 modify-load-balancer-attributes --load-balancer-arn {} \
+                 --attributes Key=deletion_protection.enabled,Value=false",
+                shell_word(load_balancer)
+            )),
+        Trouble::Foreign { .. } => blocking(FOREIGN),
+    }
+}
+
+fn reported(subject: &Subject<'_>) -> Option<Finding> {
+    let words = subject.group.staying().filter_map(|member| engines_last_word(&member.ingress, subject.world));
+    let event = words.filter(|event| event.reason == RECONCILE_FAILED).max_by_key(|event| event.last_seen())?;
+    let finding = Finding::blocking(CALL_FAILED, format!("The engine last reported: {}", event.message));
+    Some(Finding { event: Some(Arc::clone(event)), ..finding })
+}

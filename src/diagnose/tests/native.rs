@@ -1,0 +1,277 @@
+//! albscope's own groups.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::fixtures::*;
+use super::{NOW, analyzer};
+use crate::diagnose::{Analyzer, Certainty, GroupReport, Retry, State};
+use crate::model::settings::{SettingKey, names, support};
+use crate::model::{
+    Attempt, Coverage, Gap, GroupId, Hold, Kind, MemberProgress, Object, ObjectKey, Observation, Ordinal, Owner, Phase,
+    Progress, Relocation, Trouble,
+};
+
+const BOTH_PORTS: (&str, &str) = ("listen-ports", r#"[{"HTTP":80},{"HTTPS":443}]"#);
+const OIDC: [(&str, &str); 3] = [
+    BOTH_PORTS,
+    ("auth-type", "oidc"),
+    (
+        "auth-idp-oidc",
+        r#"{"issuer":"i","authorizationEndpoint":"a","tokenEndpoint":"t","userInfoEndpoint":"u","secretName":"login"}"#,
+    ),
+];
+
+fn edge() -> GroupId {
+    GroupId::named(Owner::Albscope, "edge")
+}
+
+fn key(name: &str) -> ObjectKey {
+    ObjectKey::new("shop", name)
+}
+
+/// Created on that day, claimed, and published on an internal ALB.
+fn served(name: &str, day: u8, annotations: &[(&str, &str)]) -> Value {
+    ingress(name, annotations)
+        .with("/metadata/creationTimestamp", format!("2026-01-{day:02}T00:00:00Z"))
+        .with("/metadata/finalizers", json!(["group.albscope.dev/edge"]))
+        .with(
+            "/status",
+            json!({"loadBalancer": {"ingress": [{"hostname": "internal-a-1.eu-west-1.elb.amazonaws.com"}]}}),
+        )
+}
+
+fn own(objects: impl IntoIterator<Item = Value>) -> Analyzer {
+    analyzer(&cluster([class("alb").with("/spec/controller", "albscope.dev/alb")].into_iter().chain(objects)))
+}
+
+fn report(analyzer: &mut Analyzer) -> Arc<GroupReport> {
+    Arc::clone(analyzer.snapshot(NOW).group(&edge()).unwrap())
+}
+
+fn told(objects: impl IntoIterator<Item = Value>, progress: Progress) -> Arc<GroupReport> {
+    let mut analyzer = own(objects);
+    analyzer.set_progress(&edge(), Some(Arc::new(progress)));
+    report(&mut analyzer)
+}
+
+/// The state, then each finding as "code culprit effect".
+fn verdict(report: &GroupReport) -> String {
+    let culprit = |key: &Option<ObjectKey>| key.as_ref().map_or("-", ObjectKey::name).to_owned();
+    let findings = report.findings.iter().map(|it| format!("{} {} {}", it.code, culprit(&it.ingress), it.effect));
+    assert!(report.findings.iter().all(|it| !it.message.contains("LBC") && !it.fix.contains("LBC")), "{report:#?}");
+    std::iter::once(report.state.to_string()).chain(findings).join("; ")
+}
+
+fn judged(objects: impl IntoIterator<Item = Value>) -> String {
+    verdict(&report(&mut own(objects)))
+}
+
+fn pair() -> [Value; 2] {
+    let asked = [("scheme", "internal"), ("subnets", "left,right"), ("tags", "team=b")];
+    [served("a", 1, &[]), served("b", 2, &asked)]
+}
+
+fn holding(hold: Hold) -> Progress {
+    let member = |hold| MemberProgress { hold, home: Some(Ordinal(1)), ..MemberProgress::default() };
+    Progress { members: [(key("a"), member(None)), (key("b"), member(Some(hold)))].into(), ..Progress::default() }
+}
+
+#[test]
+fn a_faulty_member_holds_up_nobody() {
+    let faulty = || served("b", 2, &OIDC);
+    assert_eq!(judged([served("a", 1, &[]), faulty()]), "degraded; oidc-secret-missing b blocks-ingress");
+    assert_eq!(judged([ingress("a", &[]), faulty()]), "pending; oidc-secret-missing b blocks-ingress");
+    assert_eq!(judged([faulty()]), "blocked; oidc-secret-missing b blocks-ingress");
+}
+
+#[test]
+fn a_missing_class_holds_back_and_lets_go() {
+    let classless = || served("b", 2, &[]).with("/spec/ingressClassName", "gone");
+    assert_eq!(judged([served("a", 1, &[]), classless()]), "degraded; class-missing b blocks-ingress");
+    let deleted = classless().with("/metadata/deletionTimestamp", NOW.to_string());
+    assert_eq!(judged([served("a", 1, &[]), deleted]), "ready");
+}
+
+#[test]
+fn the_flags_of_lbc_do_not_apply() {
+    let container =
+        json!({"image": "aws-load-balancer-controller", "args": ["--tolerate-non-existent-backend-service=false"]});
+    let lbc = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "kube-system", "name": "lbc"},
+        "spec": {"template": {"spec": {"containers": [container]}}},
+    });
+    let lost = served("a", 1, &[]).with("/spec/rules/0/http/paths/0/backend/service/name", "lost");
+    assert_eq!(judged([lbc, lost]), "degraded; service-missing a tolerated");
+}
+
+#[test]
+fn the_deployed_value_wins_and_else_the_oldest_members() {
+    let members = || {
+        [("a", 1, "team=x"), ("b", 2, "team=y"), ("c", 3, "team=y")]
+            .map(|(name, day, tag)| served(name, day, &[("tags", tag)]))
+    };
+    assert_eq!(judged(members()), "degraded; setting-conflict b blocks-ingress; setting-conflict c blocks-ingress");
+    let deployed = [(SettingKey::new("tags", None, Some("team")), "y".to_owned())].into_iter().collect();
+    let report = told(members(), Progress { deployed, ..Progress::default() });
+    assert_eq!(verdict(&report), "degraded; setting-conflict a blocks-ingress");
+
+    let faulty = served("a", 1, &[("tags", "team=x"), ("target-type", "pod")]);
+    assert_eq!(
+        judged([faulty, served("b", 2, &[("tags", "team=y")])]),
+        "degraded; setting-conflict a blocks-ingress; value-invalid a blocks-ingress"
+    );
+}
+
+#[test]
+fn a_group_may_outgrow_one_alb() {
+    assert_eq!(judged((0..120).map(|n| served(&format!("n{n}"), 1, &[]))), "ready");
+}
+
+#[test]
+fn http_redirects_a_route_that_asks_for_authentication() {
+    let secret = json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "shop", "name": "login"},
+        "stringData": {"clientID": "", "clientSecret": ""},
+    });
+    let report = report(&mut own([secret, served("a", 1, &OIDC)]));
+    assert_eq!(verdict(&report), "ready");
+    assert_eq!(report.listeners.iter().map(|it| it.rules[0].action.name()).collect_vec(), ["redirect", "forward"]);
+}
+
+#[test]
+fn what_is_not_implemented_is_reported() {
+    let docs = include_str!("../../../docs/act.md");
+    for name in support::IGNORED {
+        assert!(docs.contains(&format!("`{name}")), "{name} is not documented");
+        assert!(names::exists(name) || names::EXACT.iter().any(|it| it.starts_with(name)), "{name}");
+    }
+    let named = |name, day| served(name, day, &[("load-balancer-name", name), ("shield-advanced-protection", "false")]);
+    assert_eq!(
+        judged([named("a", 1), named("b", 2)]),
+        "ready; annotation-unimplemented a risk; annotation-unimplemented b risk"
+    );
+    assert_eq!(
+        judged([served("a", 1, &[("wafv2-acl-arn", "arn")])]),
+        "blocked; protection-unsupported a blocks-ingress"
+    );
+}
+
+#[test]
+fn each_hold_has_a_culprit_a_field_and_a_fix() {
+    let text = String::from;
+    let cases = [
+        (Hold::Unread(text("Secret shop/login")), "secret-unreadable", "auth-idp-oidc", "get on Secret shop/login"),
+        (Hold::Certificate(text("none")), "certificate-unavailable", "spec.rules", "Issue"),
+        (Hold::Unresolved { annotation: text("subnets"), why: text("no") }, "aws-name-unresolved", "subnets", "id"),
+        (Hold::Dissent { setting: text("tags/team"), standing: text("a") }, "setting-conflict", "tags", "to \"a\""),
+        (
+            Hold::SchemeChange { from: text("internet-facing"), to: text("internal") },
+            "scheme-change-unapproved",
+            "scheme",
+            "ingress b albscope.dev/approve-scheme=internal",
+        ),
+        (
+            Hold::NoRoom { alb: Some(Ordinal(1)), lacking: text("rules") },
+            "alb-no-room",
+            "spec.rules",
+            r#"ingress a 'albscope.dev/move={"#,
+        ),
+        (Hold::NoRoom { alb: None, lacking: text("rules") }, "alb-no-room", "spec.rules", "Split shop/b"),
+        (Hold::Overlap { with: key("a") }, "hosts-on-two-albs", "spec.rules", "bring shop/a over"),
+        (Hold::Refused(text("bad subnets left, right")), "change-refused", "subnets", "AWS"),
+    ];
+    for (hold, code, field, fix) in cases {
+        let report = told(pair(), holding(hold));
+        assert_eq!(verdict(&report), format!("degraded; {code} b blocks-ingress"));
+        assert_eq!(report.findings[0].origin.as_ref().unwrap().field.short(), field);
+        assert!(report.findings[0].fix.contains(fix), "{}", report.findings[0].fix);
+    }
+    assert_eq!(verdict(&told(pair(), holding(Hold::Fault(text("since fixed"))))), "pending");
+}
+
+#[test]
+fn a_member_behind_a_protection_is_not_its_culprit() {
+    let report = told(
+        [ingress("a", &[("inbound-cidrs", "office")]), ingress("b", &[])],
+        holding(Hold::Behind { culprit: key("a") }),
+    );
+    assert_eq!(verdict(&report), "blocked; port-kept-shut a blocks-ingress; value-invalid a blocks-ingress");
+    assert_eq!(report.held_back().len(), 2);
+}
+
+#[test]
+fn a_change_of_scheme_is_foreseen_from_the_address() {
+    let public = || served("a", 1, &[("scheme", "internet-facing")]);
+    assert_eq!(judged([public()]), "blocked; scheme-change-unapproved a blocks-ingress");
+    let mut approved = public();
+    approved["metadata"]["annotations"]["albscope.dev/approve-scheme"] = json!("internet-facing");
+    assert_eq!(judged([approved]), "ready");
+}
+
+#[test]
+fn a_trouble_blocks_once_the_quick_tries_are_spent_and_the_countdown_is_exact() {
+    let at = NOW + SignedDuration::from_secs(5);
+    let failing = |failures, preview| {
+        let troubles = vec![Trouble::Call { what: "list stacks".into(), error: "denied".into() }];
+        told(pair(), Progress { troubles, preview, retry: Some(Attempt { at, failures }), ..Progress::default() })
+    };
+    assert_eq!(verdict(&failing(1, false)), "pending; engine-call-failed - risk");
+    assert_eq!(verdict(&failing(4, false)), "blocked; engine-call-failed - blocks-group");
+    assert_eq!(failing(4, false).retry, Some(Retry { at, failures: Some(4), certainty: Certainty::Exact }));
+    assert_eq!((failing(4, true).state, failing(4, true).retry), (State::Ready, None));
+}
+
+#[test]
+fn without_progress_the_engines_last_event_counts() {
+    let event = |name: &str, reason: &str, at: &str| {
+        json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "shop", "name": name},
+            "involvedObject": {"kind": "Ingress", "namespace": "shop", "name": "b"},
+            "source": {"component": "albscope"}, "reason": reason, "message": "why", "lastTimestamp": at,
+        })
+    };
+    let held = || event("1", "HeldBack", "2026-02-01T00:00:00Z");
+    assert_eq!(judged(pair().into_iter().chain([held()])), "degraded; engine-held-back b blocks-ingress");
+    assert_eq!(judged(pair().into_iter().chain([held(), event("2", "Reconciled", "2026-02-01T00:00:09Z")])), "ready");
+}
+
+#[test]
+fn an_unfinished_move_is_a_finding() {
+    let draining = |minutes| {
+        let phase = Phase::DrainingSince(NOW - SignedDuration::from_mins(minutes));
+        let relocation = Relocation { phase, ..Relocation::new(Ordinal(1), Ordinal(2), SignedDuration::from_hours(1)) };
+        let mut moving = served("a", 1, &[]);
+        moving["metadata"]["annotations"]["albscope.dev/move"] = json!(relocation.annotation());
+        report(&mut own([moving]))
+    };
+    assert_eq!(verdict(&draining(5)), "ready; move-unfinished a risk");
+    assert!(draining(5).findings[0].message.contains("drains until"));
+    assert!(draining(65).findings[0].fix.contains(r#""confirmed":true"#));
+}
+
+#[test]
+fn a_group_that_nobody_reconciles_is_an_error_only_on_evidence() {
+    let lease = |age| {
+        json!({
+            "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+            "metadata": {"namespace": "kube-system", "name": "albscope"},
+            "spec": {"holderIdentity": "pod", "leaseDurationSeconds": 30, "renewTime": NOW - SignedDuration::from_secs(age)},
+        })
+    };
+    let live = |coverage, lease: Option<Value>| {
+        let mut analyzer = own(pair());
+        let objects = lease.iter().map(|lease| Object::deserialize(Kind::Lease, lease).unwrap()).collect();
+        analyzer.observe(Observation::Listed { kind: Kind::Lease, coverage, objects });
+        verdict(&report(&mut analyzer))
+    };
+    assert_eq!(live(Coverage::Complete, None), "blocked; group-unattended - blocks-group");
+    assert_eq!(live(Coverage::Complete, Some(lease(600))), "blocked; group-unattended - blocks-group");
+    assert_eq!(live(Coverage::Complete, Some(lease(5))), "ready");
+    assert_eq!(live(Coverage::Unchecked(Gap::Forbidden), None), "unknown");
+    assert_eq!(judged(pair().into_iter().chain([lease(600)])), "ready");
+    assert!(own(pair()).snapshot(NOW).unchecked.iter().any(|it| it.what == "engine"));
+}

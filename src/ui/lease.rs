@@ -1,0 +1,117 @@
+//! How this process stands to the Lease, and the questions that go with taking it and giving it up.
+
+use super::app::Effect;
+use super::document::Document;
+use super::modal::Confirm;
+use super::phrase::Phrase;
+use super::port::{Mode, Request, Source, Standing};
+use super::theme::Role;
+use super::view::Context;
+use super::views::progress;
+use crate::text::{count, some_of};
+
+/// The mode, and the standing in a word or two.
+pub fn brief(source: &Source) -> Phrase {
+    let mode = match source.mode {
+        Mode::Observe => Phrase::plain(source.mode),
+        Mode::Act => Phrase::new(Role::Warning, "ACT"),
+    };
+    let standing = match source.engine {
+        Standing::Idle | Standing::Absent { .. } => Phrase::default(),
+        Standing::Previewing | Standing::AwaitingConsent => Phrase::muted("plan only"),
+        Standing::Standby { .. } if source.mode == Mode::Observe => Phrase::muted("following"),
+        Standing::Standby { .. } => Phrase::new(Role::Pending, "standby"),
+        Standing::Leading => Phrase::new(Role::Ok, "reconciling"),
+        Standing::Halted { .. } => Phrase::new(Role::Error, "halted"),
+    };
+    Phrase::joined([mode, standing], " · ")
+}
+
+/// A line of the header, for a standing that takes more than a word.
+pub fn explanation(source: &Source) -> Option<Phrase> {
+    let key = |word| Phrase::new(Role::Key, "  L").and(Role::Muted, format_args!(" {word}"));
+    Some(match &source.engine {
+        Standing::Absent { why } => Phrase::new(Role::Unknown, format_args!("? No plan: {why}")),
+        Standing::Halted { why } => Phrase::new(Role::Error, format_args!("✗ Not reconciling: {why}")),
+        Standing::AwaitingConsent => Phrase::new(Role::Pending, "◔ Nothing is written yet").then(key("take the Lease")),
+        Standing::Standby { holder, contending: true } => {
+            Phrase::new(Role::Pending, format_args!("◔ Next in line for the Lease, which {holder} holds"))
+        }
+        Standing::Standby { holder, .. } if source.mode == Mode::Act => {
+            Phrase::muted(format_args!("{holder} holds the Lease")).then(key("stand by for it"))
+        }
+        Standing::Idle | Standing::Previewing | Standing::Leading | Standing::Standby { .. } => return None,
+    })
+}
+
+pub fn can_take(source: &Source) -> bool {
+    source.mode == Mode::Act
+        && matches!(source.engine, Standing::AwaitingConsent | Standing::Standby { contending: false, .. })
+}
+
+pub fn why_not(source: &Source) -> String {
+    match (&source.engine, source.mode) {
+        (_, Mode::Observe) => "Observe mode cannot write. Start albscope with --act".into(),
+        (Standing::Absent { why } | Standing::Halted { why }, _) => why.clone(),
+        (Standing::Leading, _) => "This console holds the Lease already".into(),
+        (Standing::Standby { .. }, _) => "This console is next in line already".into(),
+        _ => "There is nothing to reconcile yet".into(),
+    }
+}
+
+pub fn ask_to_take() -> Confirm {
+    Confirm::new("Reconcile from this console?", "Take the Lease", Effect::Ask(Request::TakeLease), |cx| {
+        let mut document = place(cx);
+        let when = match &cx.feed.source.engine {
+            Standing::Standby { holder, .. } => format!("Once {holder} lets go of the Lease, albscope"),
+            _ => "albscope".to_owned(),
+        };
+        document.line(Phrase::plain(format_args!(
+            "{when} creates, changes and deletes ALBs for its own groups, and writes to their Ingresses, until you \
+             quit. Other controllers' groups are not touched."
+        )));
+        for report in cx.feed.snapshot.groups.iter().filter(|report| report.is_native()) {
+            document.blank();
+            let members = count(report.group.members.len(), "member");
+            document.line(Phrase::new(Role::Strong, &report.group.id).and(Role::Muted, format_args!(" · {members}")));
+            document.field("Held", Phrase::new(Role::Error, some_of(report.held_back())));
+            match report.progress.as_deref() {
+                None => document.field("Plan", Phrase::new(Role::Unknown, "not made yet")),
+                Some(progress) if progress.steps.is_empty() => document.field("Plan", Phrase::muted("nothing to do")),
+                Some(progress) => progress::steps(&mut document, progress, usize::MAX),
+            }
+        }
+        document
+    })
+}
+
+pub fn ask_to_quit() -> Confirm {
+    Confirm::new("Quit while holding the Lease?", "Quit", Effect::Quit, |cx| {
+        let mut document = place(cx);
+        document.line(Phrase::plain(
+            "The ALBs keep serving what they have. But until another engine takes the Lease, no change is deployed and \
+             targets do not follow their pods, so the next rolling deploy loses requests.",
+        ));
+        document.blank();
+        let own = || cx.feed.snapshot.groups.iter().filter(|report| report.is_native());
+        document.field("Groups", Phrase::plain(some_of(own().map(|report| &report.group.id))));
+        let busy = own().filter_map(|report| Some((&report.group.id, report.progress.as_ref()?.activity.as_ref()?)));
+        document.list(
+            "Busy",
+            busy.map(|(id, activity)| Phrase::new(Role::Strong, id).and(Role::Text, format_args!(" {activity}"))),
+        );
+        document.field("Next", Phrase::plain("Any engine resumes from here: albscope run --act"));
+        document.blank();
+        document.line(Phrase::new(Role::Key, "ctrl-c").and(Role::Muted, " quits at once"));
+        document
+    })
+}
+
+fn place(cx: &Context) -> Document {
+    let (mut document, aws) = (Document::default(), &cx.feed.snapshot.aws);
+    document.field("Cluster", Phrase::new(Role::Strong, &cx.feed.source.name));
+    let account = [&aws.account, &aws.region].into_iter().flatten().map(|it| Phrase::new(Role::Strong, it));
+    document.field("AWS", Phrase::joined(account, " "));
+    document.blank();
+    document
+}

@@ -1,0 +1,110 @@
+//! The steps that albscope's engine is taking or would take, group by group.
+
+use std::sync::Arc;
+
+use crate::diagnose::GroupReport;
+use crate::model::GroupId;
+use crate::ui::document::Document;
+use crate::ui::phrase::Phrase;
+use crate::ui::port::Standing;
+use crate::ui::table::{Column, Listing, Table};
+use crate::ui::theme::Role;
+use crate::ui::view::{Context, Outcome, View};
+
+pub fn plan() -> Box<dyn View> {
+    Table::boxed(Plan)
+}
+
+#[derive(Clone)]
+struct Plan;
+
+struct Row {
+    report: Arc<GroupReport>,
+    turn: Turn,
+    what: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    Now,
+    Next,
+    /// Nothing here runs it.
+    Planned,
+}
+
+impl Turn {
+    fn phrase(self) -> Phrase {
+        match self {
+            Self::Now => Phrase::new(Role::Pending, "◔ now"),
+            Self::Next => Phrase::muted("○ next"),
+            Self::Planned => Phrase::muted("○ planned"),
+        }
+    }
+}
+
+fn rows_of(report: &Arc<GroupReport>) -> Vec<Row> {
+    let Some(progress) = &report.progress else { return Vec::new() };
+    let row = |turn, what: &String| Row { report: Arc::clone(report), turn, what: what.clone() };
+    let later = if progress.preview { Turn::Planned } else { Turn::Next };
+    let steps = progress.steps.iter().filter(|step| progress.activity.as_ref() != Some(step));
+    progress.activity.iter().map(|what| row(Turn::Now, what)).chain(steps.map(|what| row(later, what))).collect()
+}
+
+impl Listing for Plan {
+    type Row = Row;
+    type Id = (GroupId, String);
+
+    const NAME: &'static str = "plan";
+
+    fn columns(&self) -> Vec<Column<Row>> {
+        type C = Column<Row>;
+        vec![
+            C::new("GROUP", |row, _| Phrase::new(Role::Strong, &row.report.group.id)).shrinks(),
+            C::new("WHEN", |row, _| row.turn.phrase()),
+            C::new("STEP", |row, _| Phrase::plain(&row.what)).takes_the_rest(40),
+        ]
+    }
+
+    fn rows(&self, cx: &Context) -> Vec<Row> {
+        cx.feed.snapshot.groups.iter().flat_map(rows_of).collect()
+    }
+
+    fn when_empty(&self, cx: &Context) -> String {
+        let own: Vec<_> = cx.feed.snapshot.groups.iter().filter(|report| report.is_native()).collect();
+        match &cx.feed.source.engine {
+            _ if own.is_empty() => "No Ingress has a class whose controller is albscope.dev/alb.".into(),
+            Standing::Absent { why } | Standing::Halted { why } => format!("There is no plan: {why}"),
+            _ if own.iter().any(|report| report.progress.is_none()) => "Not every group has been planned yet.".into(),
+            _ => "No step is planned. A member that is held back gets none until its fault is fixed.".into(),
+        }
+    }
+
+    fn id(row: &Row) -> Self::Id {
+        (row.report.group.id.clone(), row.what.clone())
+    }
+
+    fn searchable(row: &Row) -> String {
+        format!("{}\n{}\n{}", row.report.group.id, row.turn.phrase(), row.what)
+    }
+
+    fn title(row: &Row) -> Phrase {
+        Phrase::joined([Phrase::new(Role::Strong, &row.report.group.id), row.turn.phrase()], " · ")
+    }
+
+    fn detail(row: &Row, _: &Context) -> Document {
+        let mut document = Document::default();
+        document.field("Step", Phrase::plain(&row.what));
+        if row.turn == Turn::Planned {
+            document.field("Note", Phrase::muted("Only shown: this console writes nothing without the Lease."));
+        }
+        document
+    }
+
+    fn copy(row: &Row) -> (&'static str, String) {
+        ("the step", row.what.clone())
+    }
+
+    fn open(row: &Row) -> Option<Outcome> {
+        Some(Outcome::Open(super::group(row.report.group.id.clone(), None)))
+    }
+}

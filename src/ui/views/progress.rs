@@ -1,0 +1,102 @@
+//! How the progress of albscope's engine is set out, wherever it appears.
+
+use jiff::SignedDuration;
+
+use crate::diagnose::GroupReport;
+use crate::model::{Gate, GateKind, Member, MemberProgress, Phase, Progress, Relocation};
+use crate::text::{count, some_of, span};
+use crate::ui::document::Document;
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+use crate::ui::view::Context;
+
+const MOST_STEPS: usize = 6;
+const MOST_MEMBERS: usize = 20;
+
+pub fn of_member<'a>(report: &'a GroupReport, member: &Member) -> Option<&'a MemberProgress> {
+    report.progress.as_ref()?.members.get(member.key())
+}
+
+/// The annotation tells of a move even where no engine runs.
+pub fn relocation(report: &GroupReport, member: &Member) -> Option<Relocation> {
+    let told = || of_member(report, member)?.relocation.clone();
+    Relocation::of(&member.ingress.metadata).or_else(told).filter(|_| report.is_native())
+}
+
+/// What the engine is doing for a group, whom it goes on without, and what comes next.
+pub fn overview(document: &mut Document, report: &GroupReport, cx: &Context) {
+    let activity = report.progress.as_ref().and_then(|progress| progress.activity.as_ref());
+    let activity = activity.filter(|activity| !report.summary.contains(*activity));
+    document.field("Now", activity.map(|activity| Phrase::new(Role::Pending, activity)).unwrap_or_default());
+    let held = report.held_back();
+    if !held.is_empty() {
+        let others = report.group.active().filter(|member| !held.contains(member.key())).count();
+        let rest =
+            if others == 0 { String::new() } else { format!(" · not holding up {}", count(others, "other member")) };
+        document.field("Held", Phrase::new(Role::Error, some_of(&held)).and(Role::Muted, rest));
+    }
+    let moves =
+        report.group.members.iter().filter_map(|member| {
+            Some(Phrase::plain(format_args!("{} ", member.key())).then(course(report, member, cx)?))
+        });
+    document.list("Moving", moves.take(MOST_MEMBERS));
+    report.progress.iter().for_each(|progress| steps(document, progress, MOST_STEPS));
+}
+
+pub fn steps(document: &mut Document, progress: &Progress, most: usize) {
+    let more = progress.steps.len().checked_sub(most).filter(|more| *more > 0);
+    let more = more.map(|more| {
+        Phrase::muted(format_args!("and {more} more: ")).and(Role::Key, 'p').and(Role::Muted, " lists them")
+    });
+    let shown = progress.steps.iter().take(most).map(Phrase::plain);
+    document.list(if progress.preview { "Plan" } else { "Next" }, shown.chain(more));
+}
+
+/// A move's ends and its phase, with the drain's countdown.
+pub fn course(report: &GroupReport, member: &Member, cx: &Context) -> Option<Phrase> {
+    let relocation = relocation(report, member)?;
+    let left = relocation.drained_at().map(|end| SignedDuration::from_secs(end.as_second() - cx.now.as_second()));
+    let awaited = of_member(report, member).map(|it| some_of(&it.awaited_hosts)).filter(|hosts| !hosts.is_empty());
+    let phase = match (relocation.phase, left.filter(SignedDuration::is_positive), awaited) {
+        (Phase::Copying, ..) => Phrase::new(Role::Pending, "copying"),
+        (Phase::Removing, ..) => Phrase::new(Role::Pending, "removing from the source"),
+        (_, Some(left), _) => Phrase::new(Role::Pending, format_args!("draining, {} left", span(left))),
+        (_, None, Some(hosts)) => Phrase::new(Role::Warning, format_args!("drained, awaiting DNS of {hosts}")),
+        (_, None, None) => Phrase::new(Role::Pending, "drained"),
+    };
+    Some(Phrase::plain(format_args!("ALB {} → {} · ", relocation.from, relocation.to)).then(phase))
+}
+
+/// The first gate that is shut.
+pub fn awaited<'a>(report: &'a GroupReport, member: &Member) -> Option<&'a Gate> {
+    of_member(report, member)?.gates.iter().find(|gate| gate.waiting.is_some())
+}
+
+/// Where a member is, and each of its gates.
+pub fn particulars(document: &mut Document, report: &GroupReport, member: &Member, cx: &Context) {
+    document.field("Move", course(report, member, cx).unwrap_or_default());
+    let Some(told) = of_member(report, member) else { return };
+    let (open, shut): (Vec<_>, Vec<_>) = told.gates.iter().partition(|gate| gate.waiting.is_none());
+    let open =
+        Phrase::joined(open.iter().map(|gate| Phrase::new(Role::Ok, "✓ ").and(Role::Text, name(gate.kind))), "  ");
+    let shut = shut.iter().map(|gate| {
+        let softness = if gate.kind.is_soft() { " (soft)" } else { "" };
+        Phrase::new(Role::Pending, format_args!("◔ {}{softness}", name(gate.kind)))
+            .and(Role::Text, format_args!(": {}", gate.waiting.as_deref().unwrap_or_default()))
+    });
+    document.list("Gates", std::iter::once(open).filter(|open| !open.is_empty()).chain(shut));
+    document.field(
+        "Home",
+        told.home.map(|home| Phrase::plain(format_args!("ALB {home} of the group"))).unwrap_or_default(),
+    );
+}
+
+fn name(gate: GateKind) -> &'static str {
+    match gate {
+        GateKind::AlbActive => "ALB active",
+        GateKind::Certificates => "certificates",
+        GateKind::Rules => "rules",
+        GateKind::BackendPresent => "Service",
+        GateKind::HealthyTarget => "healthy target",
+    }
+}
