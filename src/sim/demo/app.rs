@@ -15,6 +15,10 @@ pub struct App {
     pub key: ObjectKey,
     /// Each a host and an optional path prefix.
     urls: Vec<String>,
+    /// A host that has a rule without paths.
+    reserved: Option<&'static str>,
+    /// The action that answers in place of a Service.
+    action: Option<&'static str>,
     /// Whether each host has a certificate of its own, which the Ingress leaves its owner to find.
     discovers: bool,
     /// LBC publishes its own.
@@ -33,6 +37,8 @@ pub fn app(namespace: &str, name: &str, url: &str) -> App {
     App {
         key: ObjectKey::new(namespace, name),
         urls: vec![url.to_owned()],
+        reserved: None,
+        action: None,
         discovers: false,
         address: None,
         class: "alb",
@@ -59,6 +65,14 @@ impl App {
         self
     }
 
+    pub fn reserving(self, host: &'static str) -> Self {
+        Self { reserved: Some(host), ..self }
+    }
+
+    pub fn answered_by(self, action: &'static str) -> Self {
+        Self { action: Some(action), ..self }
+    }
+
     pub fn discovering(self) -> Self {
         Self { discovers: true, ..self }
     }
@@ -68,7 +82,7 @@ impl App {
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &str> {
-        self.urls.iter().map(|url| host_and_path(url).0)
+        self.urls.iter().map(|url| host_and_path(url).0).chain(self.reserved)
     }
 
     pub fn oidc(self, secret: &str) -> Self {
@@ -112,13 +126,18 @@ impl App {
                 issue(account, host, now);
             }
         }
-        if group.owner == Owner::Lbc {
+        if group.owner.forms_groups() {
             self.add_usual_annotations(account, group, now);
         }
-        put_service(store, &self.key, 80, self.ready_pods, created);
-        let backend = json!({"service": {"name": self.key.name(), "port": {"number": 80}}});
+        let backend = if let Some(action) = self.action {
+            json!({"service": {"name": action, "port": {"name": "use-annotation"}}})
+        } else {
+            put_service(store, &self.key, 80, self.ready_pods, created);
+            json!({"service": {"name": self.key.name(), "port": {"number": 80}}})
+        };
         let rule = |(host, path)| json!({"host": host, "http": {"paths": [{"path": path, "pathType": "Prefix", "backend": backend}]}});
-        let rules = Vec::from_iter(self.urls.iter().map(|url| rule(host_and_path(url))));
+        let host_only = self.reserved.map(|host| json!({"host": host}));
+        let rules = Vec::from_iter(self.urls.iter().map(|url| rule(host_and_path(url))).chain(host_only));
         let addresses = Vec::from_iter(self.address.iter().map(|address| json!({"hostname": address})));
         let ingress = json!({
             "metadata": {
@@ -179,12 +198,16 @@ pub fn put_service(store: &mut Store, key: &ObjectKey, port: u16, ready_pods: u8
         "spec": {"ports": [{"name": "http", "port": port, "targetPort": 8080}]},
     });
     store.put(Kind::Service, service, created);
-    let subnet = digest(key.as_str()) % 250;
-    let pod = |n| json!({"addresses": [format!("10.0.{subnet}.{}", 10 + n)], "conditions": {"ready": n < ready_pods}});
+    let pod = |(n, address)| json!({"addresses": [address], "conditions": {"ready": n < ready_pods}});
     let slice = json!({
         "metadata": {"namespace": namespace, "name": format!("{name}-x7k2p"), "labels": {"kubernetes.io/service-name": name}},
-        "endpoints": Vec::from_iter((0..ready_pods.max(2)).map(pod)),
+        "endpoints": Vec::from_iter((0..ready_pods.max(2)).zip(pod_addresses(key)).map(pod)),
         "ports": [{"name": "http", "port": 8080}],
     });
     store.put(Kind::EndpointSlice, slice, created);
+}
+
+pub fn pod_addresses(service: &ObjectKey) -> impl Iterator<Item = String> + use<> {
+    let subnet = digest(service.as_str()) % 250;
+    (10..=250).map(move |host| format!("10.0.{subnet}.{host}"))
 }

@@ -5,6 +5,7 @@
 
 mod app;
 mod lease;
+mod pilot;
 mod platform;
 mod scenario;
 mod shops;
@@ -46,6 +47,7 @@ impl Demo {
         platform::install(&mut store, &mut aws.account(), now);
         scenario::stage(&mut store, &mut lbc, &mut aws.account(), now);
         let kiac = shops::stage(&mut store, &mut aws.account(), now);
+        pilot::stage(&mut store, &mut aws.account(), now);
         // Every fault has stood since it was staged, so all attempts so far have failed.
         while let Some(attempt) = lbc.pop_due(now) {
             lbc.fail(&mut store, attempt);
@@ -176,6 +178,8 @@ mod tests {
                 "observability degraded auth-on-http annotation-misspelt no-healthy-target",
                 "partners pending",
                 "public-api degraded rule-shadowed",
+                "tickets blocked group-unattended",
+                "workplace blocked group-unattended oidc-secret-missing",
                 "status/page ready certificate-expiring",
                 "tenants ready certificates-near-quota",
             ]

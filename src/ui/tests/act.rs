@@ -1,0 +1,137 @@
+//! The screens of albscope's own groups, with the real engine on the demo and a made-up clock.
+
+use futures::FutureExt;
+use insta::assert_snapshot;
+
+use super::*;
+use crate::engine::{Engine, Options};
+use crate::model::{GroupId, JournalEntry, MOVE, ObjectKey, Ordinal, Owner, Relocation};
+use crate::sim::{Demo, Sim};
+use crate::ui::{Journal, Request, Standing};
+
+struct Rehearsal {
+    demo: Demo,
+    analyzer: Analyzer,
+    engine: Engine,
+    standing: Standing,
+    journal: Journal,
+    now: Timestamp,
+}
+
+impl Rehearsal {
+    fn new(standing: Standing) -> Self {
+        let (mut demo, preview) = (Demo::new(START), standing != Standing::Leading);
+        if !preview {
+            demo.hold_lease("console", START);
+        }
+        let engine = Engine::new(Options { config: Sim::config(), preview, ..Options::default() });
+        Self { demo, analyzer: Analyzer::default(), engine, standing, journal: Journal::default(), now: START }
+    }
+
+    /// Runs on to so many seconds after the start.
+    fn until(&mut self, seconds: i64) -> &mut Self {
+        let end = START + SignedDuration::from_secs(seconds);
+        loop {
+            self.demo.advance(self.now).into_iter().for_each(|observation| self.analyzer.observe(observation));
+            let effects = self.engine.step(&mut self.analyzer, self.now);
+            self.engine.take_journal().into_iter().for_each(|entry| self.journal.push(entry));
+            if effects.is_empty() {
+                if self.now == end {
+                    return self;
+                }
+                let due = self.engine.deadline().into_iter().chain(self.demo.next_due()).fold(end, Timestamp::min);
+                self.now = due.max(self.now + SignedDuration::from_millis(1));
+            }
+            for effect in effects {
+                let outcome = self.demo.sim().ports().perform(effect).now_or_never().unwrap();
+                self.engine.complete(outcome, self.now);
+            }
+        }
+    }
+
+    fn feed(&mut self) -> Feed {
+        let mode = if self.standing == Standing::Previewing { Mode::Observe } else { Mode::Act };
+        let source = Source { mode, engine: self.standing.clone(), ..feed(Vec::new()).source };
+        Feed { snapshot: Arc::new(self.analyzer.snapshot(self.now)), source, journal: self.journal.clone() }
+    }
+
+    fn operator(&mut self) -> Operator {
+        Operator { now: self.now, ..Operator::new(self.feed()) }
+    }
+}
+
+fn leading(seconds: i64) -> Operator {
+    Rehearsal::new(Standing::Leading).until(seconds).operator()
+}
+
+#[test]
+fn the_plan_in_observe_mode() {
+    let mut operator = Rehearsal::new(Standing::Previewing).until(1).operator();
+    assert_snapshot!(operator.press("p").screen());
+    operator.press("L").sees("Observe mode cannot write").press("w").sees("Observe mode writes nothing");
+}
+
+#[test]
+fn the_question_before_the_lease() {
+    let mut operator = Rehearsal::new(Standing::AwaitingConsent).until(1).operator();
+    assert_snapshot!(operator.screen());
+    operator.press("\r").misses("Cancel").sees("Nothing is written yet");
+    operator.press("L\t\x1b").misses("Cancel").press("LG").sees("workplace").sees("[ Cancel ]");
+    assert_eq!(operator.effects, []);
+    assert_eq!(operator.press("\t\r").effects, [Effect::Ask(Request::TakeLease)]);
+}
+
+#[test]
+fn the_warning_on_quitting() {
+    let mut operator = leading(3);
+    assert_snapshot!(operator.press("q").screen());
+    assert_eq!(operator.press("\r\x03").sees("Quit while").effects, []);
+    assert_eq!(operator.press("\x03").effects, [Effect::Quit]);
+}
+
+#[test]
+fn gates_while_the_alb_is_built() {
+    assert_snapshot!(leading(12).press("/tickets\r\r").screen());
+}
+
+#[test]
+fn a_member_held_back_while_its_siblings_are_served() {
+    let mut operator = leading(90);
+    assert_snapshot!(operator.press("/workplace\r").screen());
+    assert_snapshot!(operator.press("\r").screen());
+    assert_snapshot!(operator.press("3").screen());
+}
+
+#[test]
+fn only_a_backend_has_soft_gates() {
+    let mut operator = leading(90);
+    operator.press("/tickets\r\r/seating\r").sees("✓ served").sees("healthy target (soft)");
+    operator.press("\x1b/vanity\r").sees("✓ served").sees("✓ rules").misses("healthy target");
+}
+
+#[test]
+fn a_move_and_its_drain() {
+    let mut rehearsal = Rehearsal::new(Standing::Leading);
+    let relocation = Relocation::new(Ordinal(1), Ordinal(2), SignedDuration::from_mins(10)).annotation();
+    let mover = ObjectKey::new("events", "box-office");
+    rehearsal.until(90).demo.sim().cluster.lock().annotate(&mover, MOVE, Some(&relocation));
+    rehearsal.until(93).operator().press("/tickets\r\r").sees("ALB 1 → 2 · copying");
+    assert_snapshot!(rehearsal.until(200).operator().press("/tickets\r\r").screen());
+}
+
+#[test]
+fn the_journal() {
+    let mut rehearsal = Rehearsal::new(Standing::Leading);
+    let (group, what) = (GroupId::named(Owner::Albscope, "tickets"), "create a rule".to_owned());
+    let at = rehearsal.until(90).now;
+    rehearsal.journal.push(JournalEntry { at, group, what, result: Err("Rate exceeded".into()) });
+    assert_snapshot!(rehearsal.operator().press("w").screen());
+}
+
+#[test]
+fn the_header_says_why_nothing_is_reconciled() {
+    let halted = Standing::Halted { why: "give --vpc-id".into() };
+    Rehearsal::new(halted).until(1).operator().sees("ACT · halted").sees("Not reconciling: give --vpc-id");
+    let standby = Standing::Standby { holder: "pod-1".into(), contending: false };
+    Rehearsal::new(standby).until(1).operator().sees("pod-1 holds the Lease").press("L").sees("Once pod-1 lets go");
+}
