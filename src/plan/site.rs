@@ -72,7 +72,6 @@ impl<'a> Context<'a> {
         let redirect = redirect.filter(|port| goal.site.is_some_and(|site| site.listener(*port).is_some()));
         let present = Occupancy { roles, redirect, ..goal.clone() };
         let rules = goal.site.map(|site| self.rule_changes(id, site, &present)).unwrap_or_default();
-        plan.upcoming.extend(upcoming(&goal, &waiting));
 
         let reordering = rules.iter().any(|step| matches!(step.write, Write::Aws(AwsWrite::SetRulePriorities { .. })));
         let unruled: BTreeSet<_> = rules.iter().flat_map(|step| &step.for_members).collect();
@@ -100,6 +99,7 @@ impl<'a> Context<'a> {
                 _ => self.deploy(id, grounds, &goal, settings, keep_ports, plan),
             }
         }
+        plan.upcoming.extend(upcoming(&goal, &waiting));
         Outcome { pools: pools.into_iter().map(|pool| pool.name).collect(), gates }
     }
 
@@ -149,6 +149,9 @@ impl<'a> Context<'a> {
             return;
         }
         let Some(backend_group) = self.backend_group() else {
+            let stack = self.config.stack_name(&self.wishes.group, id);
+            plan.upcoming
+                .extend(goal.site.is_none().then(|| format!("then create stack {stack}: an {} ALB", grounds.scheme)));
             return plan.wait("waiting for the nodes' security group to let ALBs in");
         };
         let (subnets, security_groups) = match self.network(grounds, goal, &settings) {

@@ -98,7 +98,7 @@ pub fn ask_to_quit() -> Confirm {
         let busy = own().filter_map(|report| Some((&report.group.id, report.progress.as_ref()?.activity.as_ref()?)));
         document.list(
             "Busy",
-            busy.map(|(id, activity)| Phrase::new(Role::Strong, id).and(Role::Text, format_args!(" {activity}"))),
+            busy.map(|(id, activity)| Phrase::new(Role::Strong, id).and(Role::Text, format_args!(": {activity}"))),
         );
         document.field("Next", Phrase::plain("Any engine resumes from here: albscope run --act"));
         document.blank();

@@ -80,12 +80,10 @@ impl Outlook {
 
 /// "~3m12s" for an estimate, "≤16m40s" for an upper bound, "#5 in 12s" for a deadline and its attempt.
 pub fn countdown(retry: &Retry, cx: &Context) -> Phrase {
-    let attempt = || retry.failures.map(|failures| format!("#{} ", failures.saturating_add(1))).unwrap_or_default();
+    let attempt = || retry.failures.map(|failures| format!("#{} in ", failures.saturating_add(1))).unwrap_or_default();
     match (Outlook::of(retry, cx), retry.certainty) {
-        (Outlook::Ahead(left), Certainty::Exact) => {
-            Phrase::muted(attempt()).and(Role::Pending, format_args!("in {}", span(left)))
-        }
-        (Outlook::Due, Certainty::Exact) => Phrase::muted(attempt()).and(Role::Pending, "now"),
+        (Outlook::Ahead(left), Certainty::Exact) => Phrase::muted(attempt()).and(Role::Pending, span(left)),
+        (Outlook::Due, Certainty::Exact) => Phrase::new(Role::Pending, "now"),
         (Outlook::Ahead(left), Certainty::Estimated) => Phrase::new(Role::Pending, format_args!("~{}", span(left))),
         (Outlook::Ahead(left), Certainty::UpperBound) => Phrase::new(Role::Pending, format_args!("≤{}", span(left))),
         (Outlook::Due, _) => Phrase::new(Role::Pending, "~now"),

@@ -37,3 +37,14 @@ fn a_blocked_group_is_said_to_serve_something_older() {
     let text = albscope(&["route", "https://catalog.example.com/", "--complete", "-f", BLOCKED]).stdout;
     assert!(text.contains("forward to shop/catalog:80") && text.contains("something older"), "{text}");
 }
+
+#[test]
+fn albscopes_own_groups_claim_no_priority_and_redirect_a_login() {
+    let in_workplace = |url| {
+        let routes = albscope(&["route", "--demo", url, "-o", "json"]).json();
+        routes["routes"].as_array().unwrap().iter().find(|it| it["group"] == "workplace").unwrap().clone()
+    };
+    let plain = in_workplace("http://reviews.staff.example.com/");
+    assert!(plain["action"] == "redirect" && plain["priority"].is_null() && plain["position"] == 3, "{plain}");
+    assert!(in_workplace("https://payroll.staff.example.com/")["notes"].to_string().contains("held back"));
+}

@@ -62,12 +62,19 @@ fn weigh(subject: &Subject<'_>, findings: &[Finding]) -> (State, String) {
     if let Some(work) = outstanding(subject, &free) {
         return (State::Pending, work);
     }
-    match misrouting(findings) {
-        Some(fault) => (State::Degraded, headline(fault)),
-        None => {
+    match (misrouting(findings), soft_gate(subject)) {
+        (Some(fault), _) => (State::Degraded, headline(fault)),
+        (None, Some(awaited)) => (State::Pending, awaited),
+        (None, None) => {
             (State::Ready, running(subject).and_then(|it| it.activity.clone()).unwrap_or_else(|| "reconciled".into()))
         }
     }
+}
+
+/// A first address is published before any target is healthy, which is not yet success.
+fn soft_gate(subject: &Subject<'_>) -> Option<String> {
+    let staying = running(subject)?.members.values().filter(|member| member.relocation.is_none());
+    staying.flat_map(|member| &member.gates).find_map(|gate| gate.waiting.clone())
 }
 
 fn held_summary(held: &BTreeSet<&ObjectKey>) -> String {

@@ -178,10 +178,10 @@ mod tests {
                 "observability degraded auth-on-http annotation-misspelt no-healthy-target",
                 "partners pending",
                 "public-api degraded rule-shadowed",
-                "tickets blocked group-unattended",
-                "workplace blocked group-unattended oidc-secret-missing",
                 "status/page ready certificate-expiring",
                 "tenants ready certificates-near-quota",
+                "tickets blocked group-unattended",
+                "workplace blocked group-unattended oidc-secret-missing",
             ]
         );
         assert!(snapshot.cluster_findings.is_empty());
@@ -196,7 +196,7 @@ mod tests {
                 report.retry.is_some_and(|retry| retry.certainty == Certainty::Estimated && retry.at >= now)
             });
             assert_eq!(counting.map(|report| &report.group.id).join(" "), "analytics checkout intranet", "{seconds}");
-            assert_eq!(troubles(&snapshot).len(), 11);
+            assert_eq!(troubles(&snapshot).len(), 13);
         }
     }
 }

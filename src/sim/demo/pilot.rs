@@ -18,7 +18,7 @@ pub fn stage(store: &mut Store, account: &mut Account, now: Timestamp) {
     let secret = json!({"metadata": {"namespace": "hr", "name": "reviews-oidc"}, "data": client});
     store.put(Kind::Secret, secret, now - applied);
     // Its pods are ready to Kubernetes, and do not answer the ALB.
-    pod_addresses(&ObjectKey::new("events", "seating")).take(3).for_each(|address| account.stop(&address));
+    pod_addresses(&ObjectKey::new("events", "seat-map")).take(3).for_each(|address| account.stop(&address));
 
     for (name, apps) in [("workplace", workplace()), ("tickets", tickets())] {
         for app in apps {
@@ -40,10 +40,10 @@ fn workplace() -> Vec<App> {
 
 /// A certificate for each host, and rules that have no pods to wait for.
 fn tickets() -> Vec<App> {
-    let redirect = json!({"host": "www.tickets.example", "statusCode": "HTTP_301"});
+    let redirect = json!({"protocol": "HTTPS", "host": "www.tickets.example", "statusCode": "HTTP_301"});
     let apps = [
         app("events", "box-office", "www.tickets.example").also(["api.tickets.example".to_owned()]),
-        app("events", "seating", "seats.tickets.example"),
+        app("events", "seat-map", "seats.tickets.example"),
         app("events", "vanity", "gigs.example")
             .answered_by("to-www")
             .reserving("soon.tickets.example")

@@ -105,7 +105,7 @@ fn a_member_held_back_while_its_siblings_are_served() {
 #[test]
 fn only_a_backend_has_soft_gates() {
     let mut operator = leading(90);
-    operator.press("/tickets\r\r/seating\r").sees("✓ served").sees("healthy target (soft)");
+    operator.press("/tickets\r\r/seat-map\r").sees("✓ served").sees("healthy target (soft)");
     operator.press("\x1b/vanity\r").sees("✓ served").sees("✓ rules").misses("healthy target");
 }
 

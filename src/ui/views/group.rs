@@ -5,6 +5,7 @@ use super::events::Events;
 use super::findings::Findings;
 use super::members::Members;
 use super::rules::Rules;
+use crate::diagnose::Retry;
 use crate::model::{GroupId, ObjectKey};
 use crate::ui::phrase::Phrase;
 use crate::ui::table::Table;
@@ -40,7 +41,9 @@ impl Subject<TABS> for GroupId {
 
     fn status(&self, cx: &Context) -> Phrase {
         let Some(report) = cx.group(self) else { return Phrase::default() };
-        let retry = report.retry.map(|retry| words::countdown(&retry, cx)).unwrap_or_default();
+        // Beside the tabs there is no room for the attempt's number.
+        let retry =
+            report.retry.map(|retry| words::countdown(&Retry { failures: None, ..retry }, cx)).unwrap_or_default();
         Phrase::joined([words::state(report.state), retry], " · ")
     }
 
