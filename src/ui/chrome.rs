@@ -158,7 +158,7 @@ fn draw_aws(link: &AwsLink, row: Rect, buffer: &mut Buffer, cx: &Context) {
     let place = [&aws.account, &aws.region].into_iter().flatten().map(Phrase::plain);
     let place = Phrase::joined([Phrase::muted("aws")].into_iter().chain(place), " ");
     let key = |key, word| Phrase::new(Role::Key, format_args!("  {key}")).and(Role::Muted, format_args!(" {word}"));
-    let keys = key('a', "albs").then(key('t', "certs")).then(key('s', "stacks"));
+    let keys = key('a', "albs").then(key('t', "certs")).then(key('C', "stacks"));
     let keys = match cx.feed.source.engine {
         Standing::Idle | Standing::Absent { .. } => keys,
         Standing::Leading | Standing::Halted { .. } => keys.then(key('w', "writes")),

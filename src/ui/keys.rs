@@ -104,7 +104,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Go(views::findings), "all findings", &[Char('f')]).commands(&["findings", "f"]).hint("findings"),
         bind(Go(views::balancers), "ALBs and quotas", &[Char('a')]).commands(&["albs", "alb", "a", "lb"]),
         bind(Go(views::certificates), "TLS certificates", &[Char('t')]).commands(&["certs", "certificates", "t"]),
-        bind(Go(views::stacks), "stacks", &[Char('s')]).commands(&["stacks", "s"]),
+        bind(Go(views::stacks), "stacks", &[Char('C')]).commands(&["stacks", "s"]),
         bind(Go(views::plan), "the engine's steps", &[Char('p')]).commands(&["plan", "p"]),
         bind(Go(views::journal), "journal of writes", &[Char('w')]).commands(&["journal", "writes", "w"]),
         bind(Go(views::unchecked), "what is unchecked", &[Char('u')]).commands(&["unchecked", "u"]),

@@ -149,7 +149,7 @@ fn check_screens(albscope: &Command) {
     console.see(r"expiring +blog\.example\.com +in 8d +SNI +discovered +default/blog");
     console.press("t");
     console.see(r"on no ALB +cart\.example\.com");
-    console.press("s");
+    console.press("C");
     console.see("_FAILED HTTPSListener ← root cause");
     console.press("q");
     assert_eq!(console.finish().0, 0);

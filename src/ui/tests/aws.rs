@@ -72,12 +72,12 @@ fn all_certificates() {
 
 #[test]
 fn stacks() {
-    assert_snapshot!(after("s"));
+    assert_snapshot!(after("C"));
 }
 
 #[test]
 fn a_stack_in_full() {
-    assert_snapshot!(after("sd"));
+    assert_snapshot!(after("Cd"));
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn an_empty_list_says_whether_it_is_being_read_or_cannot_be() {
     });
     let mut operator = Operator::new(failed);
     operator.resize(300, 24).is_on("blocked");
-    for key in ["a", "s"] {
+    for key in ["a", "C"] {
         operator.press(key).sees("does not mean that there are none").sees("aws sso login");
     }
     operator.press("t").is_on("? unknown").is_on("none seen").misses("✓ valid").misses("on no ALB");

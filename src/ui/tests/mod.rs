@@ -1,7 +1,7 @@
 //! The console, driven by keys and read off its screen. The data comes from the real analyzer.
 
-mod aws;
 mod act;
+mod aws;
 mod behaviour;
 mod screens;
 
