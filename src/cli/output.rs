@@ -26,6 +26,10 @@ pub fn complain(error: impl Display) {
     let _ = io::stderr().write_all(format!("error: {lines}\n").as_bytes());
 }
 
+pub fn warn(warning: &str) {
+    let _ = writeln!(io::stderr(), "warning: {warning}");
+}
+
 pub fn palette() -> Palette {
     let declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let dumb = env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");

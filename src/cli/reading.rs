@@ -63,6 +63,11 @@ impl Reading {
 
     /// Tells of the inputs that could not be read.
     pub fn complain_of_problems(&self) -> Status {
+        if self.manifests.is_blank() {
+            output::warn(
+                "the input holds no Ingress, and nothing that one uses; check the command or path that gave it",
+            );
+        }
         let problems = self.manifests.problems();
         problems.iter().take(MAX_COMPLAINTS).for_each(output::complain);
         if let rest @ 1.. = problems.len().saturating_sub(MAX_COMPLAINTS) {

@@ -215,12 +215,21 @@ impl StackReport {
 }
 
 /// CloudFormation ends a service's refusal with details of the request, of which only the code says anything.
-fn without_request(reason: &str) -> Cow<'_, str> {
+pub(super) fn without_request(reason: &str) -> Cow<'_, str> {
+    let from_handler = || {
+        let quoted = reason.strip_prefix("Resource handler returned message: \"")?.strip_suffix(')')?;
+        let (message, details) = quoted.rsplit_once("\" (RequestToken: ")?;
+        let code = details.split_once("HandlerErrorCode: ")?.1;
+        Some(match without_request(message) {
+            Cow::Owned(coded) => coded,
+            Cow::Borrowed(_) => format!("{} ({code})", message.rsplit_once(" (Service: ").map_or(message, |it| it.0)),
+        })
+    };
     let short = || {
         let (words, details) = reason.strip_suffix(')')?.rsplit_once(" (Service: ")?;
         Some(format!("{words} ({})", details.split_once("Error Code: ")?.1.split(';').next()?))
     };
-    short().map_or(reason.into(), Into::into)
+    from_handler().or_else(short).map_or(reason.into(), Into::into)
 }
 
 impl Validity {
@@ -248,6 +257,8 @@ mod tests {
     fn a_cause_loses_only_the_details_of_its_request() {
         let refusal = "Full (Service: ELB; Status Code: 400; Error Code: TooManyCertificates; Request ID: 1)";
         assert_eq!(without_request(refusal), "Full (TooManyCertificates)");
+        let handled = r#"Resource handler returned message: "Full (Service: ELB, Status Code: 400, Request ID: 1) (SDK Attempt Count: 1)" (RequestToken: 2, HandlerErrorCode: ServiceLimitExceeded)"#;
+        assert_eq!(without_request(handled), "Full (ServiceLimitExceeded)");
         assert_eq!(without_request("Full (Service: ELB) for now"), "Full (Service: ELB) for now");
     }
 

@@ -73,6 +73,11 @@ impl Manifests {
         &self.problems
     }
 
+    /// Whether input was read, and held nothing to audit.
+    pub fn is_blank(&self) -> bool {
+        !self.sources.is_empty() && self.objects.is_empty() && self.problems.is_empty()
+    }
+
     /// A later object replaces an earlier one of the same name, as it would when applied.
     fn add(&mut self, source: Source, namespace: Option<&str>) {
         let reading = Reading { source: &source, namespace: namespace.unwrap_or("default") };

@@ -117,6 +117,7 @@ fn describe(out: &mut impl Write, answer: &Answer<'_>, url: &Url, palette: Palet
     line("action", &answer.action().to_string())?;
     match route.and_then(|route| route.auth.as_ref()) {
         Some(auth) if answer.authenticated() => line("auth", auth.name())?,
+        Some(_) if matches!(answer.action(), Action::Redirect(_)) => line("auth", "none: it only redirects")?,
         Some(auth) => line("auth", &format!("none: {} is asked for, but HTTP does not enforce it", auth.name()))?,
         None => line("auth", "none")?,
     }

@@ -38,6 +38,7 @@ fn empty_input_is_ordinary() {
     for input in ["", "---\n# nothing\n---\n", "apiVersion: v1\nkind: List\nitems: []\n"] {
         let outcome = audit("text", input);
         assert!(outcome.status == 0 && outcome.stdout.contains("No Ingresses found"), "{outcome:?}");
+        assert!(audit("json", input).stderr.starts_with("warning: the input holds no Ingress"));
     }
 }
 
@@ -117,4 +118,25 @@ fn a_secrets_value_appears_in_no_output() {
             assert!(outcome.status != 0 && !format!("{outcome:?}").contains(MARKER), "{extra}: {outcome:?}");
         }
     }
+}
+
+#[test]
+fn what_an_unseen_class_or_sibling_may_settle_blocks_only_complete_files() {
+    let judge = |code, annotations: &str, flags: &[&str]| {
+        let input = format!(
+            "apiVersion: v1\nkind: Service\nmetadata: {{name: web}}\nspec: {{ports: [{{port: 80}}]}}\n---\n\
+             apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata: {{name: web, annotations: {{{annotations}}}}}\n\
+             spec: {{ingressClassName: alb, defaultBackend: {{service: {{name: web, port: {{number: 80}}}}}}}}\n"
+        );
+        let flags = [&["audit", "-f", "-", "-o", "json"], flags].concat();
+        let class = "---\napiVersion: networking.k8s.io/v1\nkind: IngressClass\nmetadata: {name: alb}\n\
+                     spec: {controller: ingress.k8s.aws/alb}";
+        let report = piped(&flags, if flags.contains(&"--complete") { input + class } else { input }).json();
+        find(&report["findings"], "code", code)["severity"].clone()
+    };
+    let redirect = "alb.ingress.kubernetes.io/group.name: edge, alb.ingress.kubernetes.io/ssl-redirect: '443'";
+    for (code, annotations) in [("node-port-missing", ""), ("ssl-redirect-no-listener", redirect)] {
+        assert_eq!([judge(code, annotations, &[]), judge(code, annotations, &["--complete"])], ["warning", "error"]);
+    }
+    assert_eq!(judge("node-port-missing", "alb.ingress.kubernetes.io/target-type: instance", &[]), "error");
 }

@@ -48,3 +48,16 @@ fn albscopes_own_groups_claim_no_priority_and_redirect_a_login() {
     assert!(plain["action"] == "redirect" && plain["priority"].is_null() && plain["position"] == 3, "{plain}");
     assert!(in_workplace("https://payroll.staff.example.com/")["notes"].to_string().contains("held back"));
 }
+
+#[test]
+fn a_redirect_is_not_said_to_lack_its_login() {
+    let served = read("tests/data/cases/auth-on-http-listener.yaml");
+    let action = r#"actions.away: '{"type":"redirect","redirectConfig":{"protocol":"HTTPS","statusCode":"HTTP_301"}}'"#;
+    let redirected = served
+        .replace("target-type: ip", action)
+        .replace("                name: console", "                name: away")
+        .replace("number: 80", "name: use-annotation");
+    let answer = |input| piped(&["route", "http://console.example.com/", "-f", "-"], input).stdout;
+    assert!(answer(&served).contains("HTTP does not enforce it"));
+    assert!(answer(&redirected).contains("none: it only redirects"), "{}", answer(&redirected));
+}

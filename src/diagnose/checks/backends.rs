@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Inspection;
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding};
-use crate::model::objects::{EndpointSlice, IpFamily, PortRef, Service, ServiceType};
+use crate::model::objects::{EndpointSlice, Ingress, IpFamily, PortRef, Service, ServiceType};
 use crate::model::settings::{IpAddressType, TargetType};
 use crate::model::{Backend, Field, Kind, ObjectKey, ObjectRef, Origin};
 use crate::text::{shell_word, some_of};
@@ -54,7 +54,7 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
         for ((_, port), backend) in &demand.routing.backends {
             let Some(service) = &backend.service else { continue };
             let used = Use { ingress: demand.key(), service, port, backend };
-            let fault = used.unreachable().or_else(|| used.idle(group));
+            let fault = used.unreachable(group, &demand.member.ingress).or_else(|| used.idle(group));
             findings.extend([fault, used.health_port(), used.family(dualstack)].into_iter().flatten());
         }
     }
@@ -94,19 +94,26 @@ impl Use<'_> {
         Finding::blocking(SERVICE_PORT_MISSING, message).blame_origin(self.ingress, origin).fix(fix)
     }
 
-    fn unreachable(&self) -> Option<Finding> {
+    fn unreachable(&self, group: &Inspection<'_>, ingress: &Ingress) -> Option<Finding> {
         let Some(port) = self.service.port(self.port) else {
             return Some(self.no_such_port(self.port, &self.named_at()));
         };
         let target_type = self.backend.settings.target_type.as_ref()?;
         (target_type.value == TargetType::Instance && !self.service.has_node_port(port)).then(|| {
             let (name, kind) = (self.name(), self.service.spec.r#type);
-            Finding::blocking(
-                NODE_PORT_MISSING,
-                format!("Targets are instances, but {kind} Service {name} has no node port"),
-            )
-            .blame_origin(self.ingress, &target_type.origin)
-            .fix(format!("Set {} to ip, or make Service {name} a NodePort.", target_type.origin))
+            let lack = format!("{kind} Service {name} has no node port");
+            let Origin { object, field } = &target_type.origin;
+            let is_written = object.kind != Kind::Ingress
+                || field.annotation_key().is_some_and(|key| ingress.metadata.annotation(&key).is_some());
+            let finding = if !is_written && group.is_excerpt() {
+                let unless = "unless the class's Params or the controller's default say ip";
+                Finding::new(NODE_PORT_MISSING, Effect::Risk, format!("{lack}, and targets are instances {unless}"))
+            } else {
+                Finding::blocking(NODE_PORT_MISSING, format!("Targets are instances, but {lack}"))
+            };
+            finding
+                .blame_origin(self.ingress, &target_type.origin)
+                .fix(format!("Set {} to ip, or make Service {name} a NodePort.", target_type.origin))
         })
     }
 

@@ -78,10 +78,13 @@ fn disagreement(
     precedence: Precedence<'_>,
 ) -> Vec<Finding> {
     blame_dissenters(SETTING_CONFLICT, camps, deployed, precedence, |own, standing, holders, origin| {
+        let is_blank = standing.is_empty();
         let (own, standing) = (quoted(own), quoted(standing));
         let message = format!("{setting} is {own} here, but {standing} on {holders}");
         let fix = match setting.name {
             "listen-ports" => format!("In {origin}, use another port, or speak {standing} on this one."),
+            // Following an empty value would drop what this member asks for, such as its WAF.
+            _ if is_blank => format!("Remove the empty {setting} from {holders}, or set it to {own} there."),
             _ => format!("Set {setting} to {standing} here, or remove it. To keep {own}, change {holders} too."),
         };
         (message, fix)

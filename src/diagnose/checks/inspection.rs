@@ -30,6 +30,11 @@ impl Inspection<'_> {
         self.group.id.is_implicit() || *self.world.coverage(Kind::Ingress) == Coverage::Complete
     }
 
+    /// A chart's manifests show neither the class, whose Params may overrule them, nor the siblings.
+    pub fn is_excerpt(&self) -> bool {
+        *self.world.coverage(Kind::IngressClass) != Coverage::Complete
+    }
+
     fn address(&self) -> Option<AlbAddress<'_>> {
         self.group.active().find_map(|member| AlbAddress::parse(member.ingress.address()?))
     }

@@ -6,7 +6,7 @@ use super::{Inspection, MOST_RELATED};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding, Severity};
 use crate::model::settings::{Certificates, SslRedirect};
-use crate::model::{Coverage, Demand, Field, Kind, Protocol};
+use crate::model::{Demand, Field, Protocol};
 use crate::text::some_of;
 
 codes! {
@@ -57,6 +57,10 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     security_groups(group, findings);
 }
 
+fn may_have_unseen_siblings(group: &Inspection<'_>) -> bool {
+    !group.group.id.is_implicit() && group.is_excerpt()
+}
+
 fn is_secure(group: &Inspection<'_>, port: i32) -> bool {
     group.blueprint.listeners.iter().any(|it| i32::from(it.port) == port && it.protocol == Protocol::Https)
 }
@@ -71,11 +75,16 @@ fn redirects(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
                 format!("{} is not a number, so HTTP is not redirected", redirect.origin),
             ),
             SslRedirect::ToPort(port) if is_secure(group, port) || group.blueprint.ssl_redirect.is_none() => continue,
-            SslRedirect::ToPort(port) => Finding::blocking(
-                SSL_REDIRECT_NO_LISTENER,
-                format!("{} is {port}, but no member listens for HTTPS there", redirect.origin),
-            )
-            .fix(format!(r#"Add {{"HTTPS":{port}}} to listen-ports, or correct {}."#, redirect.origin)),
+            SslRedirect::ToPort(port) => {
+                let message = format!("{} is {port}, but no member listens for HTTPS there", redirect.origin);
+                let finding = if may_have_unseen_siblings(group) {
+                    let message = format!("{message}, unless one that was not read does");
+                    Finding::new(SSL_REDIRECT_NO_LISTENER, Effect::Risk, message)
+                } else {
+                    Finding::blocking(SSL_REDIRECT_NO_LISTENER, message)
+                };
+                finding.fix(format!(r#"Add {{"HTTPS":{port}}} to listen-ports, or correct {}."#, redirect.origin))
+            }
         };
         findings.push(finding.blame_origin(demand.key(), &redirect.origin));
     }
@@ -111,10 +120,7 @@ fn uncertified(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
     for port in group.blueprint.listeners.iter().filter(|it| it.protocol == Protocol::Https).map(|it| it.port) {
         if !group.blueprint.demands_on(port).any(brings_one) {
             let message = format!("HTTPS port {port} has no certificate, and no host to discover one by");
-            // A chart's manifests show neither the class, whose Params may name one, nor the siblings.
-            let excerpt =
-                !group.group.id.is_implicit() && *group.world.coverage(Kind::IngressClass) != Coverage::Complete;
-            let finding = if excerpt {
+            let finding = if may_have_unseen_siblings(group) {
                 let message = format!("{message}, unless a sibling or the class's Params bring one");
                 Finding::new(HTTPS_WITHOUT_CERTIFICATE, Effect::Risk, message).severity(Severity::Info)
             } else {

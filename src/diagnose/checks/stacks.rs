@@ -3,10 +3,11 @@
 use jiff::SignedDuration;
 
 use crate::diagnose::aws::{Wish, stack_report};
+use crate::diagnose::aws_figures::without_request;
 use crate::diagnose::code::codes;
 use crate::diagnose::{Certainty, Effect, Finding, Retry, Severity, StackReport, Subject};
-use crate::model::aws::Stack;
 use crate::model::aws::StackStatus::{self, *};
+use crate::model::aws::{Stack, StackEvent, rollback_obstacle};
 use crate::model::{Field, Origin, Owner};
 use crate::text::{clip, shell_word};
 
@@ -93,15 +94,16 @@ pub fn failure(report: &StackReport) -> Option<Finding> {
         _ => return None,
     };
     let cause = match (&report.root_cause, &stack.reason) {
-        (Some(event), _) => {
-            format!("{} failed: {}", event.logical_id, event.reason.as_deref().unwrap_or("no reason given"))
-        }
-        (None, Some(reason)) => reason.clone(),
+        (Some(event), _) => failed(event),
+        (None, Some(reason)) => without_request(reason).into_owned(),
         (None, None) if report.events.is_some() => "its events name no cause".to_owned(),
         (None, None) => "its events have not been read".to_owned(),
     };
     let is_about_quota = ["TooManyCertificates", "maximum number of certificates"].iter().any(|it| cause.contains(it));
+    let obstacle = report.events.as_deref().and_then(rollback_obstacle);
+    let obstacle = obstacle.filter(|it| code == FAILED && report.root_cause.as_ref() != Some(*it));
     let repair = match report.owner {
+        _ if obstacle.is_some() => "Remove what stopped the rollback, as well as the first cause",
         Owner::Kiac if is_about_quota => {
             "Free certificate slots: set zalando.org/aws-load-balancer-shared to \"false\" on some members, or have the quota raised"
         }
@@ -110,8 +112,13 @@ pub fn failure(report: &StackReport) -> Option<Finding> {
     };
     let step = step.filter(|_| report.owner == Owner::Kiac).map(|command| format!(", then run `{command}`"));
     let fix = format!("{repair}{}. {}", step.unwrap_or_default(), report.outlook.as_deref().unwrap_or_default());
-    let message = format!("Stack {} is {}: {}", stack.name, stack.status, clip(&cause, 600));
+    let sequel = obstacle.map(|it| format!(". In the rollback, {}", clip(&failed(it), 600))).unwrap_or_default();
+    let message = format!("Stack {} is {}: {}{sequel}", stack.name, stack.status, clip(&cause, 600));
     Some(Finding::blocking(code, message).fix(fix.trim_end()))
+}
+
+fn failed(event: &StackEvent) -> String {
+    format!("{} failed: {}", event.logical_id, without_request(event.reason.as_deref().unwrap_or("no reason given")))
 }
 
 fn stuck(report: &StackReport) -> Finding {
@@ -179,4 +186,42 @@ pub fn outlook(status: &StackStatus, owner: Owner) -> Option<&'static str> {
         _ => return None,
     };
     Some(if owner == Owner::Kiac { kiac } else { albscope })
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::model::aws::root_cause;
+
+    #[test]
+    fn a_failed_rollback_names_what_stopped_it_and_no_request() {
+        let at = Timestamp::UNIX_EPOCH;
+        let event = |id: &str, status, words: &str| StackEvent {
+            at,
+            logical_id: id.into(),
+            resource_type: format!("AWS::CloudFormation::{id}"),
+            status,
+            reason: Some(format!("{words} (Service: ELB; Error Code: No; Request ID: 1)")),
+        };
+        let events = [
+            event("Listener", UpdateFailed, "Gone"),
+            event("Stack", UpdateRollbackInProgress, ""),
+            event("Certificate", CreateFailed, "Full"),
+        ];
+        let (id, tags, outputs) = Default::default();
+        let stack =
+            Stack { id, name: "s".into(), status: UpdateRollbackFailed, reason: None, changed: at, tags, outputs };
+        let report = StackReport {
+            stack: stack.into(),
+            owner: Owner::Kiac,
+            group: None,
+            root_cause: root_cause(&events).cloned(),
+            events: Some(events.into()),
+            outlook: None,
+        };
+        let causes = "Certificate failed: Full (No). In the rollback, Listener failed: Gone (No)";
+        assert_eq!(failure(&report).unwrap().message, format!("Stack s is UPDATE_ROLLBACK_FAILED: {causes}"));
+    }
 }

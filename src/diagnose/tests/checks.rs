@@ -91,6 +91,14 @@ fn a_conflict_blames_the_undeployed_then_the_minority_then_the_newest() {
 }
 
 #[test]
+fn a_conflict_never_advises_an_empty_value() {
+    let member = |name, acl, day| created(ingress(name, &[("wafv2-acl-arn", acl)]), day);
+    let snapshot = diagnose(&cluster([member("a", "", 1), member("b", "arn:acl", 2)]));
+    let conflict = snapshot.findings().find(|it| it.code.name == "setting-conflict").unwrap();
+    assert!(conflict.fix.starts_with("Remove the empty wafv2-acl-arn from"), "{}", conflict.fix);
+}
+
+#[test]
 fn only_some_differences_are_conflicts() {
     let both = r#"[{"HTTP":80},{"HTTP":8080}]"#;
     let cases: [(&[_], &[_], usize); 6] = [

@@ -106,3 +106,13 @@ impl StackEvent {
 pub fn root_cause(events: &[StackEvent]) -> Option<&StackEvent> {
     events.iter().rfind(|event| event.is_own_failure())
 }
+
+/// The first failure after a rollback began, which has to be mended before it can go on.
+pub fn rollback_obstacle(events: &[StackEvent]) -> Option<&StackEvent> {
+    use StackStatus::{ImportRollbackInProgress, RollbackInProgress, UpdateRollbackInProgress};
+    let began = events.iter().position(|event| {
+        event.is_about_stack()
+            && matches!(event.status, RollbackInProgress | UpdateRollbackInProgress | ImportRollbackInProgress)
+    })?;
+    root_cause(&events[..began])
+}

@@ -19,6 +19,8 @@ pub struct Column<R> {
     pub(super) size: Size,
     /// The table widths at which it shows unasked.
     shown_at: Range<u16>,
+    /// Whether the source has anything to put in it.
+    pub(super) applies: fn(&Context) -> bool,
     /// The widest cell drawn so far. It never shrinks, so scrolling does not shake the table.
     pub(super) widest: usize,
 }
@@ -35,7 +37,16 @@ pub(super) enum Size {
 
 impl<R> Column<R> {
     pub fn new(title: &'static str, cell: fn(&R, &Context) -> Phrase) -> Self {
-        Self { title, cell, sort: None, right_aligned: false, size: Size::Whole, shown_at: 0..u16::MAX, widest: 0 }
+        Self {
+            title,
+            cell,
+            sort: None,
+            right_aligned: false,
+            size: Size::Whole,
+            shown_at: 0..u16::MAX,
+            applies: |_| true,
+            widest: 0,
+        }
     }
 
     pub fn sorts(self, sort: Sort, compare: Comparison<R>) -> Self {
@@ -62,6 +73,10 @@ impl<R> Column<R> {
     /// Stands in, below this table width, for columns that need it.
     pub fn below(self, width: u16) -> Self {
         Self { shown_at: 0..width, ..self }
+    }
+
+    pub fn only_if(self, applies: fn(&Context) -> bool) -> Self {
+        Self { applies, ..self }
     }
 
     pub fn wide_only(self) -> Self {

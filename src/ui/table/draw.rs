@@ -68,7 +68,7 @@ impl<L: Listing> Table<L> {
         let in_sight = self.shown.iter().skip(self.top).take(self.page).map(|index| &self.rows[*index]).collect_vec();
         let arrow = if self.reversed { '↓' } else { '↑' };
         let mut columns: Vec<(&Column<L::Row>, Vec<Phrase>)> = Vec::new();
-        for column in self.columns.iter_mut() {
+        for column in self.columns.iter_mut().filter(|column| (column.applies)(cx)) {
             let sorted = column.sort.is_some_and(|(sort, _)| self.sort == Some(sort));
             if !sorted && !column.is_shown(width, self.wide) {
                 continue;

@@ -130,3 +130,9 @@ fn an_alb_that_goes_while_it_is_open_says_so_on_every_tab() {
         operator.sees("no longer there").press("\t");
     }
 }
+
+#[test]
+fn groups_have_a_column_for_certificates_only_while_aws_is_read() {
+    Operator::new(surveyed()).resize(160, 40).sees("CERTS");
+    Operator::new(demo()).resize(160, 40).misses("CERTS");
+}

@@ -120,7 +120,7 @@ impl Listing for Groups {
             C::new("CULPRIT", |row, _| row.culprit()).shrinks().needs(ROOMY),
             C::new("SUMMARY", |row, _| row.problem()).takes_the_rest(21).needs(ROOMY),
             C::new("SUMMARY", |row, _| row.culprit_and_problem()).takes_the_rest(30).below(ROOMY),
-            C::new("CERTS", |row, _| row.certificates()).needs(ROOMY + 10),
+            C::new("CERTS", |row, _| row.certificates()).needs(ROOMY + 10).only_if(|cx| cx.feed.source.aws.is_some()),
             C::new("ADDRESS", |row, _| Phrase::muted(row.address().unwrap_or_default())).shrinks().wide_only(),
             C::new("AGE", |row, cx| words::age(row.created, cx.now))
                 .sorts(Sort::Age, |a, b| b.created.cmp(&a.created))
