@@ -8,4 +8,4 @@ mod survey;
 pub use self::policy::Policy;
 pub use self::port::*;
 pub use self::sdk::{Sdk, SdkOptions};
-pub use self::survey::{Attention, Pace, Survey};
+pub use self::survey::{Pace, Survey};

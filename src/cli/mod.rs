@@ -9,10 +9,13 @@ mod headless;
 mod iam_policy;
 mod live;
 mod logging;
+mod operate;
 mod output;
 mod plan;
 mod reading;
 mod relay;
+mod script;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -27,6 +30,7 @@ use crate::report::{explain, route};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Fine = 0,
+    /// There are findings, or what was waited for did not come.
     Findings = 1,
     /// The job could not be done, or only in part.
     Failed = 2,
@@ -59,6 +63,8 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
         Some(Command::Route(args)) => return route(&source, &args),
         Some(Command::Plan(args)) => return plan::run(&source, &args),
         Some(Command::Run(_)) => block_on(headless::run(&source))?,
+        Some(Command::Wait(args)) => return block_on(wait::run(&source, &args)),
+        Some(Command::Operate(action)) => return block_on(operate::run(source, &action)),
         Some(Command::Explain { code: None }) => output::print(explain::list)?,
         Some(Command::Explain { code: Some(name) }) => {
             let code = explain::find(&name)?;

@@ -20,6 +20,11 @@ pub fn print(write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Resu
     }
 }
 
+/// Prints lines that may quote the cluster.
+pub fn say(text: impl Display) -> anyhow::Result<()> {
+    print(|out| text.to_string().split('\n').try_for_each(|line| writeln!(out, "{}", printable(line))))
+}
+
 pub fn complain(error: impl Display) {
     let lines = error.to_string().lines().map(printable).join("\n  ");
     // If this fails too, only the exit status is left to tell.

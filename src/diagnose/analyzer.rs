@@ -125,6 +125,11 @@ impl Analyzer {
         self.roster.groups_of(ingress)
     }
 
+    /// When an Ingress or its address was last seen to change, if that was after the first diagnosis.
+    pub fn edited_at(&self, ingress: &ObjectKey) -> Option<Timestamp> {
+        self.settled.get(ingress).map(|settled| *settled - SETTLING)
+    }
+
     /// How `group` would stand if these Ingresses were applied. `None` if it would have no member.
     pub fn forecast(&self, group: &GroupId, applied: &[Arc<Ingress>], now: Timestamp) -> Option<GroupReport> {
         let usher = Usher::new(&self.world, &self.controllers);

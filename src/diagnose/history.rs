@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::GroupReport;
 use crate::model::objects::{Event, EventType, Ingress};
 use crate::model::{Group, Kind, ObjectKey, ObjectRef, Reader};
 
@@ -119,6 +120,16 @@ pub fn group_events(group: &Group, world: &Reader<'_>) -> Vec<Arc<Event>> {
         group.members.iter().flat_map(|member| events_of(&member.ingress, world)).cloned().collect();
     events.sort_by_cached_key(|event| Reverse((event.last_seen(), revision(event))));
     events
+}
+
+impl GroupReport {
+    /// Whether the latest attempt of LBC's that left a trace on an active member was a failure.
+    pub fn last_attempt_failed(&self) -> bool {
+        let is_current = |event: &&Arc<Event>| {
+            event.subject().and_then(|it| self.group.member(&it.key)).is_some_and(|member| member.is_active())
+        };
+        History { trails: vec![Trail::new(self.events.iter().filter(is_current))] }.failure().is_some()
+    }
 }
 
 /// LBC's reports to one Ingress, oldest first.

@@ -10,6 +10,7 @@ mod effect;
 mod inquiry;
 mod notices;
 mod ports;
+pub mod readiness;
 mod run;
 mod setbacks;
 mod targets;

@@ -41,7 +41,7 @@ pub use self::stack::{Setback, SetbackId};
 pub use self::targets::{Targets, wanted_targets};
 use self::tenant::Tenant;
 use self::wish::Wish;
-pub use self::wish::{Marks, Wishes};
+pub use self::wish::{Marks, Wishes, awaited};
 pub use self::write::*;
 use crate::model::settings::Settled;
 use crate::model::{Hold, MemberProgress, ObjectKey, Trouble};

@@ -232,7 +232,7 @@ fn unreadable(demand: &Demand) -> BTreeSet<&'static str> {
 }
 
 /// Actions, resources and ExternalName Services have no pods to wait for.
-fn awaited(ingress: &Ingress, world: &World) -> BTreeSet<(ObjectKey, PortRef)> {
+pub fn awaited(ingress: &Ingress, world: &World) -> BTreeSet<(ObjectKey, PortRef)> {
     let is_external = |key: &ObjectKey| {
         world.get::<Service>(key).found().is_some_and(|it| it.spec.r#type == ServiceType::ExternalName)
     };

@@ -1,11 +1,13 @@
 //! A snapshot, written out for people and for programs.
 
+pub mod actions;
 mod aws;
 pub mod explain;
 mod json;
 mod markdown;
 mod phrases;
 pub mod plan;
+pub mod readiness;
 pub mod route;
 mod sarif;
 mod style;

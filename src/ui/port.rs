@@ -1,6 +1,6 @@
 //! What passes between the console and whatever feeds it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ use super::Theme;
 use crate::diagnose::Snapshot;
 use crate::engine::actions::moves::{Course, Destination};
 use crate::engine::actions::{self, Case, CaseId, Intent, Proposal};
+use crate::engine::readiness::Readiness;
 use crate::model::{GroupId, JournalEntry, ObjectKey};
 
 /// All that the console needs to run.
@@ -42,6 +43,8 @@ pub struct Actions {
     pub cases: Vec<Case>,
     /// The unfinished moves between LBC's groups, whoever began them.
     pub courses: Vec<Course>,
+    /// The gates of the members of the group last named by [`Request::Attend`].
+    pub readiness: BTreeMap<ObjectKey, Readiness>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 
 use super::job::Job;
 use crate::diagnose::{AlbReport, CertificateReport, GroupReport, Snapshot, StackReport, State};
+use crate::model::aws::{BalancerState, TargetHealth, TargetState};
 use crate::model::{Gap, GroupId, Lookup};
 
 /// What the operator has selected.
@@ -14,12 +15,16 @@ pub struct Attention {
     pub group: Option<GroupId>,
     /// Its ARN or its name.
     pub load_balancer: Option<String>,
+    /// The groups on whose ALBs a move or a wait hangs.
+    pub awaited: BTreeSet<GroupId>,
 }
 
 /// Most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     List,
+    Awaited,
+    AwaitedHealth,
     Attended,
     AttendedHealth,
     Failing,
@@ -29,10 +34,12 @@ pub enum Rank {
 }
 
 impl Rank {
-    /// The part of the call budget that its refreshes may take. Together they take half.
+    /// The part of the call budget that its refreshes may take. Together they take half, while nothing is awaited.
     pub fn share(self) -> f64 {
         match self {
             Self::List => 0.06,
+            Self::Awaited => 0.25,
+            Self::AwaitedHealth => 0.2,
             Self::Attended => 0.12,
             Self::AttendedHealth => 0.04,
             Self::Failing => 0.08,
@@ -59,6 +66,7 @@ pub type Agenda = BTreeMap<Job, Want>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Interest {
+    Awaited,
     Attended,
     Failing,
     Routine,
@@ -76,13 +84,17 @@ pub fn agenda(snapshot: &Snapshot, attention: &Attention, ask_for: impl Fn(&Cert
     ]);
 
     let attended = Served::by(attention.group.iter().filter_map(|id| snapshot.group(id)).map(AsRef::as_ref));
+    let awaited = Served::by(attention.awaited.iter().filter_map(|id| snapshot.group(id)).map(AsRef::as_ref));
     let troubled = snapshot.groups.iter().filter(|report| matches!(report.state, State::Blocked | State::Degraded));
     let troubled = Served::by(troubled.map(AsRef::as_ref));
     let mut attended_stacks = BTreeSet::new();
     for alb in &aws.load_balancers {
         let chosen =
             attention.load_balancer.as_ref().is_some_and(|it| [&alb.balancer.arn, &alb.balancer.name].contains(&it));
-        let interest = if chosen || attended.includes(alb) {
+        let interest = if awaited.includes(alb) {
+            attended_stacks.extend(alb.stack.iter().map(|report| &report.stack.id));
+            Interest::Awaited
+        } else if chosen || attended.includes(alb) {
             attended_stacks.extend(alb.stack.iter().map(|report| &report.stack.id));
             Interest::Attended
         } else if troubled.includes(alb) || is_unwell(alb) {
@@ -91,12 +103,16 @@ pub fn agenda(snapshot: &Snapshot, attention: &Attention, ask_for: impl Fn(&Cert
             Interest::Routine
         };
         let (contents, health) = match interest {
+            Interest::Awaited => (Want::new(Rank::Awaited, 10), Want::new(Rank::AttendedHealth, 20)),
             Interest::Attended => (Want::new(Rank::Attended, 20), Want::new(Rank::AttendedHealth, 20)),
             Interest::Failing => (Want::new(Rank::Failing, 60), Want::new(Rank::FailingHealth, 60)),
             Interest::Routine => (Want::new(Rank::Routine, 300), Want::new(Rank::RoutineHealth, 300)),
         };
         agenda.insert(Job::Contents(alb.balancer.arn.clone()), contents);
         agenda.extend(health_jobs(alb).map(|job| (job, health)));
+        if interest == Interest::Awaited {
+            agenda.extend(prompt_jobs(alb));
+        }
     }
 
     for report in aws.certificates.iter().filter(|report| ask_for(report)) {
@@ -112,6 +128,19 @@ pub fn agenda(snapshot: &Snapshot, attention: &Attention, ask_for: impl Fn(&Cert
         }
     }
     agenda
+}
+
+/// What is yet to come right on an ALB that is awaited.
+fn prompt_jobs(alb: &AlbReport) -> impl Iterator<Item = (Job, Want)> {
+    let backends = alb.usage.iter().flat_map(|usage| &usage.backends);
+    let ailing = backends.filter(|backend| !backend.targets.as_deref().is_some_and(any_healthy));
+    let health = ailing.map(|backend| (Job::Health(backend.target_group.clone()), Want::new(Rank::AwaitedHealth, 5)));
+    let is_new = alb.balancer.state == BalancerState::Provisioning;
+    health.chain(is_new.then_some((Job::Inventory, Want::new(Rank::Awaited, 10))))
+}
+
+pub fn any_healthy(targets: &[TargetHealth]) -> bool {
+    targets.iter().any(|target| target.state == TargetState::Healthy)
 }
 
 /// Whether asking ACM for it by ARN could tell more. One refusal marks all that are yet to be asked for.

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use itertools::{EitherOrBoth, Itertools};
 
-use super::agenda::{Served, addresses};
+use super::agenda::{Served, addresses, any_healthy};
 use super::job::Job;
 use crate::diagnose::{GroupReport, Snapshot, StackReport};
 use crate::model::Owner;
-use crate::model::aws::{TargetHealth, TargetState};
 
 /// The jobs whose last result may be out of date, given how the snapshot has changed.
 pub fn doubts(old: &Snapshot, new: &Snapshot) -> BTreeSet<Job> {
@@ -55,10 +54,6 @@ pub fn doubts(old: &Snapshot, new: &Snapshot) -> BTreeSet<Job> {
         }
     }
     doubts
-}
-
-fn any_healthy(targets: &[TargetHealth]) -> bool {
-    targets.iter().any(|target| target.state == TargetState::Healthy)
 }
 
 /// Whether its manifests changed or its owner acted. Findings do not count: reading AWS changes those.

@@ -14,6 +14,7 @@ mod surveyor;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt, OptionFuture};
@@ -21,13 +22,14 @@ use jiff::Timestamp;
 use strum::VariantArray;
 use tokio::task::JoinSet;
 
-pub use self::agenda::Attention;
+use self::agenda::Attention;
 use self::job::{Job, Outcome, Service};
 pub use self::schedule::Pace;
 use self::schedule::Schedule;
 use self::surveyor::{Perform, Surveyor};
 use super::AwsReader;
 use crate::diagnose::{Analyzer, Snapshot};
+use crate::model::GroupId;
 use crate::model::aws::{AwsError, AwsErrorKind, AwsObservation, AwsScope};
 
 /// Makes a reader, given the region that the cluster seems to be in.
@@ -108,8 +110,13 @@ impl Survey {
     }
 
     /// Takes effect with the next review.
-    pub fn attend(&mut self, attention: Attention) {
-        self.attention = attention;
+    pub fn attend(&mut self, group: Option<GroupId>, load_balancer: Option<String>) {
+        (self.attention.group, self.attention.load_balancer) = (group, load_balancer);
+    }
+
+    /// Takes effect with the next review.
+    pub fn await_groups(&mut self, groups: BTreeSet<GroupId>) {
+        self.attention.awaited = groups;
     }
 
     pub fn refresh(&mut self) {

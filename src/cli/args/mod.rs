@@ -1,5 +1,6 @@
 //! The command line's grammar.
 
+mod actions;
 mod engine;
 mod values;
 
@@ -11,6 +12,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use jiff::Timestamp;
 use url::Url;
 
+pub use self::actions::*;
 pub use self::engine::EngineArgs;
 use self::values::{duration, namespace, rate, region, requirable, timestamp, web_url};
 use crate::model::ObjectKey;
@@ -22,9 +24,11 @@ Examples:
   albscope audit                   what blocks each ingress group
   helm template . | albscope audit -f -
   albscope route https://shop.example.com/cart
+  albscope --act retry intranet    cut the wait for the next attempt short
+  albscope wait shop/web --timeout 5m
   albscope run --act --cluster-name prod --vpc-id vpc-0a1b2c3d
 
-Exit status: 0 fine, 1 findings at or above --fail-on, 2 could not do the job.";
+Exit status: 0 fine, 1 findings at or above --fail-on or not ready, 2 could not do the job.";
 
 const FILES_HELP: &str = "Read manifests or a cluster dump from a file, a folder or standard input (-); repeatable";
 
@@ -72,6 +76,10 @@ pub enum Command {
     Route(RouteArgs),
     /// Show what act mode would do to albscope's own groups, changing nothing
     Plan(PlanArgs),
+    /// Block until Ingresses are ready; on failure, say at which gate and why
+    Wait(WaitArgs),
+    #[command(flatten)]
+    Operate(Action),
     /// Run the engine without a screen; it writes only with --act
     Run(LateFiles),
     /// Print the smallest IAM policy that lets albscope read AWS, or with --act reconcile
@@ -82,7 +90,7 @@ pub enum Command {
 
 impl Command {
     pub fn can_act(&self) -> bool {
-        matches!(self, Self::IamPolicy | Self::Run(_))
+        matches!(self, Self::IamPolicy | Self::Operate(_) | Self::Run(_))
     }
 }
 

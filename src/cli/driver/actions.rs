@@ -1,5 +1,6 @@
 //! The driver's part in operator actions: it answers what is asked, and runs the desk's errands.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -8,12 +9,17 @@ use tokio::task::JoinSet;
 
 use super::Input;
 use super::engine::Resolver;
-use crate::engine::actions::{CaseId, Desk, Errand, Intent, Objection, Proposal, Receipt, Scene, moves};
-use crate::model::JournalEntry;
+use crate::engine::actions::{CaseId, Charge, Desk, Errand, Intent, Objection, Proposal, Receipt, Scene, moves};
+use crate::engine::readiness::Readiness;
+use crate::model::{GroupId, JournalEntry, ObjectKey};
 use crate::ui::{Actions, Answer, Link, Question, Reply};
 
 #[derive(Default)]
 pub(super) struct ActionSide {
+    /// The Ingresses that are waited for.
+    pub watched: BTreeSet<ObjectKey>,
+    /// The group that the operator is looking at.
+    pub selected: Option<GroupId>,
     desk: Desk,
     questions: Vec<Question>,
     answer: Option<Answer>,
@@ -23,6 +29,16 @@ pub(super) struct ActionSide {
 }
 
 impl ActionSide {
+    pub fn confine(&mut self, certificate: Option<&str>) {
+        self.desk.charge = Charge::Only(certificate.map(Into::into));
+    }
+
+    /// The groups on whose ALBs a move or a wait hangs.
+    pub fn awaited(&self, scene: Scene<'_>) -> BTreeSet<GroupId> {
+        let moving = self.desk.courses().iter().flat_map(|it| [it.record.source(), it.record.destination()]);
+        moving.chain(self.watched.iter().filter_map(|key| scene.analyzer.groups_of(key).first().cloned())).collect()
+    }
+
     /// It is answered by the next step, from the freshest picture.
     pub fn ask(&mut self, question: Question) {
         self.questions.push(question);
@@ -45,7 +61,10 @@ impl ActionSide {
         for errand in self.desk.step(scene, obstacle.is_none()) {
             self.start(errand, input);
         }
+        let selected = self.selected.iter().filter_map(|id| scene.snapshot.group(id));
+        let gated = selected.flat_map(|report| &report.group.members).map(|it| it.key()).chain(&self.watched);
         let actions = Actions {
+            readiness: gated.map(|key| (key.clone(), Readiness::of(scene, key))).collect(),
             answer: self.answer.clone(),
             cases: self.desk.cases().to_vec(),
             courses: self.desk.courses().to_vec(),
@@ -114,7 +133,9 @@ impl ActionSide {
 
     /// An action that is cut off between its writes would be left half made.
     pub async fn finish(&mut self) {
-        while self.errands.join_next().await.is_some() {}
+        while !self.errands.is_empty() {
+            self.changed().await;
+        }
     }
 
     pub fn published(&self) -> &Arc<Actions> {

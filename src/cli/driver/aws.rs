@@ -1,7 +1,7 @@
 //! The survey of AWS that goes with the driver's input.
 
 use super::Input;
-use crate::aws::{Attention, Survey};
+use crate::aws::Survey;
 use crate::cli::aws::Observer;
 use crate::ui::{AwsLink, Request};
 
@@ -22,9 +22,7 @@ impl AwsSide {
     pub fn serve(&mut self, request: &Request) {
         match request {
             Request::Refresh => self.survey.refresh(),
-            Request::Attend { group, load_balancer } => {
-                self.survey.attend(Attention { group: group.clone(), load_balancer: load_balancer.clone() });
-            }
+            Request::Attend { group, load_balancer } => self.survey.attend(group.clone(), load_balancer.clone()),
             Request::Ask(_) | Request::TakeLease | Request::SwitchContext(_) | Request::SwitchNamespace(_) => {}
         }
     }

@@ -8,6 +8,7 @@ mod engine;
 mod input;
 mod session;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ use super::args::SourceArgs;
 use super::aws::Observer;
 use crate::diagnose::{Analyzer, Snapshot};
 use crate::engine::actions::Scene;
+use crate::model::ObjectKey;
 use crate::ui::{Feed, Link, Mode, Refusal, Request, Source};
 
 /// The rest after each step, during which observations gather into a batch. It lasts as long as
@@ -56,7 +58,7 @@ impl Driver {
         let (journal, actions) = Default::default();
         let (feed, receiver) = watch::channel(Feed { snapshot, source: input.source(), journal, actions });
         let (first_source, args, analyzer) = (input.source().name, args.clone(), Analyzer::default());
-        let this = Self {
+        let mut this = Self {
             input,
             args,
             aim,
@@ -69,12 +71,35 @@ impl Driver {
             due: None,
             feed,
         };
+        if aim == Aim::Follow {
+            this.actions.confine(None);
+        }
         this.feed.send_modify(|feed| feed.source = this.source());
         (this, receiver)
     }
 
     pub fn engine(&self) -> &EngineSide {
         &self.engine
+    }
+
+    pub fn analyzer(&self) -> &Analyzer {
+        &self.analyzer
+    }
+
+    /// Publishes the gates of these Ingresses, and keeps a close eye on their ALBs.
+    pub fn watch(&mut self, ingresses: BTreeSet<ObjectKey>) {
+        self.actions.watched = ingresses;
+    }
+
+    /// Carries on the move of this certificate, and no other.
+    pub fn carry_on(&mut self, certificate: &str) {
+        self.actions.confine(Some(certificate));
+    }
+
+    /// Lets the operator's writes that are under way end, and begins no more.
+    pub async fn settle(&mut self) {
+        self.actions.confine(None);
+        self.actions.finish().await;
     }
 
     /// Ends when nobody is left to make requests.
@@ -128,6 +153,9 @@ impl Driver {
 
     pub fn serve(&mut self, request: Request) {
         self.aws.iter_mut().for_each(|aws| aws.serve(&request));
+        if let Request::Attend { group, .. } = &request {
+            self.actions.selected.clone_from(group);
+        }
         let wake = match request {
             Request::Ask(question) => {
                 self.actions.ask(question);
@@ -188,10 +216,13 @@ impl Driver {
             changes::log_plans(&old.snapshot, &snapshot);
         }
         let snapshot = if same { old.snapshot } else { Arc::new(snapshot) };
-        self.aws.iter_mut().for_each(|aws| aws.survey.review(&snapshot));
         let scene = Scene { analyzer: &self.analyzer, snapshot: &snapshot, now: at };
         let (written, due) = self.actions.step(scene, &self.input, self.args.engine.act);
         self.engine.record(written);
+        if let Some(AwsSide { survey }) = &mut self.aws {
+            survey.await_groups(self.actions.awaited(scene));
+            survey.review(&snapshot);
+        }
         self.due = self.due.into_iter().chain(due.filter(|due| *due > now)).min();
 
         let (source, journal, actions) = (self.source(), self.engine.journal(), self.actions.published());

@@ -104,10 +104,14 @@ pub(super) fn service(live: &Live<'_>, findings: &mut Vec<Finding>) {
 
 /// The codes that operator actions go by.
 pub mod codes {
+    pub use super::addresses::{ALB_GONE, LACKS_CERTIFICATE};
     pub use super::auth::AUTH_ON_HTTP;
+    pub use super::backends::NO_READY_ENDPOINTS;
     pub use super::deletion::{CLASS_GONE, REFUSED as DELETION_REFUSED};
+    pub use super::drift::RULES_DIFFER;
     pub use super::listeners::SSL_REDIRECT_DROPS_ROUTES;
-    pub use super::routes::BACKEND_NOT_A_SERVICE;
+    pub use super::routes::{BACKEND_NOT_A_SERVICE, SERVICE_MISSING};
     pub use super::shadows::RULE_SHADOWED;
+    pub use super::targets::NO_HEALTHY_TARGET;
     pub use super::values::CONDITION_INVALID;
 }

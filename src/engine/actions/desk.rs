@@ -20,6 +20,7 @@ const MOST_CLOSED_CASES: usize = 50;
 
 #[derive(Default)]
 pub struct Desk {
+    pub charge: Charge,
     cases: Vec<Case>,
     serial: u64,
     courses: Vec<Course>,
@@ -28,6 +29,15 @@ pub struct Desk {
     /// By host and address: whether DNS was seen to join them, and when it was asked.
     lookups: BTreeMap<(String, String), (bool, Timestamp)>,
     journal: Vec<JournalEntry>,
+}
+
+/// The moves that a desk carries on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Charge {
+    #[default]
+    Every,
+    /// That of this certificate, if any.
+    Only(Option<String>),
 }
 
 /// An action that was agreed to.
@@ -42,6 +52,8 @@ pub struct Case {
     pub is_written: bool,
     /// When it got to the sequel that it is at, or was closed.
     pub since: Timestamp,
+    /// Its edits, once they have gone through.
+    made: Option<Vec<Edit>>,
     sequels: Vec<Sequel>,
     outcomes: Vec<Verdict>,
 }
@@ -120,6 +132,7 @@ impl Desk {
             at_source,
             is_written: false,
             since: scene.now,
+            made: None,
             sequels,
             outcomes: Vec::new(),
         });
@@ -141,7 +154,12 @@ impl Desk {
 
         let mut errands = Vec::new();
         // An action's own writes, a cancel above all, go before any move's.
-        for course in self.courses.iter().filter(|_| may_write && self.cases.iter().all(|case| case.is_written)) {
+        let may_write = may_write && self.cases.iter().all(|case| case.has_shown(scene));
+        let is_ours = |course: &&Course| match &self.charge {
+            Charge::Every => may_write,
+            Charge::Only(certificate) => may_write && certificate.as_ref() == Some(&course.record.certificate),
+        };
+        for course in self.courses.iter().filter(is_ours) {
             let certificate = &course.record.certificate;
             let is_due = |edit: &&Edit| {
                 self.sent.get(certificate).is_none_or(|(last, answered)| {
@@ -186,6 +204,7 @@ impl Desk {
             Purpose::Case(id) => {
                 for case in self.cases.iter_mut().filter(|case| case.id == id) {
                     (case.is_written, case.since) = (true, scene.now);
+                    case.made = result.is_ok().then(|| edits.clone());
                     result.iter().for_each(|()| case.follow(scene));
                     result
                         .as_ref()
@@ -234,6 +253,22 @@ impl Desk {
 impl Case {
     pub fn is_open(&self) -> bool {
         matches!(self.verdict, Verdict::Awaited(_))
+    }
+
+    /// Whether its writes were refused, or have yet to be answered.
+    pub fn is_unwritten(&self) -> bool {
+        self.made.is_none()
+    }
+
+    /// Until the watch has caught up with a cancel, the move would seem to call for its next step.
+    fn has_shown(&self, scene: Scene<'_>) -> bool {
+        let is_behind = |edit: &Edit| {
+            let Edit::Annotate { ingress, version, changes } = edit else { return false };
+            changes.iter().any(|it| it.old != it.new)
+                && version.is_some()
+                && scene.ingress(ingress).is_ok_and(|it| it.metadata.resource_version == *version)
+        };
+        self.is_written && !self.made.iter().flatten().any(is_behind)
     }
 
     fn follow(&mut self, scene: Scene<'_>) {

@@ -38,7 +38,9 @@ pub(super) fn propose(scene: Scene<'_>, key: &ObjectKey) -> Result<Proposal, Ref
         proposal.warnings.push(format!("{id} would stay blocked: {}", forecast.summary));
     }
     proposal.notes.extend(
-        ingress.address().map(|_| format!("{key} stops being served, but keeps its address. Isolate it again to undo")),
+        ingress
+            .address()
+            .map(|_| format!("{key} stops being served, but keeps its address, until the isolation is undone")),
     );
     proposal.sequels.extend([Sequel::arrival(&edit), Sequel::attempt(report)]);
     proposal.amend(ingress, edit);

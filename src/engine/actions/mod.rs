@@ -10,6 +10,7 @@ mod hazards;
 mod isolate;
 pub mod moves;
 mod release;
+mod resume;
 mod retry;
 mod sequel;
 mod shape;
@@ -25,6 +26,7 @@ pub use self::edit::*;
 use self::moves::Move;
 pub use self::sequel::{Sequel, Verdict};
 pub use self::shape::Difference;
+pub use self::skip::pulumi_advice;
 use self::source::Source;
 use crate::diagnose::{AlbReport, Analyzer, GroupReport, Snapshot};
 use crate::model::objects::Ingress;
@@ -122,7 +124,7 @@ impl<'a> Scene<'a> {
             Intent::Isolate { ingress, undo: false } => isolate::propose(self, ingress),
             Intent::Isolate { ingress, undo: true } => isolate::propose_undo(self, ingress),
             Intent::Release(ingress) => release::propose(self, ingress),
-            Intent::Move(wanted) => moves::propose(self, wanted),
+            Intent::Move(wanted) => resume::propose(self, wanted).map_or_else(|| moves::propose(self, wanted), Ok),
             Intent::CancelMove(certificate) => moves::propose_cancel(self, certificate),
             Intent::ConfirmDns(certificate) => moves::propose_confirm(self, certificate),
         }?;

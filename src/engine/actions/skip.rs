@@ -3,7 +3,10 @@
 use super::source::Source;
 use super::{Edit, Proposal, Refusal, Scene, Sequel};
 use crate::diagnose::State;
+use crate::model::objects::Ingress;
 use crate::model::{ObjectKey, Owner, SKIP_AWAIT};
+
+const PULUMI: &str = r#"no live annotation ends a running `pulumi up`. For the next, add to the program's annotations: "pulumi.com/skipAwait": "true""#;
 
 pub(super) fn propose(scene: Scene<'_>, key: &ObjectKey, undo: bool) -> Result<Proposal, Refusal> {
     let (ingress, report) = (scene.ingress(key)?, scene.group_of(key)?);
@@ -30,8 +33,12 @@ pub(super) fn propose(scene: Scene<'_>, key: &ObjectKey, undo: bool) -> Result<P
         }
         _ => "`albscope wait` then passes, and a move goes on, with no Service or healthy target behind it".into(),
     });
-    if Source::of(ingress) == Source::Pulumi {
-        proposal.notes.push(r#"No live annotation ends a running `pulumi up`. For the next, add to the program's annotations: "pulumi.com/skipAwait": "true""#.into());
-    }
+    // Pulumi need leave no mark on what it deploys.
+    let unmarked = || (Source::of(ingress) == Source::Unknown).then(|| format!("If Pulumi deploys it, {PULUMI}"));
+    proposal.notes.extend(pulumi_advice(ingress).or_else(unmarked));
     Ok(proposal)
+}
+
+pub fn pulumi_advice(ingress: &Ingress) -> Option<String> {
+    (Source::of(ingress) == Source::Pulumi).then(|| format!("Pulumi deploys it, and {PULUMI}"))
 }

@@ -86,7 +86,7 @@ impl EngineSide {
         match (status, self.brief.aim, link) {
             (Status::Failed(why) | Status::Refused(why), ..) => self.hindered(why),
             (Status::Waiting { holder }, ..) => Standing::Standby { holder, contending: true },
-            (_, Aim::Watch | Aim::Plan, _) => Standing::Previewing,
+            (_, Aim::Follow | Aim::Watch | Aim::Plan, _) => Standing::Previewing,
             (_, Aim::Offer, _) => Standing::AwaitingConsent,
             (_, Aim::Reconcile, Link::Stale { why, .. }) => Standing::Halted {
                 why: format!("the cluster's data is stale: {why}\nIt goes on once that is current."),
@@ -122,7 +122,7 @@ impl EngineSide {
     /// The operator agrees to reconcile from here.
     pub(super) fn consent(&mut self, world: &World) -> Result<(), String> {
         match self.brief.aim {
-            Aim::Watch | Aim::Plan => return Err("Reconciling needs --act".into()),
+            Aim::Follow | Aim::Watch | Aim::Plan => return Err("Reconciling needs --act".into()),
             Aim::Offer => {
                 _ = self.brief.config(world).map_err(|why| format!("Not taken: {}", why.replace('\n', ". ")))?
             }

@@ -13,6 +13,8 @@ use crate::plan::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Aim {
+    /// Pass on the word of the engine that runs, and never plan.
+    Follow,
     /// Show the steps of the engine that runs, or else plan them.
     Watch,
     /// Plan, whether or not an engine runs.
@@ -56,7 +58,8 @@ impl Brief {
                 Some(current) => self.check_view(world).map(|()| current.clone()),
                 None => self.config(world).map(|config| Assignment { config, lease: Some(self.lease_key(world)) }),
             },
-            (Aim::Watch | Aim::Offer, Some(holder)) => return Role::Follow { holder: holder.into() },
+            (Aim::Follow | Aim::Watch | Aim::Offer, Some(holder)) => return Role::Follow { holder: holder.into() },
+            (Aim::Follow, None) => return Role::Idle,
             (Aim::Plan, _) if !has_groups => return self.check_view(world).map_or_else(Role::Unable, |()| Role::Idle),
             _ if !has_groups => return Role::Idle,
             _ => self.config(world).map(|config| Assignment { config, lease: None }),

@@ -1,0 +1,112 @@
+//! The driver in the hands of a command, which steps it until something is so.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, OptionFuture};
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::args::SourceArgs;
+use super::driver::{Aim, Driver, Input};
+use crate::engine::actions::Scene;
+use crate::ui::{Feed, Link, Question, Reply, Request, stop_signal};
+
+/// How long the first reading may take.
+pub const READING_PATIENCE: Duration = Duration::from_mins(5);
+
+pub struct Script {
+    pub driver: Driver,
+    receiver: watch::Receiver<Feed>,
+    /// As of the latest step.
+    pub feed: Feed,
+    /// `None` once a signal has come.
+    stop: Option<LocalBoxFuture<'static, ()>>,
+}
+
+/// Why a script stopped waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cut {
+    #[error("timed out")]
+    Timeout,
+    #[error("interrupted")]
+    Signal,
+}
+
+impl Script {
+    /// Returns once the cluster has been read, with the Secrets that matter.
+    pub async fn open(source: &SourceArgs) -> anyhow::Result<Self> {
+        ensure!(source.files.is_empty(), "this command works on a live cluster; drop -f");
+        let (driver, receiver) = Driver::new(Input::checked(source).await?, source, Aim::Follow);
+        let stop = Some(stop_signal().context("cannot listen for signals")?.boxed_local());
+        let feed = receiver.borrow().clone();
+        let mut this = Self { driver, receiver, feed, stop };
+        this.step().await;
+        let deadline = Instant::now() + READING_PATIENCE;
+        loop {
+            match &this.feed.source.link {
+                Link::Stale { why, .. } => {
+                    bail!("cannot read the cluster: {why}\nTry again once the API server answers.")
+                }
+                Link::Live if !this.feed.snapshot.loading => return Ok(this),
+                _ => this.next(Some(deadline)).await.context("cannot read the cluster")?,
+            }
+        }
+    }
+
+    pub fn scene(&self) -> Scene<'_> {
+        Scene { analyzer: self.driver.analyzer(), snapshot: &self.feed.snapshot, now: Timestamp::now() }
+    }
+
+    pub async fn step(&mut self) {
+        self.driver.turn().await;
+        self.feed = self.receiver.borrow().clone();
+    }
+
+    /// Waits for news, and takes it in.
+    pub async fn next(&mut self, deadline: Option<Instant>) -> Result<(), Cut> {
+        let stop = self.stop.as_mut().ok_or(Cut::Signal)?;
+        tokio::select! {
+            biased;
+            () = stop => self.stop = None,
+            Some(()) = OptionFuture::from(deadline.map(sleep_until)) => return Err(Cut::Timeout),
+            () = self.driver.changed() => {}
+        }
+        self.step().await;
+        self.stop.as_ref().map(drop).ok_or(Cut::Signal)
+    }
+
+    pub async fn until(&mut self, deadline: Instant, is_so: impl Fn(&Self) -> bool) -> Result<(), Cut> {
+        while !is_so(self) {
+            self.next(Some(deadline)).await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the picture current while `work` goes on.
+    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Cut> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return Ok(done),
+                news = self.next(None) => news?,
+            }
+        }
+    }
+
+    /// Waits for the writes under way. Not even a signal cuts that short, as it would leave them half made.
+    pub async fn settle(&mut self) {
+        self.driver.settle().await;
+        self.step().await;
+    }
+
+    pub async fn ask(&mut self, question: Question) -> anyhow::Result<Reply> {
+        self.driver.serve(Request::Ask(question));
+        self.step().await;
+        let actions = Arc::clone(&self.feed.actions);
+        Ok(actions.answer.as_ref().context("the question went unanswered")?.reply.clone())
+    }
+}

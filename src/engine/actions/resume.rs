@@ -1,0 +1,54 @@
+//! A move that is asked for again goes on from where it stands.
+
+use std::collections::BTreeSet;
+
+use strum::VariantArray;
+
+use super::moves::{self, Course, Move, NEW, Stage};
+use super::{Proposal, Scene, Sequel, Verdict};
+use crate::model::{Owner, Relocation};
+use crate::text::some_of;
+
+impl Scene<'_> {
+    /// What the move of `certificate` is doing, if one is under way.
+    pub fn moving(self, certificate: &str) -> Option<String> {
+        match moves::judge(self, certificate) {
+            Verdict::Awaited(doing) => Some(doing),
+            _ => None,
+        }
+    }
+
+    pub fn course(self, certificate: &str) -> Option<Course> {
+        moves::courses(self, &BTreeSet::new()).into_iter().find(|it| it.record.certificate == certificate)
+    }
+}
+
+/// `None` unless that very move is under way.
+pub(super) fn propose(scene: Scene<'_>, wanted: &Move) -> Option<Proposal> {
+    let doing = scene.moving(&wanted.certificate)?;
+    let proposal = match scene.course(&wanted.certificate) {
+        Some(Course { record, stage, .. }) if record.to == wanted.to => Proposal {
+            later: Stage::VARIANTS.iter().filter(|it| **it >= stage).map(ToString::to_string).collect(),
+            ..Proposal::new(format!("Resume the move of {} to {}", some_of(&record.members), record.to))
+        },
+        // The engine does all the writing, so following it is harmless.
+        None if is_bound_for(scene, &wanted.to) => {
+            Proposal { is_routine: true, ..Proposal::new("Follow the move that is under way".into()) }
+        }
+        _ => return None,
+    };
+    let notes = vec![format!("It keeps the drain that it began with. Now: {doing}")];
+    Some(Proposal { notes, sequels: vec![Sequel::Move(wanted.certificate.clone())], ..proposal })
+}
+
+fn is_bound_for(scene: Scene<'_>, to: &str) -> bool {
+    let groups = scene.snapshot.groups.iter().map(|it| &it.group).filter(|it| it.id.owner == Owner::Albscope);
+    let mut moves = groups.flat_map(|group| {
+        group.members.iter().filter_map(|it| Some((&group.id, Relocation::of(&it.ingress.metadata)?.to.to_string())))
+    });
+    moves.any(|(group, ordinal)| {
+        let mut named = scene.albs_of(group).map(|alb| &alb.balancer).filter(|it| it.name == to || it.arn == to);
+        [NEW, &ordinal].contains(&to)
+            || named.any(|it| it.stack_name().and_then(|name| name.rsplit('-').next()) == Some(&ordinal))
+    })
+}

@@ -1,0 +1,69 @@
+//! The soft gates: whether there is anything behind an Ingress.
+
+use super::{Check, Gate, Position, Subject, balancer};
+use crate::diagnose::codes;
+use crate::model::aws::{AwsPart, TargetState, tags};
+use crate::model::objects::{EndpointSlice, PortRef, Service};
+use crate::model::{GateKind, Kind, Lookup, ObjectKey, ObjectRef};
+use crate::plan::awaited;
+
+pub(super) fn checks(subject: Subject<'_>) -> Vec<Check> {
+    let backends = awaited(subject.ingress, subject.scene.analyzer.world());
+    let worst = |kind, judge: fn(Subject<'_>, &ObjectKey, &PortRef) -> Position| {
+        let all = backends.iter().map(|(service, port)| judge(subject, service, port));
+        let worst =
+            all.min_by_key(|it| (!matches!(it, Position::Closed { .. }), !it.holds_up(), *it == Position::Open));
+        worst.map(|position| Gate::Serving(kind).at(position))
+    };
+    worst(GateKind::BackendPresent, presence).into_iter().chain(worst(GateKind::HealthyTarget, health)).collect()
+}
+
+fn presence(subject: Subject<'_>, service: &ObjectKey, port: &PortRef) -> Position {
+    match subject.scene.analyzer.world().get::<Service>(service) {
+        Lookup::Found(found) if found.port(port).is_some() => Position::Open,
+        Lookup::Found(_) => Position::closed(format!("Service {service} has no port {port}")),
+        Lookup::Missing => {
+            Position::because(format!("Service {service} does not exist"), subject.finding(codes::SERVICE_MISSING))
+        }
+        Lookup::Unknown(gap) => Position::Unchecked(format!("Service {service} could not be read ({})", gap.name())),
+    }
+}
+
+fn health(subject: Subject<'_>, service: &ObjectKey, port: &PortRef) -> Position {
+    let world = subject.scene.analyzer.world();
+    let id = Some(tags::backend_id(subject.ingress.key(), service, port));
+    let usage = balancer::find(subject).and_then(|alb| alb.usage.as_ref());
+    let pool = usage.and_then(|usage| usage.contents.target_groups.iter().find(|pool| pool.backend() == id));
+    let Some(pool) = pool else { return endpoints(subject, service) };
+    let Some(targets) = world.aws().health(&pool.arn) else {
+        return match balancer::unread(subject, AwsPart::Health) {
+            Position::Loading => Position::Loading,
+            _ => endpoints(subject, service),
+        };
+    };
+    match targets.iter().map(|target| target.state).min() {
+        Some(TargetState::Healthy) => Position::Open,
+        Some(TargetState::Unavailable) => endpoints(subject, service),
+        _ => Position::because(
+            format!("Service {service} has no healthy target"),
+            subject.finding(codes::NO_READY_ENDPOINTS).or(subject.finding(codes::NO_HEALTHY_TARGET)),
+        ),
+    }
+}
+
+/// All that the cluster alone can tell: without a ready endpoint, no target is healthy.
+fn endpoints(subject: Subject<'_>, service: &ObjectKey) -> Position {
+    let world = subject.scene.analyzer.world();
+    let slices = world.about::<EndpointSlice>(&ObjectRef::new(Kind::Service, service.clone()));
+    match slices.map(|slice| slice.endpoints.iter().any(|it| it.is_ready())).max() {
+        _ if world.get::<Service>(service) == Lookup::Missing => {
+            Position::closed(format!("Service {service} does not exist"))
+        }
+        Some(true) => Position::Unchecked("a pod is ready, but no ALB's health check was read".into()),
+        Some(false) => Position::because(
+            format!("Service {service} has no ready endpoint"),
+            subject.finding(codes::NO_READY_ENDPOINTS),
+        ),
+        None => Position::Unchecked(format!("no EndpointSlice of Service {service} is seen")),
+    }
+}

@@ -1,0 +1,137 @@
+//! The hard gates: what AWS shows of the ALB at an Ingress's address.
+
+use itertools::Itertools;
+
+use super::{Check, Gate, Position, Subject};
+use crate::diagnose::{AlbReport, CertificateReport, Severity, Usage, codes};
+use crate::model::aws::{AwsErrorKind, AwsPart, BalancerState, Contents, LiveListener, Reading, tags};
+use crate::model::{GateKind, Lookup, Owner, Protocol, Route, Target};
+use crate::text::some_of;
+
+pub(super) fn checks(subject: Subject<'_>) -> Vec<Check> {
+    let told = subject.progress().filter(|it| it.relocation.is_none()).map(|it| &it.gates[..]).unwrap_or_default();
+    if !told.is_empty() {
+        let position = |waiting: &Option<String>| waiting.as_ref().map_or(Position::Open, Position::closed);
+        let hard = told.iter().filter(|gate| !gate.kind.is_soft());
+        return hard.map(|gate| Gate::Serving(gate.kind).at(position(&gate.waiting))).collect();
+    }
+    if subject.ingress.address().is_none() {
+        return Vec::new();
+    }
+    let alb = find(subject).ok_or_else(|| unfound(subject));
+    let usage = alb.clone().and_then(|alb| alb.usage.as_ref().ok_or_else(|| unread(subject, AwsPart::Contents)));
+    let judge =
+        |judge: fn(Subject<'_>, &Usage) -> Position| usage.clone().map_or_else(|it| it, |it| judge(subject, it));
+
+    let mut checks = vec![Gate::Serving(GateKind::AlbActive).at(alb.map_or_else(|it| it, activity))];
+    let is_secure = subject.report.listeners.iter().any(|it| it.protocol == Protocol::Https);
+    if is_secure || subject.owner() == Owner::Kiac {
+        checks.push(Gate::Serving(GateKind::Certificates).at(judge(certificates)));
+    }
+    if routes(subject).next().is_some() && matches!(subject.owner(), Owner::Lbc | Owner::Albscope) {
+        checks.push(Gate::Serving(GateKind::Rules).at(judge(rules)));
+    }
+    checks
+}
+
+pub(super) fn find(subject: Subject<'_>) -> Option<&AlbReport> {
+    let mut all = subject.scene.snapshot.aws.load_balancers.iter().map(|it| &**it);
+    all.find(|alb| subject.ingress.address().is_some_and(|it| it.eq_ignore_ascii_case(&alb.balancer.dns_name)))
+}
+
+/// Where a gate stands while `part` is not at hand.
+pub(super) fn unread(subject: Subject<'_>, part: AwsPart) -> Position {
+    let aws = subject.scene.analyzer.world().aws();
+    match aws.failures().get(&part).filter(|error| error.kind != AwsErrorKind::Throttled) {
+        _ if aws.scope().is_none() => Position::Unchecked("AWS was not read".into()),
+        Some(error) => Position::Unchecked(format!("AWS could not be read: {error}")),
+        None => Position::Loading,
+    }
+}
+
+/// A list from before the address was published cannot be expected to hold its ALB.
+fn unfound(subject: Subject<'_>) -> Position {
+    let analyzer = subject.scene.analyzer;
+    match analyzer.world().aws().read_at(&Reading::LoadBalancers) {
+        Some(read) if Some(read) > analyzer.edited_at(subject.ingress.key()) => {
+            Position::Unchecked("AWS shows no ALB of this cluster's at its address".into())
+        }
+        _ => unread(subject, AwsPart::LoadBalancers),
+    }
+}
+
+fn activity(alb: &AlbReport) -> Position {
+    let what = format!("ALB {} is {}", alb.balancer.name, alb.balancer.state);
+    match alb.balancer.state {
+        BalancerState::Active | BalancerState::ActiveImpaired => Position::Open,
+        BalancerState::Provisioning | BalancerState::Failed => Position::closed(what),
+        BalancerState::Unknown => Position::Unchecked(what),
+    }
+}
+
+/// Every certificate that it names, and for each host one of those that would be discovered.
+fn certificates(subject: Subject<'_>, usage: &Usage) -> Position {
+    let (key, all) = (subject.ingress.key(), &subject.scene.snapshot.aws.certificates);
+    let needed = |explicit| {
+        all.iter().filter(move |it| it.needed_by.iter().any(|need| need.ingress == *key && need.explicit == explicit))
+    };
+    let is_held = |it: &CertificateReport| usage.contents.all_certificates().contains(&it.arn);
+    let is_bare = |host: &&str| {
+        let covering = needed(false).filter(|it| matches!(&it.certificate, Lookup::Found(it) if it.covers(host)));
+        covering.map(|it| is_held(it)).max() == Some(false)
+    };
+    let absent = needed(true).filter(|it| !is_held(it)).map(|it| it.arn.clone());
+    let bare = subject.ingress.hosts().unique().filter(is_bare).map(|host| format!("a certificate for {host}"));
+    let lacking = absent.chain(bare).collect_vec();
+    let finding = subject.finding(codes::LACKS_CERTIFICATE);
+    match finding {
+        _ if !lacking.is_empty() => Position::because(format!("its ALB lacks {}", some_of(lacking)), finding),
+        Some(it) if it.severity == Severity::Error => Position::because("its ALB cannot serve a host", finding),
+        _ if needed(true).next().is_some() || subject.scene.analyzer.world().aws().certificates().is_read() => {
+            Position::Open
+        }
+        _ => unread(subject, AwsPart::Certificates),
+    }
+}
+
+fn routes(subject: Subject<'_>) -> impl Iterator<Item = (u16, &Route)> {
+    let all = subject.report.listeners.iter().flat_map(|it| it.rules.iter().map(|route| (it.port, &**route)));
+    all.filter(move |(_, route)| route.ingress == *subject.ingress.key())
+}
+
+fn rules(subject: Subject<'_>, usage: &Usage) -> Position {
+    let is_live = |(port, route): &(u16, &Route)| {
+        let mut listeners = usage.contents.listeners.iter();
+        listeners.find(|it| it.port == *port).is_some_and(|it| serves(subject, &usage.contents, it, route))
+    };
+    match routes(subject).find(|it| !is_live(it)) {
+        Some((port, route)) => Position::because(
+            format!("its ALB does not yet serve {} on port {port} as it asks", route.conditions),
+            subject.report.findings.iter().find(|it| it.code == codes::RULES_DIFFER),
+        ),
+        None => Position::Open,
+    }
+}
+
+/// A rule that still leads to the backend before the latest edit does not count.
+fn serves(subject: Subject<'_>, contents: &Contents, listener: &LiveListener, route: &Route) -> bool {
+    let wanted = route.action.targets().iter().filter_map(|it| match &it.target {
+        Target::Service { service, port } => Some(tags::backend_id(&route.ingress, service, port)),
+        Target::GroupArn(_) | Target::GroupName(_) => None,
+    });
+    let wanted = wanted.collect_vec();
+    // albscope answers a plain request for an authenticated route with a redirect.
+    let is_redirected =
+        subject.owner() == Owner::Albscope && route.auth.is_some() && listener.protocol == Protocol::Http;
+    listener.rules.iter().filter(|rule| rule.conditions.is_like(&route.conditions)).any(|rule| {
+        let is_target = |arn: &str| {
+            rule.then.action.targets().iter().any(|it| matches!(&it.target, Target::GroupArn(named) if named == arn))
+        };
+        let led_to = contents.target_groups.iter().filter(|pool| is_target(&pool.arn)).map(|pool| pool.backend());
+        let led_to = led_to.collect_vec();
+        // Tags that could not be read tell nothing either way.
+        let leads_there = led_to.contains(&None) || wanted.iter().all(|id| led_to.iter().flatten().contains(id));
+        let is_guarded = route.auth.is_none() || listener.protocol == Protocol::Http || rule.then.auth.is_some();
+        is_redirected || (leads_there && is_guarded)
+    })
+}
