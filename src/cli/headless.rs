@@ -2,12 +2,27 @@
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::args::SourceArgs;
+use super::args::{LogFormat, RunArgs, SourceArgs};
 use super::driver::{Aim, Driver, Input};
-use super::logging;
-use crate::ui::stop_signal;
+use super::serve::Ports;
+use super::{Status, logging};
+use crate::ui::{Standing, stop_signal};
 
-pub async fn run(source: &SourceArgs) -> anyhow::Result<()> {
+pub async fn run(source: &SourceArgs, args: &RunArgs) -> anyhow::Result<Status> {
+    logging::init_headless(args.log_format)?;
+    match drive(source, args).await {
+        Ok(()) => Ok(Status::Fine),
+        // A collector of JSON would drop the one line that matters most.
+        Err(error) if args.log_format == LogFormat::Json && tracing::enabled!(tracing::Level::ERROR) => {
+            tracing::error!("{error:#}");
+            Ok(Status::Failed)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Refuses flags that `run` could not start with.
+pub fn check(source: &SourceArgs) -> anyhow::Result<()> {
     if source.engine.act {
         source.check_whole_view().map_err(anyhow::Error::msg)?;
         ensure!(
@@ -16,25 +31,40 @@ pub async fn run(source: &SourceArgs) -> anyhow::Result<()> {
         );
     }
     ensure!(source.files.is_empty(), "run follows a live cluster; drop -f, or use `albscope audit -f`");
+    Ok(())
+}
+
+async fn drive(source: &SourceArgs, args: &RunArgs) -> anyhow::Result<()> {
+    check(source)?;
+    ensure!(
+        args.webhook_listen.is_none() || source.scope().is_none(),
+        "a group can have members in any namespace, so the webhook reads them all\nDrop -n."
+    );
     let mut stop = std::pin::pin!(stop_signal().context("cannot listen for signals")?);
-    logging::init_headless()?;
+    let ports = Ports::bind(args).await?;
     let input = tokio::select! {
         input = Input::checked(source) => input?,
         () = &mut stop => return Ok(()),
     };
-    let (mut driver, _feed) = Driver::new(input, source, if source.engine.act { Aim::Reconcile } else { Aim::Watch });
+    let (mut driver, feed) = Driver::new(input, source, if source.engine.act { Aim::Reconcile } else { Aim::Watch });
+    let mut servers = ports.open(feed);
+    // A refusal at the start is a mistake in the installation. A later one, such as a revoked right, may pass.
+    let mut is_starting = source.engine.act;
     let outcome = loop {
         driver.turn().await;
-        if let Some(why) = driver.engine().refusal().filter(|_| source.engine.act) {
+        servers.answer(&driver);
+        is_starting &= !matches!(driver.engine().standing(), Some(Standing::Leading | Standing::Standby { .. }));
+        if let Some(why) = driver.engine().refusal().filter(|_| is_starting) {
             break Err(anyhow!("{why}"));
         }
         tokio::select! {
             biased;
             () = &mut stop => break Ok(()),
+            () = servers.asked() => {}
             () = driver.changed() => {}
         }
     };
     tracing::info!("stopping");
-    driver.stop().await;
+    servers.close_after(driver.stop()).await;
     outcome
 }

@@ -15,6 +15,7 @@ use tracing_subscriber::fmt::FormatFields;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
+use super::args::LogFormat;
 use crate::text::printable;
 use crate::ui::{LogBuffer, LogLine};
 
@@ -44,8 +45,8 @@ pub fn init(chosen: Option<&Path>) -> anyhow::Result<LogBuffer> {
 }
 
 /// Starts logging to standard error.
-pub fn init_headless() -> anyhow::Result<()> {
-    Ok(tracing::subscriber::set_global_default(subscriber(level()?, Recorder::Stderr))?)
+pub fn init_headless(format: LogFormat) -> anyhow::Result<()> {
+    Ok(tracing::subscriber::set_global_default(subscriber(level()?, Recorder::Stderr(format)))?)
 }
 
 fn level() -> anyhow::Result<LevelFilter> {
@@ -70,7 +71,7 @@ fn subscriber(level: LevelFilter, recorder: Recorder) -> impl Subscriber {
 
 enum Recorder {
     Console(LogBuffer, Option<Mutex<LogFile>>),
-    Stderr,
+    Stderr(LogFormat),
 }
 
 impl<S: Subscriber> Layer<S> for Recorder {
@@ -83,7 +84,8 @@ impl<S: Subscriber> Layer<S> for Recorder {
         let line = LogLine { at: Timestamp::now(), level: *event.metadata().level(), text };
         // A full disk or a closed pipe must not stop the work, and there is nowhere else to say so.
         match self {
-            Self::Stderr => _ = write_line(&mut io::stderr(), &line),
+            Self::Stderr(LogFormat::Text) => _ = write_line(&mut io::stderr(), &line),
+            Self::Stderr(LogFormat::Json) => _ = write_json(&mut io::stderr(), &line),
             Self::Console(buffer, file) => {
                 file.iter().for_each(|file| _ = file.lock().unwrap_or_else(PoisonError::into_inner).append(&line));
                 buffer.push(line);
@@ -94,6 +96,11 @@ impl<S: Subscriber> Layer<S> for Recorder {
 
 fn write_line(out: &mut impl Write, LogLine { at, level, text }: &LogLine) -> io::Result<()> {
     out.write_all(format!("{at:.3} {level:5} {text}\n").as_bytes())
+}
+
+fn write_json(out: &mut impl Write, LogLine { at, level, text }: &LogLine) -> io::Result<()> {
+    let line = serde_json::json!({"time": format!("{at:.3}"), "level": level.as_str().to_lowercase(), "message": text});
+    out.write_all(format!("{line}\n").as_bytes())
 }
 
 struct LogFile {

@@ -9,12 +9,14 @@ mod headless;
 mod iam_policy;
 mod live;
 mod logging;
+mod manifests;
 mod operate;
 mod output;
 mod plan;
 mod reading;
 mod relay;
 mod script;
+mod serve;
 mod wait;
 
 use std::process::ExitCode;
@@ -62,9 +64,10 @@ fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<Status> {
         Some(Command::Audit(args)) => return audit::run(&source, &args),
         Some(Command::Route(args)) => return route(&source, &args),
         Some(Command::Plan(args)) => return plan::run(&source, &args),
-        Some(Command::Run(_)) => block_on(headless::run(&source))?,
         Some(Command::Wait(args)) => return block_on(wait::run(&source, &args)),
         Some(Command::Operate(action)) => return block_on(operate::run(source, &action)),
+        Some(Command::Run(args)) => return block_on(headless::run(&source, &args)),
+        Some(Command::Manifests(args)) => manifests::run(&source, &args)?,
         Some(Command::Explain { code: None }) => output::print(explain::list)?,
         Some(Command::Explain { code: Some(name) }) => {
             let code = explain::find(&name)?;

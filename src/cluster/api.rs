@@ -9,6 +9,8 @@ use crate::engine::ClusterFault;
 use crate::model::{Kind, ObjectKey, ObjectRef};
 use crate::text::{clip, quoted};
 
+/// Every write carries it, and the webhook knows albscope's own by it.
+pub const FIELD_MANAGER: &str = "albscope";
 const JSON: &str = "application/json";
 const LONGEST_REASON: usize = 600;
 
@@ -90,7 +92,7 @@ impl Call<'_> {
             path += &format!("/{}{}", key.name(), self.subresource);
         }
         if self.method != Method::GET {
-            path += if dry_run { "?fieldManager=albscope&dryRun=All" } else { "?fieldManager=albscope" };
+            path += &format!("?fieldManager={FIELD_MANAGER}{}", if dry_run { "&dryRun=All" } else { "" });
         }
         Ok(path)
     }

@@ -132,7 +132,10 @@ impl Follower {
 
         if let (Some(cursor), Ok(_permit)) = (cursor, self.permit_to_watch()) {
             match self.watch(cursor).await {
-                Err(RequestError::Expired) => sleep_until(started + WATCH_REST).await,
+                Err(RequestError::Expired) => {
+                    tracing::info!("the watch of {} has expired; listing again", self.stream);
+                    sleep_until(started + WATCH_REST).await;
+                }
                 Err(RequestError::Forbidden | RequestError::Status(http::StatusCode::METHOD_NOT_ALLOWED)) => {
                     sleep_until(next_poll).await;
                 }

@@ -22,7 +22,7 @@ mod wire;
 mod writer;
 
 pub use self::access::Access;
-pub use self::api::{Api, Patch};
+pub use self::api::{Api, FIELD_MANAGER, Patch};
 use self::client::Client;
 pub use self::error::ClusterError;
 pub use self::kubeconfig::Target;

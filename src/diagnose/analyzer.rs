@@ -141,6 +141,11 @@ impl Analyzer {
         Some(evaluate(group, seats, &self.surroundings(&self.roster.unclassifiable(), now)).0)
     }
 
+    /// Whether the checks go by the account's own quotas, and not by AWS's defaults.
+    pub(super) fn knows_quotas(&self, now: Timestamp) -> bool {
+        self.bearings.is_usable() && Reader::new(&self.world, now).quotas().is_some()
+    }
+
     fn surroundings<'a>(&'a self, unclassifiable: &'a [ObjectKey], now: Timestamp) -> Surroundings<'a> {
         let Self { world, controllers, bearings, settled, progress, .. } = self;
         Surroundings { world, controllers, unclassifiable, bearings, settled, progress, now }

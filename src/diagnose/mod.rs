@@ -1,5 +1,6 @@
 //! From the world to findings and states. Nothing here does I/O.
 
+mod admission;
 mod analyzer;
 mod aws;
 mod aws_figures;
@@ -19,6 +20,7 @@ mod tests;
 mod unchecked;
 mod verdict;
 
+pub use self::admission::{Objection, Submission};
 pub use self::analyzer::Analyzer;
 pub use self::aws_figures::*;
 pub use self::aws_report::*;

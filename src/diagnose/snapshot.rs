@@ -95,7 +95,8 @@ pub struct Retry {
     pub certainty: Certainty,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Certainty {
     /// The deadline that albscope's own engine has set.
     Exact,

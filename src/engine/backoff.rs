@@ -1,7 +1,9 @@
 //! How long to wait after a failure.
 
+use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 
 const JITTER: f64 = 0.1;
@@ -34,6 +36,12 @@ impl FromStr for Schedule {
             valid.ok_or_else(|| format!("give seconds from 0.05 to {LONGEST_SECONDS}, such as 0.5,5,30"))
         };
         list.split(',').map(seconds).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().format(",").fmt(f)
     }
 }
 

@@ -34,6 +34,22 @@ pub struct Feed {
     pub actions: Arc<Actions>,
 }
 
+impl Feed {
+    /// Whether every list has arrived. A Secret may still be on its way.
+    pub fn has_diagnosis(&self) -> bool {
+        !self.snapshot.loading || !self.snapshot.groups.is_empty()
+    }
+
+    /// Fails with the reason why the diagnosis is not of the cluster as it is now.
+    pub fn check_current(&self) -> Result<(), String> {
+        match &self.source.link {
+            Link::Live if self.has_diagnosis() => Ok(()),
+            Link::Stale { why, .. } => Err(format!("the cluster's data is stale: {why}")),
+            Link::Live | Link::Connecting | Link::Frozen { .. } => Err("the cluster has not been read yet".into()),
+        }
+    }
+}
+
 /// How operator actions stand.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Actions {

@@ -2,6 +2,7 @@
 
 mod actions;
 mod engine;
+mod resident;
 mod values;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use url::Url;
 
 pub use self::actions::*;
 pub use self::engine::EngineArgs;
+pub use self::resident::{LogFormat, ManifestsArgs, RunArgs};
 use self::values::{duration, namespace, rate, region, requirable, timestamp, web_url};
 use crate::model::ObjectKey;
 
@@ -54,7 +56,7 @@ impl Cli {
             Command::Audit(AuditArgs { late, .. })
             | Command::Route(RouteArgs { late, .. })
             | Command::Plan(PlanArgs { late, .. })
-            | Command::Run(late),
+            | Command::Run(RunArgs { late, .. }),
         ) = &mut cli.command
         {
             cli.source.files.append(&mut late.files);
@@ -81,7 +83,9 @@ pub enum Command {
     #[command(flatten)]
     Operate(Action),
     /// Run the engine without a screen; it writes only with --act
-    Run(LateFiles),
+    Run(RunArgs),
+    /// Print what to install for `run`, to observe or with --act reconcile; -n says where
+    Manifests(ManifestsArgs),
     /// Print the smallest IAM policy that lets albscope read AWS, or with --act reconcile
     IamPolicy,
     /// Print a completion script for a shell
@@ -90,7 +94,7 @@ pub enum Command {
 
 impl Command {
     pub fn can_act(&self) -> bool {
-        matches!(self, Self::IamPolicy | Self::Operate(_) | Self::Run(_))
+        matches!(self, Self::IamPolicy | Self::Manifests(_) | Self::Operate(_) | Self::Run(_))
     }
 }
 

@@ -25,8 +25,9 @@ pub use self::input::Input;
 use self::input::Wake;
 use super::args::SourceArgs;
 use super::aws::Observer;
-use crate::diagnose::{Analyzer, Snapshot};
+use crate::diagnose::{Analyzer, Objection, Snapshot, Submission};
 use crate::engine::actions::Scene;
+use crate::engine::partial_view;
 use crate::model::ObjectKey;
 use crate::ui::{Feed, Link, Mode, Refusal, Request, Source};
 
@@ -100,6 +101,13 @@ impl Driver {
     pub async fn settle(&mut self) {
         self.actions.confine(None);
         self.actions.finish().await;
+    }
+
+    /// What speaks against a write to an Ingress, or why that cannot be told.
+    pub fn judge(&self, submission: &Submission) -> Result<Vec<Objection>, String> {
+        self.feed.borrow().check_current()?;
+        partial_view(self.analyzer.world())
+            .map_or_else(|| Ok(submission.objections(&self.analyzer, Timestamp::now())), Err)
     }
 
     /// Ends when nobody is left to make requests.

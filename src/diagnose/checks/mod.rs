@@ -95,6 +95,22 @@ pub(super) fn holds_back(finding: &Finding) -> bool {
     finding.effect.blocks() && finding.code != conflicts::SETTING_CONFLICT
 }
 
+/// Whether a fault follows from the manifests, as against a reading of AWS, a default or the owner's word on the past.
+pub(super) fn is_certain(code: Code, knows_quotas: bool) -> bool {
+    let from_manifests = [
+        class::CODES,
+        values::CODES,
+        conflicts::CODES,
+        listeners::CODES,
+        routes::CODES,
+        backends::CODES,
+        auth::CODES,
+        refusals::CODES,
+        native::CODES,
+    ];
+    from_manifests.iter().any(|family| family.contains(&code)) || (knows_quotas && quotas::CODES.contains(&code))
+}
+
 /// The checks on what the group's ALBs serve now. They come last, since what blocks the group explains much of it.
 pub(super) fn service(live: &Live<'_>, findings: &mut Vec<Finding>) {
     for check in [addresses::check, certificates::check_unused, drift::check, targets::check] {

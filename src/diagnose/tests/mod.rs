@@ -1,6 +1,7 @@
 //! The analyzer as a whole, on small clusters.
 
 mod account;
+mod admission;
 mod aws_checks;
 mod aws_reading;
 mod aws_recordings;

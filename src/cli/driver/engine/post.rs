@@ -15,7 +15,7 @@ use crate::cli::driver::Input;
 use crate::cluster::{Access, Candidacy, Keeper, Tenancy, Tenure};
 use crate::diagnose::Analyzer;
 use crate::engine::Options;
-use crate::model::{Bulletin, Charter, Coverage, Gap, JournalEntry, Kind, Term};
+use crate::model::{Bulletin, Charter, Gap, JournalEntry, Kind, Term};
 
 /// The rest before another attempt to reach AWS.
 const REOPENING: Duration = Duration::from_secs(10);
@@ -99,8 +99,14 @@ impl Post {
             Runner::new(options, means.perform.clone(), tenure)
         });
         // Without the list of Pods, those that wait at their gates would be deregistered.
-        let is_unread = |kind| *analyzer.world().coverage(kind) == Coverage::Unchecked(Gap::NotRead);
-        if is_current && !Kind::TARGETS.into_iter().any(is_unread) {
+        for kind in Kind::TARGETS {
+            match analyzer.world().coverage(kind).gap() {
+                Some(Gap::NotRead) => return Status::Running,
+                Some(gap) if self.assignment.lease.is_some() => return Status::Failed(unreadable(kind, &gap)),
+                _ => {}
+            }
+        }
+        if is_current {
             runner.step(analyzer, now);
             self.due = runner.engine.deadline();
             self.publish(analyzer, now);
@@ -220,4 +226,9 @@ impl Post {
         OptionFuture::from(self.keeper.filter(|_| is_quiet).map(Keeper::release)).await;
         journal
     }
+}
+
+fn unreadable(kind: Kind, gap: &Gap) -> String {
+    let (plural, why) = (kind.api().plural, gap.name().replace('-', " "));
+    format!("not all {plural} can be read ({why})\nGrant list and watch on them in all namespaces.")
 }

@@ -1,0 +1,74 @@
+//! `albscope manifests`: what to install for `albscope run`.
+
+mod roles;
+mod webhook;
+mod workload;
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anyhow::ensure;
+
+use super::args::{ManifestsArgs, SourceArgs};
+use super::{headless, output};
+
+/// Of the Namespace and the IngressClass too.
+const NAME: &str = "albscope";
+
+struct Install<'a> {
+    source: &'a SourceArgs,
+    args: &'a ManifestsArgs,
+    namespace: &'a str,
+}
+
+pub fn run(source: &SourceArgs, args: &ManifestsArgs) -> anyhow::Result<()> {
+    ensure!(!source.demo && source.files.is_empty(), "the manifests are for a live cluster; drop --demo and -f");
+    ensure!(source.aws.profile.is_none(), "a pod has no AWS profiles; drop --profile, and see --role-arn");
+    let install = Install { source, args, namespace: source.namespace.as_deref().unwrap_or(NAME) };
+    let documents = if args.roles_only { roles::for_people(source.engine.act) } else { install.documents()? };
+    output::print(|out| out.write_all(documents.join("---\n").as_bytes()))
+}
+
+impl Install<'_> {
+    fn documents(&self) -> anyhow::Result<Vec<String>> {
+        // Here -n says where it runs, and not what it reads.
+        headless::check(&self.source.switched(true, None))?;
+        // One that the user names may hold other things, which `kubectl delete -f` would take along.
+        let namespace = self.source.namespace.is_none().then(|| head("v1", "Namespace", None, NAME));
+        let class = self.source.engine.act.then(|| {
+            head("networking.k8s.io/v1", "IngressClass", None, NAME) + "spec:\n  controller: albscope.dev/alb\n"
+        });
+        let mut documents = Vec::from_iter(namespace);
+        documents.push(workload::service_account(self));
+        documents.extend(roles::for_the_pod(self));
+        documents.extend(class);
+        documents.push(workload::deployment(self));
+        if self.args.webhook {
+            documents.extend(webhook::documents(self)?);
+        }
+        Ok(documents)
+    }
+
+    fn lease_namespace(&self) -> &str {
+        self.source.engine.lease_namespace.as_deref().unwrap_or(self.namespace)
+    }
+}
+
+/// The start of a document. It ends inside `metadata`.
+fn head(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> String {
+    let namespace = namespace.map(|it| format!("  namespace: {}\n", quote(it))).unwrap_or_default();
+    format!(
+        "apiVersion: {api_version}\nkind: {kind}\nmetadata:\n  name: {name}\n{namespace}  \
+         labels: {{app.kubernetes.io/name: {NAME}}}\n"
+    )
+}
+
+/// Any text as a YAML string. JSON's quoting would not do: YAML takes more characters for line breaks.
+fn quote(text: impl Display) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        ' '..='~' => c.into(),
+        _ => format!("\\U{:08x}", u32::from(c)),
+    };
+    format!("\"{}\"", String::from_iter(text.to_string().chars().map(escape)))
+}

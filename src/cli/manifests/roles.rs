@@ -1,0 +1,110 @@
+//! The rights that each mode uses, and no others.
+
+use itertools::Itertools;
+
+use super::{Install, NAME, head, quote};
+use crate::model::{ENGINE_LEASE, Kind};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const FOLLOW: &str = "list, watch";
+/// Only ever by name. Where all three are allowed, a change is seen at once.
+const READ_SECRET: &str = "get, list, watch";
+
+struct Role<'a> {
+    /// `None` for a ClusterRole.
+    namespace: Option<&'a str>,
+    name: &'static str,
+    purpose: &'static str,
+    rules: Vec<String>,
+}
+
+pub(super) fn for_people(act: bool) -> Vec<String> {
+    [observe()].into_iter().chain(act.then(operate)).map(|role| role.document()).collect()
+}
+
+/// Each role, and its binding to the service account.
+pub(super) fn for_the_pod(install: &Install<'_>) -> Vec<String> {
+    let Install { source, args, .. } = install;
+    let mut roles = vec![observe()];
+    if source.engine.vpc_id.is_some() {
+        roles.push(global("albscope-plan", "Finds the targets of albscope's own groups.", following(Kind::TARGETS)));
+    }
+    if source.engine.act {
+        roles.extend([operate(), reconcile(), lease(install.lease_namespace())]);
+    }
+    let secrets = |rule| global("albscope-secrets", "Reads the OIDC Secrets that Ingresses name.", vec![rule]);
+    roles.extend(args.all_secrets.then(|| secrets(rule(Kind::Secret, "", READ_SECRET))));
+    for (namespace, keys) in &args.secrets.iter().sorted().dedup().chunk_by(|key| key.namespace()) {
+        let named = only(rule(Kind::Secret, "", READ_SECRET), keys.map(|key| key.name()));
+        roles.push(Role { namespace: Some(namespace), ..secrets(named) });
+    }
+    roles.iter().flat_map(|role| [role.document(), role.binding(install.namespace)]).collect()
+}
+
+fn observe() -> Role<'static> {
+    let kinds = Kind::diagnosed().filter(|kind| *kind != Kind::Secret);
+    global("albscope-observe", "Reads all that is diagnosed, but for Secrets.", following(kinds))
+}
+
+fn operate() -> Role<'static> {
+    let rules = vec![rule(Kind::Ingress, "", "get, create, patch, delete"), rule(Kind::Event, "", "create")];
+    global("albscope-operate", "Annotations and finalizers, Events, and the copies of Ingresses in a move.", rules)
+}
+
+fn reconcile() -> Role<'static> {
+    let rules = [Kind::Ingress, Kind::Pod].map(|kind| rule(kind, "/status", "patch"));
+    global("albscope-reconcile", "Publishes addresses, and opens readiness gates.", rules.into())
+}
+
+fn lease(namespace: &str) -> Role<'_> {
+    let rules = vec![rule(Kind::Lease, "", "create"), only(rule(Kind::Lease, "", "get, patch"), [ENGINE_LEASE])];
+    let purpose = "Holds the engine's Lease. RBAC cannot limit a create by name.";
+    Role { namespace: Some(namespace), name: "albscope-lease", purpose, rules }
+}
+
+fn global(name: &'static str, purpose: &'static str, rules: Vec<String>) -> Role<'static> {
+    Role { namespace: None, name, purpose, rules }
+}
+
+fn following(kinds: impl IntoIterator<Item = Kind>) -> Vec<String> {
+    let by_group = kinds.into_iter().sorted_by_key(|kind| api_group(*kind)).chunk_by(|kind| api_group(*kind));
+    let rule = |(group, kinds)| rule_for(group, &Iterator::map(kinds, |it: Kind| it.api().plural).join(", "), FOLLOW);
+    by_group.into_iter().map(rule).collect()
+}
+
+fn rule(kind: Kind, subresource: &str, verbs: &str) -> String {
+    rule_for(api_group(kind), &format!("{}{subresource}", kind.api().plural), verbs)
+}
+
+fn rule_for(group: &str, resources: &str, verbs: &str) -> String {
+    format!("  - apiGroups: [\"{group}\"]\n    resources: [{resources}]\n    verbs: [{verbs}]\n")
+}
+
+fn only<'a>(rule: String, names: impl IntoIterator<Item = &'a str>) -> String {
+    format!("{rule}    resourceNames: [{}]\n", names.into_iter().map(quote).join(", "))
+}
+
+fn api_group(kind: Kind) -> &'static str {
+    kind.api().api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+impl Role<'_> {
+    fn kind(&self) -> &'static str {
+        if self.namespace.is_some() { "Role" } else { "ClusterRole" }
+    }
+
+    fn head(&self, kind: &str) -> String {
+        head(&format!("{RBAC}/v1"), kind, self.namespace, self.name)
+    }
+
+    fn document(&self) -> String {
+        format!("# {}\n{}rules:\n{}", self.purpose, self.head(self.kind()), self.rules.concat())
+    }
+
+    fn binding(&self, home: &str) -> String {
+        let (kind, name, home) = (self.kind(), self.name, quote(home));
+        self.head(&format!("{kind}Binding"))
+            + &format!("roleRef: {{apiGroup: {RBAC}, kind: {kind}, name: {name}}}\n")
+            + &format!("subjects: [{{kind: ServiceAccount, name: {NAME}, namespace: {home}}}]\n")
+    }
+}

@@ -1,0 +1,114 @@
+//! What `albscope run` answers over HTTP: probes, metrics and admission reviews.
+
+mod certificate;
+mod metrics;
+mod port;
+mod probes;
+#[cfg(test)]
+mod tests;
+mod webhook;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{OptionFuture, join_all};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::timeout;
+
+use self::certificate::Certificate;
+use self::port::{Port, Server};
+use self::webhook::Tally;
+use super::args::RunArgs;
+use super::driver::Driver;
+use crate::diagnose::{Objection, Submission};
+use crate::ui::Feed;
+
+const MOST_QUERIES: usize = 128;
+
+/// The addresses that the flags name, bound and not yet answering.
+pub struct Ports {
+    probes: Option<Port>,
+    webhook: Option<Port>,
+    only_warns: bool,
+}
+
+impl Ports {
+    pub async fn bind(args: &RunArgs) -> anyhow::Result<Self> {
+        let files = args.webhook_cert.clone().zip(args.webhook_key.clone());
+        let certificate = files.map(|(chain, key)| Certificate::load(chain, key)).transpose()?;
+        let probes = args.listen.map(|address| Port::bind("--listen", address, None));
+        let webhook = args.webhook_listen.map(|address| Port::bind("--webhook-listen", address, certificate));
+        Ok(Self {
+            probes: OptionFuture::from(probes).await.transpose()?,
+            webhook: OptionFuture::from(webhook).await.transpose()?,
+            only_warns: args.webhook_warn,
+        })
+    }
+
+    pub fn open(self, feed: watch::Receiver<Feed>) -> Servers {
+        let (queries, inbox) = mpsc::channel(MOST_QUERIES);
+        let backstage = Backstage { feed, queries, tally: self.webhook.is_some().then(Arc::default) };
+        let probes = self.probes.map(|port| port.serve(probes::router(backstage.clone())));
+        let webhook = self.webhook.map(|port| port.serve(webhook::router(backstage, self.only_warns)));
+        Servers { servers: probes.into_iter().chain(webhook).collect(), inbox, waiting: Vec::new() }
+    }
+}
+
+/// The servers, as the driver's loop sees them.
+pub struct Servers {
+    servers: Vec<Server>,
+    inbox: mpsc::Receiver<Query>,
+    waiting: Vec<Query>,
+}
+
+impl Servers {
+    /// Waits until there is something to [answer](Self::answer). Nothing is lost if it is cancelled.
+    pub async fn asked(&mut self) {
+        if self.inbox.recv_many(&mut self.waiting, MOST_QUERIES).await == 0 {
+            std::future::pending().await
+        }
+    }
+
+    pub fn answer(&mut self, driver: &Driver) {
+        for query in self.waiting.drain(..) {
+            match query {
+                Query::Pulse(reply) => _ = reply.send(()),
+                Query::Judge(_, reply) if reply.is_closed() => {}
+                Query::Judge(submission, reply) => _ = reply.send(driver.judge(&submission)),
+            }
+        }
+    }
+
+    /// Goes on serving during `last_work`, as not ready and admitting everything. Then lets the open requests end.
+    pub async fn close_after(self, last_work: impl Future<Output = ()>) {
+        drop((self.inbox, self.waiting));
+        last_work.await;
+        join_all(self.servers.into_iter().map(Server::close)).await;
+    }
+}
+
+enum Query {
+    Pulse(oneshot::Sender<()>),
+    Judge(Submission, oneshot::Sender<Result<Vec<Objection>, String>>),
+}
+
+/// All that a request's handler can reach.
+#[derive(Clone)]
+struct Backstage {
+    feed: watch::Receiver<Feed>,
+    queries: mpsc::Sender<Query>,
+    /// `None` without a webhook.
+    tally: Option<Arc<Tally>>,
+}
+
+impl Backstage {
+    /// `None` if the driver is stopping, or does not answer in time.
+    async fn ask<T>(&self, patience: Duration, query: impl FnOnce(oneshot::Sender<T>) -> Query) -> Option<T> {
+        let (reply, answer) = oneshot::channel();
+        let exchange = async {
+            self.queries.send(query(reply)).await.ok()?;
+            answer.await.ok()
+        };
+        timeout(patience, exchange).await.ok().flatten()
+    }
+}

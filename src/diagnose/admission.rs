@@ -1,0 +1,134 @@
+//! Whether a write to an Ingress would newly block a group.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::{Analyzer, Code, Effect, Finding, GroupReport, checks};
+use crate::model::objects::Ingress;
+use crate::model::{ClassFault, Field, GroupId, ObjectKey, Owner, Seat, Standing, Usher};
+use crate::text::some_of;
+
+/// A creation or an update that bears on what is served.
+#[derive(Clone, Debug)]
+pub struct Submission {
+    old: Option<Arc<Ingress>>,
+    new: Arc<Ingress>,
+}
+
+/// A blocking fault that a submission would add.
+#[derive(Debug)]
+pub struct Objection {
+    /// Whether it is sure enough to refuse the write over. AWS is read too seldom for that.
+    pub is_certain: bool,
+    group: GroupId,
+    finding: Finding,
+    submitted: ObjectKey,
+    /// The other members that would be stopped too.
+    siblings: Vec<ObjectKey>,
+}
+
+impl Submission {
+    /// `None` for a write that has to pass whatever the cluster holds.
+    pub fn new(old: Option<Ingress>, mut new: Ingress) -> Option<Self> {
+        let is_as_before = |old: &Ingress| old.spec == new.spec && old.metadata.annotations == new.metadata.annotations;
+        if new.metadata.is_terminating() || old.as_ref().is_some_and(is_as_before) {
+            return None;
+        }
+        // Times are in whole seconds, and a tie could put the blame on a sibling.
+        new.metadata.created.take_if(|_| old.is_none());
+        Some(Self { old: old.map(Arc::new), new: Arc::new(new) })
+    }
+
+    fn key(&self) -> &ObjectKey {
+        self.new.key()
+    }
+
+    /// The certain ones first.
+    pub fn objections(&self, analyzer: &Analyzer, now: Timestamp) -> Vec<Objection> {
+        let usher = Usher::new(analyzer.world(), analyzer.controllers());
+        let seats = usher.seats(&self.new);
+        if seats.first().is_none_or(is_foreign) {
+            return Vec::new();
+        }
+        let left = self.old.iter().flat_map(|old| usher.seats(old));
+        let groups = seats.into_iter().chain(left).map(|seat| seat.group).filter(|id| id.owner.forms_groups()).unique();
+        let objections = groups.flat_map(|group| self.objections_in(&group, analyzer, now));
+        objections.sorted_by_key(|objection| !objection.is_certain).collect()
+    }
+
+    fn objections_in(&self, group: &GroupId, analyzer: &Analyzer, now: Timestamp) -> Vec<Objection> {
+        let Some(after) = analyzer.forecast(group, std::slice::from_ref(&self.new), now) else { return Vec::new() };
+        // The request's own old version, since the watch may be a write behind.
+        let before = analyzer.forecast(group, self.old.as_slice(), now);
+        let knows_quotas = analyzer.knows_quotas(now);
+        let objection = |finding: &Finding| {
+            let stops_all = finding.effect == Effect::BlocksGroup && group.owner == Owner::Lbc;
+            let members = after.group.active().map(|member| member.key());
+            Objection {
+                is_certain: checks::is_certain(finding.code, knows_quotas),
+                group: group.clone(),
+                finding: finding.clone(),
+                submitted: self.key().clone(),
+                siblings: members.filter(|key| stops_all && *key != self.key()).cloned().collect(),
+            }
+        };
+        added(before.iter().flat_map(faults).collect(), faults(&after).collect()).into_iter().map(objection).collect()
+    }
+}
+
+/// Until its class exists, nobody can tell whose an unclaimed Ingress is.
+fn is_foreign(Seat { group, member, .. }: &Seat) -> bool {
+    let is_classless = matches!(member.standing, Standing::InvalidClass(ClassFault::ClassMissing { .. }));
+    !group.owner.forms_groups() || (is_classless && !member.claimed)
+}
+
+fn faults(report: &GroupReport) -> impl Iterator<Item = &Finding> {
+    report.findings.iter().filter(|finding| finding.effect.blocks())
+}
+
+/// The faults of `after` that are not among those of `before`, even reworded, moved or blamed on another member.
+fn added<'a>(mut before: Vec<&Finding>, after: Vec<&'a Finding>) -> Vec<&'a Finding> {
+    let (conflicts, mut others): (Vec<_>, Vec<_>) = after.into_iter().partition(|it| !it.sides.is_empty());
+    let conflicts = conflicts.into_iter().filter(|new| !before.iter().any(|old| is_same_conflict(old, new))).collect();
+    // Each old fault accounts for one at most. The closest matches go first, so that what is left is the newcomer.
+    let likenesses: [fn(&Finding, &Finding) -> bool; 3] =
+        [|a, b| (&a.ingress, &a.message) == (&b.ingress, &b.message), |a, b| a.ingress == b.ingress, |_, _| true];
+    for is_like in likenesses {
+        others.retain(|new| {
+            let known = before.iter().position(|old| kind(old) == kind(new) && is_like(old, new));
+            known.map(|index| before.swap_remove(index)).is_none()
+        });
+    }
+    [conflicts, others].concat()
+}
+
+/// Members may change sides, as they have to for it to end. A further side is a further fault.
+fn is_same_conflict(old: &Finding, new: &Finding) -> bool {
+    let share_a_side = new.sides.iter().any(|side| old.sides.iter().any(|it| it.value == side.value));
+    kind(old) == kind(new) && new.sides.len() <= old.sides.len() && share_a_side
+}
+
+/// A field among the rules is left out: it is known by its position, which shifts.
+fn kind(finding: &Finding) -> (Code, Option<&Field>) {
+    let field = finding.origin.as_ref().map(|origin| &origin.field);
+    (finding.code, field.filter(|it| !matches!(it, Field::Host { .. } | Field::Path { .. } | Field::Backend { .. })))
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { is_certain, group, finding, submitted, siblings } = self;
+        let culprit = finding.ingress.as_ref().unwrap_or(submitted);
+        let would = if *is_certain { "would" } else { "may" };
+        match siblings[..] {
+            [] => write!(f, "this {would} block {culprit}")?,
+            _ => write!(f, "this {would} block group {group}, and with it {}", some_of(siblings))?,
+        }
+        finding.origin.iter().try_for_each(|origin| write!(f, ". At {} of {}", origin.field, origin.object))?;
+        write!(f, ": {} [{}]", finding.message, finding.code.name)?;
+        // The fix speaks to the culprit.
+        if culprit == submitted { write!(f, ". {}", finding.fix) } else { Ok(()) }
+    }
+}
