@@ -61,7 +61,9 @@ impl Pems {
         let chain: Option<Vec<_>> = CertificateDer::pem_slice_iter(&chain?).map(Result::ok).collect();
         let chain = chain.filter(|chain| !chain.is_empty()).context("--webhook-cert holds no certificate")?;
         let key = PrivateKeyDer::from_pem_slice(&key?).ok().context("--webhook-key holds no private key")?;
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key);
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let config = builder.with_no_client_auth().with_single_cert(chain, key);
         Ok(Arc::new(config.context("--webhook-key does not go with --webhook-cert")?).into())
     }
 }

@@ -106,7 +106,7 @@ pub(super) fn is_certain(code: Code, knows_quotas: bool) -> bool {
         backends::CODES,
         auth::CODES,
         refusals::CODES,
-        native::CODES,
+        native::limits::CODES,
     ];
     from_manifests.iter().any(|family| family.contains(&code)) || (knows_quotas && quotas::CODES.contains(&code))
 }

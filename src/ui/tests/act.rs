@@ -52,7 +52,12 @@ impl Rehearsal {
     fn feed(&mut self) -> Feed {
         let mode = if self.standing == Standing::Previewing { Mode::Observe } else { Mode::Act };
         let source = Source { mode, engine: self.standing.clone(), ..feed(Vec::new()).source };
-        Feed { snapshot: Arc::new(self.analyzer.snapshot(self.now)), source, journal: self.journal.clone() }
+        Feed {
+            snapshot: Arc::new(self.analyzer.snapshot(self.now)),
+            source,
+            journal: self.journal.clone(),
+            actions: Arc::default(),
+        }
     }
 
     fn operator(&mut self) -> Operator {
