@@ -60,7 +60,8 @@ pub struct Engine {
     is_surveying: bool,
     /// When next to look in AWS for groups that have no member left.
     census_due: Option<Timestamp>,
-    halt: Option<String>,
+    /// Whether the view of the cluster is partial, so that nothing may be done.
+    is_halted: bool,
     journal: Vec<JournalEntry>,
 }
 
@@ -76,7 +77,7 @@ impl Engine {
             unexamined: None,
             is_surveying: false,
             census_due: (!preview).then_some(Timestamp::MIN),
-            halt: None,
+            is_halted: false,
             journal: Vec::new(),
         }
     }
@@ -85,13 +86,13 @@ impl Engine {
     /// start now. Call it after each observation and outcome, and at the [deadline](Self::deadline).
     pub fn step(&mut self, analyzer: &mut Analyzer, now: Timestamp) -> Vec<Effect> {
         let Some(news) = analyzer.take_news(now) else {
-            self.halt = Some("the cluster is still being read".into());
+            self.is_halted = true;
             return Vec::new();
         };
         self.unexamined.get_or_insert_with(|| analyzer.own_groups().cloned().collect()).extend(news.groups);
         self.targets.notice(&news.changes);
-        self.halt = partial_view(analyzer.world());
-        if self.halt.is_some() {
+        self.is_halted = partial_view(analyzer.world()).is_some();
+        if self.is_halted {
             return Vec::new();
         }
         self.examine(analyzer, now);
@@ -142,12 +143,7 @@ impl Engine {
     /// When a step is next called for, if nothing is observed and no effect ends before.
     pub fn deadline(&self) -> Option<Timestamp> {
         let passes = self.runs.values().filter_map(Run::due).chain(self.census_due).filter(|_| !self.is_surveying);
-        passes.chain(self.targets.deadline()).min().filter(|_| self.halt.is_none())
-    }
-
-    /// Why it does nothing at all.
-    pub fn halt(&self) -> Option<&str> {
-        self.halt.as_deref()
+        passes.chain(self.targets.deadline()).min().filter(|_| !self.is_halted)
     }
 
     /// Whether every group has been planned, and no effect is under way.
