@@ -4,15 +4,19 @@ use std::io::{IsTerminal, stdin, stdout};
 
 use anyhow::{Context, ensure};
 use itertools::Itertools;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::mpsc;
 
 use super::args::{ConsoleArgs, SourceArgs};
 use super::driver::{Aim, Driver, Input};
 use super::logging;
 use crate::files;
+use crate::model::DEFAULT_DRAIN;
 use crate::text::{count, printable};
 use crate::ui::{self, Console, Theme};
+
+/// Short enough to watch, and longer than the demo's DNS takes to follow.
+const DEMO_DRAIN: SignedDuration = SignedDuration::from_secs(15);
 
 pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
     let theme = Theme::load(args.theme.as_deref())?;
@@ -26,10 +30,11 @@ pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
 
     let (driver, feed) =
         Driver::new(input(&source).await?, &source, if source.engine.act { Aim::Offer } else { Aim::Watch });
+    let drain = if source.demo { DEMO_DRAIN } else { DEFAULT_DRAIN };
     let (requests, inbox) = mpsc::unbounded_channel();
     let mut driving = tokio::spawn(driver.run(inbox));
     let outcome = tokio::select! {
-        outcome = ui::run(Console { feed, requests, log, theme, ascii: args.ascii, focus: args.focus }) => outcome,
+        outcome = ui::run(Console { feed, requests, log, theme, ascii: args.ascii, focus: args.focus, drain }) => outcome,
         // A screen that is no longer fed would go on looking live.
         Err(crash) = &mut driving => return Err(crash).context("the diagnosis stopped"),
     };

@@ -70,10 +70,12 @@ pub(super) fn evaluate<'a>(
         progress: progress.as_deref(),
     };
     checks::resources(&subject, &mut findings);
+    checks::actions::check(&subject, &mut findings);
     tidy(&mut findings, &group);
 
     let verdict::Verdict { state, summary, retry, events } = verdict::judge(&subject, &mut findings);
     tidy(&mut findings, &group);
+    checks::actions::advise(&subject, &mut findings);
     let footprint = bearings.is_usable().then(|| estate.footprint(&group, &blueprint));
     let listeners = blueprint.listeners;
     (GroupReport { group, state, summary, retry, findings, listeners, events, progress }, footprint, world.finish())
@@ -88,6 +90,7 @@ fn tidy(findings: &mut Vec<Finding>, group: &Group) {
             finding.effect = Effect::BlocksIngress;
         }
     }
+    checks::actions::excuse_copies(group, findings);
     findings.sort_by(in_order);
     findings.dedup_by(|a, b| in_order(a, b).is_eq());
 }

@@ -60,10 +60,20 @@ pub struct Finding {
     pub origin: Option<Origin>,
     pub message: String,
     pub fix: String,
+    /// The operator's action that the last line of the fix names.
+    pub shortcut: Option<Shortcut>,
     /// For a conflict, each value and who holds it.
     pub sides: Arc<[Side]>,
     /// The owner's own report of this fault.
     pub event: Option<Arc<Event>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortcut {
+    Retry,
+    Move,
+    Isolate,
+    Release,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +96,7 @@ impl Finding {
             origin: None,
             message: message.into(),
             fix: code.remedy.to_owned(),
+            shortcut: None,
             sides: Arc::default(),
             event: None,
         }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::objects::Metadata;
+use super::objects::{Ingress, Metadata};
 use super::{GroupId, ObjectKey, Owner, Phase};
 
 /// On a copy that a move has made: the name of its original.
@@ -54,6 +54,13 @@ impl Regrouping {
 
     pub fn drained_at(&self) -> Option<Timestamp> {
         self.phase.drained_at(SignedDuration::from_secs(self.drain_seconds.into()))
+    }
+}
+
+impl Ingress {
+    /// The Ingress that it stands in for, if it is a move's copy.
+    pub fn original(&self) -> Option<ObjectKey> {
+        Some(self.key().sibling(self.metadata.annotation(COPY_OF)?))
     }
 }
 

@@ -63,7 +63,10 @@ pub fn about_finding(finding: &Finding, now: Timestamp) -> Vec<Detail> {
         details.push(("related", some_of(&finding.related)));
     }
     details.extend(finding.event.as_deref().map(|event| ("event", owners_word(event, now))));
-    details.push(("fix", finding.fix.clone()));
+    match finding.shortcut.and(finding.fix.rsplit_once('\n')) {
+        Some((fix, action)) => details.extend([("fix", fix.into()), ("action", action.into())]),
+        None => details.push(("fix", finding.fix.clone())),
+    }
     details
 }
 

@@ -11,14 +11,16 @@ use super::command::{self, Command};
 use super::history::History;
 use super::keys::{Action, BINDINGS, Binding, Destination, Key};
 use super::modal::{Modal, Reply};
+use super::operate::{Exchange, Journey, Response, Verb, status};
 use super::port::{Feed, Link, LogBuffer, Request, Standing};
 use super::theme::{Role, Theme};
 use super::view::{Attention, Context, Outcome, View};
 use super::{ascii, lease, views};
-use crate::model::ObjectKey;
-use crate::text::printable;
+use crate::model::{DEFAULT_DRAIN, ObjectKey};
+use crate::text::{printable, span};
 
 const NOTICE_LIFE: SignedDuration = SignedDuration::from_secs(6);
+const WARNING_LIFE: SignedDuration = SignedDuration::from_secs(20);
 
 /// What the terminal loop must do for the console.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +36,7 @@ pub struct App {
     stack: Stack,
     history: History<Destination>,
     modal: Option<Modal>,
+    exchange: Exchange,
     /// With the time at which it goes.
     notice: Option<(Notice, Timestamp)>,
     /// The Ingress to open once everything is loaded.
@@ -77,11 +80,12 @@ impl App {
     pub fn new(feed: Feed, log: LogBuffer, theme: Theme, ascii: bool, focus: Option<ObjectKey>) -> Self {
         let clock = Timestamp::UNIX_EPOCH;
         let mut app = Self {
-            cx: Context { feed: feed.clone(), revision: 0, now: clock, log, theme },
+            cx: Context { feed: feed.clone(), revision: 0, now: clock, journeys: Vec::new(), drain: DEFAULT_DRAIN, log, theme },
             tally: Tally::default(),
             stack: Stack { root: views::groups(), above: Vec::new() },
             history: History::new(views::groups),
             modal: None,
+            exchange: Exchange::default(),
             notice: None,
             focus,
             attended: Attention::default(),
@@ -100,12 +104,20 @@ impl App {
             self.tell(Notice::Refused(refusal.why.clone()));
         }
         self.tally = Tally::of(&feed.snapshot);
+        self.exchange.hear(&feed);
+        self.cx.journeys = Journey::all(&feed);
         self.cx.feed = feed;
+        self.cx.revision += 1;
+    }
+
+    pub fn set_drain(&mut self, drain: SignedDuration) {
+        self.cx.drain = drain;
         self.cx.revision += 1;
     }
 
     /// Nothing more will be received, so data that was live no longer is.
     pub fn lose_source(&mut self) {
+        self.exchange = Exchange::default();
         let link = &mut self.cx.feed.source.link;
         if matches!(link, Link::Live | Link::Connecting) {
             *link = Link::Stale { since: self.clock, why: "albscope has stopped watching; restart it".into() };
@@ -118,13 +130,13 @@ impl App {
         self.cx.now = if let Link::Frozen { at } = self.cx.feed.source.link { at } else { clock };
         self.notice.take_if(|(_, until)| *until <= clock);
         self.open_focus();
+        self.respond();
         self.offer_lease();
         self.stack.top().sync(&self.cx);
     }
 
-    /// What to tell a source that reads AWS, if the selection has changed. Call it after `advance`.
+    /// What to tell the source, if the selection has changed. Call it after `advance`.
     pub fn attend(&mut self) -> Option<Request> {
-        self.cx.feed.source.aws.as_ref()?;
         let mut downwards = self.stack.above.iter().rev().chain([&self.stack.root]);
         let attention = downwards.find_map(|view| view.attention()).unwrap_or_default();
         if attention == self.attended {
@@ -157,8 +169,9 @@ impl App {
             }
             Reply::Confirmed(effect) => {
                 self.modal = None;
-                Some(effect)
+                if let Effect::Ask(request @ Request::Ask(_)) = effect { self.ask(request) } else { Some(effect) }
             }
+            Reply::Copy { what, text } => self.copy(what, &text),
         }
     }
 
@@ -170,20 +183,20 @@ impl App {
         }
         let rest = chrome::draw_header(&self.tally, area, buffer, &self.cx);
         let [body, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(rest);
-        self.stack.top().draw(body, buffer, &self.cx);
+        let room = status::draw(body, buffer, &self.cx);
+        self.stack.top().draw(room, buffer, &self.cx);
 
-        let cursor = match (&mut self.modal, &self.notice) {
-            (Some(modal), _) => modal.draw(body, footer, buffer, &self.cx),
-            (None, Some((notice, _))) => {
-                notice.draw(footer, buffer, &self.cx.theme);
-                None
-            }
+        let cursor = self.modal.as_mut().and_then(|modal| modal.draw(body, footer, buffer, &self.cx));
+        match (&self.notice, &self.modal) {
+            // A dialog keeps its buttons.
+            (Some((notice, _)), Some(Modal::Confirm(_))) => notice.draw(body, buffer, &self.cx.theme),
+            (Some((notice, _)), None) => notice.draw(rest, buffer, &self.cx.theme),
             (None, None) => {
-                let hints = self.offered();
-                chrome::draw_footer(self.stack.names().collect(), &hints, footer, buffer, &self.cx.theme);
-                None
+                let hints = self.hints();
+                chrome::draw_footer(self.stack.names().collect(), hints, footer, buffer, &self.cx.theme);
             }
-        };
+            (_, Some(_)) => {}
+        }
         if self.ascii {
             ascii::replace_glyphs(buffer);
         }
@@ -197,14 +210,28 @@ impl App {
         let deep = !self.stack.above.is_empty();
         let can_take_lease = lease::can_take(&self.cx.feed.source);
         let top = self.stack.top();
+        let target = top.target();
         let offers = |binding: &&Binding| match binding.action {
-            Action::Back => deep || top.filter().is_some(),
+            Action::Back => deep || top.filter().is_some() || !target.marked.is_empty(),
+            Action::Operate(verb) => verb.is_offered(&target, &self.cx),
+            Action::Drain => top.is_picker(),
             Action::Go(_) | Action::Earlier | Action::Later | Action::Last => true,
             Action::Command | Action::Refresh | Action::Help | Action::Quit => true,
             Action::TakeLease => can_take_lease,
             action => top.offers(action),
         };
         BINDINGS.iter().filter(offers).collect()
+    }
+
+    /// The actions that fit the selection come first.
+    fn hints(&mut self) -> Vec<(Key, &'static str)> {
+        let (mut offered, target) = (self.offered(), self.stack.top().target());
+        offered.sort_by_key(|binding| !matches!(binding.action, Action::Operate(_)));
+        let word = |binding: &Binding| match binding.action {
+            Action::Operate(verb) => verb.hint(&target, &self.cx),
+            _ => binding.hint,
+        };
+        offered.into_iter().filter_map(|binding| Some((*binding.keys.first()?, word(binding)?))).collect()
     }
 
     fn act(&mut self, action: Action) -> Option<Effect> {
@@ -218,7 +245,10 @@ impl App {
             Action::Help => self.modal = Some(Modal::help(self.offered())),
             Action::Command => self.modal = Some(Modal::command()),
             Action::Filter => self.modal = Some(Modal::filter(self.stack.top())),
+            Action::Operate(verb) => return self.operate(verb),
+            Action::Drain => self.tell(Notice::Done(format!("Moves begun here drain for {}", span(self.cx.drain)))),
             Action::Back if self.stack.top().filter().is_some() => self.stack.top().set_filter(None),
+            Action::Back if self.stack.top().unmark() => {}
             Action::Back => drop(self.stack.above.pop()),
             Action::Go(destination) => {
                 self.history.visit(destination);
@@ -228,11 +258,7 @@ impl App {
             Action::Later => self.stack.go(self.history.forward()?),
             Action::Last => return self.act(Action::Go(self.history.last())),
             _ if !self.stack.top().offers(action) => {}
-            _ => match self.stack.top().act(action, &self.cx)? {
-                Outcome::Open(view) => self.stack.above.push(view),
-                Outcome::Copy { what, text } => return self.copy(what, &text),
-                Outcome::Ask(request) => return self.ask(request),
-            },
+            _ => return self.stack.top().act(action, &self.cx).and_then(|outcome| self.follow(outcome)),
         }
         None
     }
@@ -258,6 +284,10 @@ impl App {
     fn run(&mut self, typed: &str) -> Option<Effect> {
         match command::parse(typed, &self.cx.feed) {
             Ok(Command::Do(action)) => self.act(action),
+            Ok(Command::Drain(drain)) => {
+                self.set_drain(drain);
+                self.act(Action::Drain)
+            }
             Ok(Command::Ask(request)) => self.ask(request),
             Err(error) => {
                 self.tell(Notice::Refused(error.to_string()));
@@ -266,14 +296,53 @@ impl App {
         }
     }
 
+    fn operate(&mut self, verb: Verb) -> Option<Effect> {
+        let outcome = verb.apply(&self.stack.top().target(), &self.cx);
+        let effect = outcome.map_err(|why| self.tell(Notice::Refused(why.into()))).ok().and_then(|it| self.follow(it));
+        if verb == Verb::Retry && effect.is_some() {
+            self.stack.top().unmark();
+        }
+        effect
+    }
+
+    fn follow(&mut self, outcome: Outcome) -> Option<Effect> {
+        match outcome {
+            Outcome::Open(view) => self.stack.above.push(view),
+            Outcome::Copy { what, text } => return self.copy(what, &text),
+            Outcome::Ask(request) => return self.ask(request),
+        }
+        None
+    }
+
+    /// An answer waits for any prompt to close, so that what is typed there cannot agree to it.
+    fn respond(&mut self) {
+        match self.modal.is_none().then(|| self.exchange.respond(&self.cx)).flatten() {
+            None => {}
+            Some(Response::Dialog(dialog)) => self.modal = Some(Modal::confirm(dialog)),
+            Some(Response::Pick(view)) => self.stack.above.push(view),
+            Some(Response::Begun { progress, notice }) => {
+                let is_done_with = |view: &dyn View| view.is_picker() || (progress.is_some() && view.target().is_followed);
+                self.stack.above.retain(|view| !is_done_with(view.as_ref()));
+                self.stack.above.extend(progress);
+                notice.into_iter().for_each(|notice| self.tell(notice));
+            }
+        }
+    }
+
     fn ask(&mut self, request: Request) -> Option<Effect> {
-        if request == Request::Refresh {
-            self.tell(Notice::Done("Asked for fresh data".into()));
-        } else {
-            self.stack = Stack { root: views::groups(), above: Vec::new() };
+        match &request {
+            Request::Ask(_) if self.exchange.is_writing() => {
+                self.tell(Notice::Refused("Not done: the action before has yet to be answered".into()));
+                return None;
+            }
+            Request::Ask(question) => self.exchange.ask(question.clone(), &self.cx.feed),
+            Request::Refresh => self.tell(Notice::Done("Asked for fresh data".into())),
+            _ => (self.stack, self.exchange) = (Stack { root: views::groups(), above: Vec::new() }, Exchange::default()),
         }
         // A source that starts afresh has forgotten the selection.
-        self.attended = Attention::default();
+        if !matches!(request, Request::Ask(_)) {
+            self.attended = Attention::default();
+        }
         Some(Effect::Ask(request))
     }
 
@@ -290,7 +359,8 @@ impl App {
     }
 
     fn tell(&mut self, notice: Notice) {
-        self.notice = Some((notice, self.clock + NOTICE_LIFE));
+        let life = if matches!(notice, Notice::Warning(_)) { WARNING_LIFE } else { NOTICE_LIFE };
+        self.notice = Some((notice, self.clock + life));
     }
 
     fn open_focus(&mut self) {

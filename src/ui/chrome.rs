@@ -1,11 +1,14 @@
 //! What surrounds every view: the header, its banners and the footer.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
+use ratatui::widgets::{Clear, Widget};
 
-use super::keys::Binding;
+use super::document::Document;
+use super::keys::Key;
 use super::phrase::Phrase;
 use super::port::{AwsLink, Link, Standing};
 use super::theme::{Role, Theme};
@@ -15,6 +18,7 @@ use crate::diagnose::{Severity, Snapshot, State};
 use crate::text::span;
 
 const SMALLEST: (u16, u16) = (60, 12);
+const TALLEST_NOTICE: usize = 4;
 
 /// How many groups are in each state.
 #[derive(Default)]
@@ -41,16 +45,26 @@ impl Tally {
 /// A passing word in the footer.
 pub enum Notice {
     Done(String),
+    Warning(String),
     Refused(String),
 }
 
 impl Notice {
+    /// On the last row of `area`, and over as many above it as it takes.
     pub fn draw(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-        let phrase = match self {
-            Self::Done(text) => Phrase::new(Role::Ok, format_args!(" ✓ {text}")),
-            Self::Refused(text) => Phrase::new(Role::Error, format_args!(" ✗ {text}")),
+        let (role, glyph, text) = match self {
+            Self::Done(text) => (Role::Ok, '✓', text),
+            Self::Warning(text) => (Role::Warning, '▲', text),
+            Self::Refused(text) => (Role::Error, '✗', text),
         };
-        phrase.draw(area, buffer, theme);
+        let mut document = Document::default();
+        document.hanging(Phrase::new(role, format_args!(" {glyph} ")), Phrase::new(role, text));
+        let lines = document.lay_out(area.width.into(), TALLEST_NOTICE);
+        let height = u16::try_from(lines.len()).unwrap_or(u16::MAX).min(area.height);
+        let area = Rect { y: area.bottom() - height, height, ..area };
+        Clear.render(area, buffer);
+        buffer.set_style(area, theme.style(Role::Text));
+        draw_lines(lines, area, buffer, theme);
     }
 }
 
@@ -173,7 +187,7 @@ fn draw_aws(link: &AwsLink, row: Rect, buffer: &mut Buffer, cx: &Context) {
 }
 
 /// Breadcrumbs on the left; on the right, as many hints as fit.
-pub fn draw_footer(crumbs: Vec<String>, offered: &[&Binding], area: Rect, buffer: &mut Buffer, theme: &Theme) {
+pub fn draw_footer(crumbs: Vec<String>, hints: Vec<(Key, &str)>, area: Rect, buffer: &mut Buffer, theme: &Theme) {
     let area = area.inner(Margin::new(1, 0));
     let width = usize::from(area.width);
     let last = crumbs.len().saturating_sub(1);
@@ -183,17 +197,21 @@ pub fn draw_footer(crumbs: Vec<String>, offered: &[&Binding], area: Rect, buffer
         .map(|(depth, name)| Phrase::new(if depth == last { Role::Accent } else { Role::Muted }, name).cut(width / 4));
     let crumbs = Phrase::joined(crumbs, " › ");
 
-    let hint = |key: &dyn std::fmt::Display, word| {
-        Phrase::plain("  ").and(Role::Key, key).and(Role::Muted, format_args!(" {word}"))
-    };
-    let help = hint(&'?', "help");
+    let help = self::hints([('?', "help")], width);
+    let hints = self::hints(hints, width.saturating_sub(crumbs.width() + help.width()));
+    let room = hints.then(help).draw_right(area, buffer, theme);
+    crumbs.draw(room, buffer, theme);
+}
+
+/// As many of the first as fit in `width`.
+pub fn hints<'a>(all: impl IntoIterator<Item = (impl Display, &'a str)>, width: usize) -> Phrase {
     let mut hints = Phrase::default();
-    for next in offered.iter().filter_map(|binding| Some(hint(binding.keys.first()?, binding.hint?))) {
-        if crumbs.width() + hints.width() + next.width() + help.width() > width {
+    for (key, word) in all {
+        let next = Phrase::plain("  ").and(Role::Key, key).and(Role::Muted, format_args!(" {word}"));
+        if hints.width() + next.width() > width {
             break;
         }
         hints = hints.then(next);
     }
-    let room = hints.then(help).draw_right(area, buffer, theme);
-    crumbs.draw(room, buffer, theme);
+    hints
 }

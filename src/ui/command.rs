@@ -1,17 +1,20 @@
 //! What the operator types after `:`.
 
 use itertools::Itertools;
+use jiff::SignedDuration;
 
 use super::keys::{Action, BINDINGS};
 use super::port::{Feed, Request};
 use super::views::{ALL_NAMESPACES, known_namespaces};
 use crate::text::quoted;
 
-/// The commands that take an argument. Without one, they list the choices.
+/// The commands that take an argument. Without one, they show the choices.
 pub const CONTEXT: &[&str] = &["ctx", "context", "contexts"];
 pub const NAMESPACE: &[&str] = &["ns", "namespace", "namespaces"];
+pub const DRAIN: &[&str] = &["drain"];
 
 pub enum Command {
+    Drain(SignedDuration),
     Do(Action),
     Ask(Request),
 }
@@ -26,6 +29,8 @@ pub enum BadCommand {
     Context(String),
     #[error("{} is not a namespace's name", quoted(.0))]
     Namespace(String),
+    #[error("{} is not a duration, such as 90s, 10m or 2h", quoted(.0))]
+    Duration(String),
 }
 
 pub fn parse(typed: &str, feed: &Feed) -> Result<Command, BadCommand> {
@@ -44,6 +49,9 @@ pub fn parse(typed: &str, feed: &Feed) -> Result<Command, BadCommand> {
             return Err(BadCommand::Namespace(argument));
         }
         Ok(Command::Ask(Request::SwitchNamespace((argument != ALL_NAMESPACES).then_some(argument))))
+    } else if DRAIN.contains(&name) {
+        let drain = argument.parse().ok().filter(|it: &SignedDuration| u32::try_from(it.as_secs()).is_ok());
+        drain.filter(|it| !it.is_negative()).map(Command::Drain).ok_or(BadCommand::Duration(argument))
     } else {
         Err(BadCommand::Argument(name.into()))
     }

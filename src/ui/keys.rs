@@ -4,6 +4,7 @@ use std::fmt;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::operate::Verb;
 use super::view::View;
 use super::views;
 
@@ -16,6 +17,10 @@ pub enum Action {
     PreviousTab,
     /// The tab whose number was pressed.
     Tab(usize),
+    Operate(Verb),
+    Mark,
+    /// Tells the drain of the moves to come. With an argument, the command sets it.
+    Drain,
     Describe,
     Yaml,
     Copy,
@@ -69,7 +74,7 @@ pub struct Binding {
     pub keys: &'static [Key],
     /// What it is called after `:`. The first name is the one that completion offers.
     pub commands: &'static [&'static str],
-    /// Its word in the footer, for the few that belong there.
+    /// Its word in the footer, for the few that belong there. An operator's action has one by the selection.
     pub hint: Option<&'static str>,
 }
 
@@ -89,6 +94,15 @@ pub const BINDINGS: &[Binding] = {
         bind(NextTab, "next tab", &[Named(KeyCode::Tab), Named(KeyCode::Right)]).hint("next"),
         bind(PreviousTab, "previous tab", &[Named(KeyCode::BackTab), Named(KeyCode::Left)]),
         bind(Tab(0), "tab by number", &[Char('1'), Char('2'), Char('3'), Char('4'), Char('5'), Char('6')]),
+        bind(Operate(Verb::Retry), "retry now", &[Char('r')]),
+        bind(Mark, "mark, to retry many", &[Char(' ')]),
+        bind(Operate(Verb::SkipAwait), "skip await, or undo", &[Char('s')]),
+        bind(Operate(Verb::Isolate), "isolate, or undo", &[Char('i')]),
+        bind(Operate(Verb::Release), "release a deletion", &[Char('x')]),
+        bind(Operate(Verb::Move), "move a certificate", &[Char('m')]),
+        bind(Operate(Verb::ConfirmDns), "confirm a move's DNS", &[Char('D')]),
+        bind(Operate(Verb::CancelMove), "cancel a move", &[Char('U')]),
+        bind(Drain, "the drain of moves", &[]).commands(super::command::DRAIN),
         bind(Describe, "describe in full", &[Char('d')]).hint("describe"),
         bind(Yaml, "YAML of the Ingress", &[Char('y')]).hint("yaml"),
         bind(Filter, "filter", &[Char('/')]).hint("filter"),
@@ -160,6 +174,7 @@ impl Key {
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Char(' ') => f.write_str("space"),
             Self::Char(c) => write!(f, "{c}"),
             Self::Ctrl(c) => write!(f, "ctrl-{c}"),
             Self::Named(code) => f.write_str(&match code {

@@ -16,6 +16,7 @@ mod history;
 mod keys;
 mod lease;
 mod modal;
+mod operate;
 mod page;
 mod phrase;
 mod port;

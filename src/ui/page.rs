@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use super::document::Document;
 use super::filter::{Filter, Test};
 use super::keys::Action;
+use super::operate::Target;
 use super::phrase::Phrase;
 use super::theme::Role;
 use super::view::{Context, Outcome, Panel, View, draw_lines};
@@ -37,6 +38,7 @@ pub struct Page {
     /// `None` until it is first drawn, when it opens with the first highlighted line well in sight.
     top: Option<usize>,
     height: usize,
+    target: Target,
 }
 
 impl Page {
@@ -50,7 +52,13 @@ impl Page {
             filter: None,
             top: None,
             height: 1,
+            target: Target::default(),
         }
+    }
+
+    /// Lets the keys of actions work on it.
+    pub fn about(self, target: Target) -> Self {
+        Self { target, ..self }
     }
 
     fn lay_out(&self, width: u16) -> Vec<Phrase> {
@@ -97,6 +105,10 @@ impl View for Page {
 
     fn set_filter(&mut self, filter: Option<Filter>) {
         (self.filter, self.layout) = (filter, None);
+    }
+
+    fn target(&self) -> Target {
+        self.target.clone()
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{mpsc, watch};
 
 use super::Theme;
@@ -23,6 +23,8 @@ pub struct Console {
     pub ascii: bool,
     /// Open this Ingress's group once it is loaded.
     pub focus: Option<ObjectKey>,
+    /// That of the moves begun here, until the operator sets another.
+    pub drain: SignedDuration,
 }
 
 /// The latest diagnosis, and where it comes from.

@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::filter::Filter;
 use super::keys::Action;
+use super::operate::Target;
 use super::phrase::Phrase;
 use super::theme::Role;
 use super::view::{Attention, Context, Outcome, View};
@@ -95,6 +96,10 @@ impl<S: Subject<N>, const N: usize> View for Tabs<S, N> {
 
     fn attention(&self) -> Option<Attention> {
         self.tab().attention().or_else(|| Some(self.subject.attention()))
+    }
+
+    fn target(&self) -> Target {
+        Some(self.tab().target()).filter(|it| !it.is_empty()).unwrap_or_else(|| self.subject.attention().into())
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context) {

@@ -21,8 +21,9 @@ use super::port::Console;
 
 /// Runs until the operator quits or a signal says to stop. However it ends, the terminal is restored.
 pub async fn run(console: Console) -> anyhow::Result<()> {
-    let Console { mut feed, requests, log, theme, ascii, focus } = console;
+    let Console { mut feed, requests, log, theme, ascii, focus, drain } = console;
     let mut app = App::new(feed.borrow_and_update().clone(), log, theme, ascii, focus);
+    app.set_drain(drain);
     let mut stop = std::pin::pin!(stop_signal().context("cannot listen for signals")?);
     let mut screen = Screen::take().context("cannot set up the terminal; `albscope audit` needs none")?;
     let mut events = EventStream::new();

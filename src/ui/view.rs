@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::filter::Filter;
 use super::keys::Action;
+use super::operate::{Journey, Target};
 use super::phrase::Phrase;
 use super::port::{Feed, LogBuffer, Request};
 use super::theme::{Role, Theme};
@@ -21,6 +22,10 @@ pub struct Context {
     /// Rises with each new feed, so that views redo their work only then.
     pub revision: u64,
     pub now: Timestamp,
+    /// The feed's unfinished moves.
+    pub journeys: Vec<Journey>,
+    /// That of the moves to come.
+    pub drain: SignedDuration,
     pub log: LogBuffer,
     pub theme: Theme,
 }
@@ -58,6 +63,21 @@ pub trait View {
         None
     }
 
+    /// What an action's key applies to.
+    fn target(&self) -> Target {
+        Target::default()
+    }
+
+    /// Takes the marks off, and tells whether there were any.
+    fn unmark(&mut self) -> bool {
+        false
+    }
+
+    /// Whether it is a step on the way to an action, and closes once that has begun.
+    fn is_picker(&self) -> bool {
+        false
+    }
+
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context);
 }
 
@@ -76,6 +96,12 @@ impl Attention {
 
     pub fn balancer(alb: &AlbReport) -> Self {
         Self { group: alb.group.clone(), load_balancer: Some(alb.balancer.arn.clone()) }
+    }
+}
+
+impl From<Attention> for Target {
+    fn from(Attention { group, load_balancer }: Attention) -> Self {
+        Self { group, load_balancer, ..Self::default() }
     }
 }
 

@@ -3,6 +3,7 @@
 mod cases;
 mod commands;
 mod console;
+mod console_actions;
 mod engine;
 mod formats;
 mod input;

@@ -1,5 +1,6 @@
 //! The checks, a file per family.
 
+pub(super) mod actions;
 mod addresses;
 mod auth;
 mod backends;
@@ -53,6 +54,7 @@ pub(super) const FAMILIES: &[&[Code]] = &[
     native::holds::CODES,
     native::troubles::CODES,
     native::moves::CODES,
+    actions::CODES,
     stacks::CODES,
     drift::CODES,
     targets::CODES,
@@ -120,6 +122,7 @@ pub(super) fn service(live: &Live<'_>, findings: &mut Vec<Finding>) {
 
 /// The codes that operator actions go by.
 pub mod codes {
+    pub use super::actions::ISOLATED;
     pub use super::addresses::{ALB_GONE, LACKS_CERTIFICATE};
     pub use super::auth::AUTH_ON_HTTP;
     pub use super::backends::NO_READY_ENDPOINTS;

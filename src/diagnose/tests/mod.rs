@@ -1,6 +1,7 @@
 //! The analyzer as a whole, on small clusters.
 
 mod account;
+mod actions;
 mod admission;
 mod aws_checks;
 mod aws_reading;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::checks::{self, Live, class, controller, deletion, events, stacks};
+use super::checks::{self, Live, actions, class, controller, deletion, events, stacks};
 use super::history::{self, History};
 use super::{Effect, Finding, Retry, Severity, State, Subject, backoff};
 use crate::model::objects::Event;
@@ -66,6 +66,9 @@ fn weigh(subject: &Subject<'_>, history: &History<'_>, findings: &[Finding]) -> 
     let rank = |finding: &&Finding| (finding.code == deletion::BEHIND_SIBLING, finding.event.is_none(), finding.effect);
     if let Some(blocker) = findings.iter().filter(stops).min_by_key(rank) {
         return (State::Blocked, headline(blocker));
+    }
+    if let Some(isolation) = findings.iter().find(|finding| finding.code == actions::ISOLATED) {
+        return (State::Degraded, headline(isolation));
     }
     if subject.group.active().next().is_none() {
         let slow = findings.iter().find(|finding| finding.code == deletion::SLOW);

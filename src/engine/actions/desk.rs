@@ -255,6 +255,11 @@ impl Case {
         matches!(self.verdict, Verdict::Awaited(_))
     }
 
+    /// The certificate whose move it is following.
+    pub fn awaited_move(&self) -> Option<&str> {
+        if let Some(Sequel::Move(certificate)) = self.sequels.first() { Some(certificate) } else { None }
+    }
+
     /// Whether its writes were refused, or have yet to be answered.
     pub fn is_unwritten(&self) -> bool {
         self.made.is_none()

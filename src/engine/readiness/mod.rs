@@ -84,6 +84,11 @@ impl Readiness {
         Self { checks, advice: skip.into_iter().chain(pulumi_advice(ingress)).collect() }
     }
 
+    /// Whether skipping the await would open a gate that is known to be closed.
+    pub fn is_waivable(&self) -> bool {
+        self.checks.iter().any(|it| it.gate.is_soft() && matches!(it.position, Position::Closed { .. }))
+    }
+
     pub fn is_ready(&self) -> bool {
         !self.checks.iter().any(|check| check.position.holds_up())
     }

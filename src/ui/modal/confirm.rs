@@ -1,4 +1,5 @@
 //! A question that has to be answered before something is done. It starts on Cancel.
+//! With nothing to agree to, it only tells.
 
 use crossterm::event::Event;
 use ratatui::buffer::Buffer;
@@ -7,6 +8,7 @@ use ratatui::widgets::{Clear, Widget};
 
 use super::Reply;
 use crate::ui::app::Effect;
+use crate::ui::chrome;
 use crate::ui::document::Document;
 use crate::ui::keys::{Action, Key};
 use crate::ui::page::{Content, Page};
@@ -16,10 +18,11 @@ use crate::ui::view::{Context, View};
 
 pub struct Confirm {
     body: Page,
-    /// What the other button says.
-    verb: &'static str,
-    effect: Effect,
+    /// What the other button says, and does.
+    offer: Option<(&'static str, Effect)>,
     is_on_cancel: bool,
+    /// What `c` copies, and what to call it.
+    copy: Option<(&'static str, String)>,
 }
 
 impl Confirm {
@@ -30,21 +33,29 @@ impl Confirm {
         effect: Effect,
         write: impl Fn(&Context) -> Document + 'static,
     ) -> Self {
-        let title = Phrase::new(Role::Warning, question.into());
-        let body = Page::new(verb, move |cx| Content { title: title.clone(), document: write(cx), source: None });
-        Self { body, verb, effect, is_on_cancel: true }
+        Self { offer: Some((verb, effect)), ..Self::telling(Phrase::new(Role::Warning, question.into()), write) }
     }
 
-    pub fn effect(&self) -> &Effect {
-        &self.effect
+    pub fn telling(title: Phrase, write: impl Fn(&Context) -> Document + 'static) -> Self {
+        let body = Page::new("dialog", move |cx| Content { title: title.clone(), document: write(cx), source: None });
+        Self { body, offer: None, is_on_cancel: true, copy: None }
+    }
+
+    pub fn copying(self, copy: (&'static str, String)) -> Self {
+        Self { copy: Some(copy), ..self }
+    }
+
+    pub fn effect(&self) -> Option<&Effect> {
+        self.offer.as_ref().map(|(_, effect)| effect)
     }
 
     pub fn handle(&mut self, event: &Event, cx: &Context) -> Reply {
-        match event.as_key_event().and_then(Key::of).and_then(Key::action) {
-            Some(Action::Open) if !self.is_on_cancel => return Reply::Confirmed(self.effect.clone()),
-            Some(Action::Open | Action::Back | Action::Quit) => return Reply::Close,
-            Some(Action::NextTab | Action::PreviousTab) => self.is_on_cancel = !self.is_on_cancel,
-            Some(motion @ Action::Move(_)) => drop(self.body.act(motion, cx)),
+        match (event.as_key_event().and_then(Key::of).and_then(Key::action), self.effect(), &self.copy) {
+            (Some(Action::Open), Some(effect), _) if !self.is_on_cancel => return Reply::Confirmed(effect.clone()),
+            (Some(Action::Open | Action::Back | Action::Quit), ..) => return Reply::Close,
+            (Some(Action::NextTab | Action::PreviousTab), Some(_), _) => self.is_on_cancel = !self.is_on_cancel,
+            (Some(Action::Copy), _, Some((what, text))) => return Reply::Copy { what, text: text.clone() },
+            (Some(motion @ Action::Move(_)), ..) => drop(self.body.act(motion, cx)),
             _ => {}
         }
         Reply::Stay
@@ -60,10 +71,19 @@ impl Confirm {
             true => Phrase::new(Role::Badge, format_args!("[ {label} ]")),
             false => Phrase::plain(format_args!("  {label}  ")),
         };
-        let buttons = Phrase::joined([button("Cancel", self.is_on_cancel), button(self.verb, !self.is_on_cancel)], " ");
-        let hint =
-            |key, word| Phrase::new(Role::Key, format_args!("  {key}")).and(Role::Muted, format_args!(" {word}"));
-        let hints = hint("tab", "switch").then(hint("enter", "choose"));
-        buttons.draw(hints.draw_right(footer.inner(Margin::new(1, 0)), buffer, &cx.theme), buffer, &cx.theme);
+        let buttons = match &self.offer {
+            Some((verb, _)) => Phrase::joined([button("Cancel", self.is_on_cancel), button(verb, !self.is_on_cancel)], " "),
+            None => button("Close", true),
+        };
+        let copy = self.copy.as_ref().map(|(what, _)| format!("copy {what}"));
+        let hints = [
+            self.offer.as_ref().map(|_| ("tab", "switch")),
+            Some(("enter", "choose")),
+            copy.as_deref().map(|word| ("c", word)),
+        ];
+        let footer = footer.inner(Margin::new(1, 0));
+        let room = usize::from(footer.width).saturating_sub(buttons.width());
+        let room = chrome::hints(hints.into_iter().flatten(), room).draw_right(footer, buffer, &cx.theme);
+        buttons.draw(room, buffer, &cx.theme);
     }
 }

@@ -29,6 +29,8 @@ pub enum Reply {
     Run(String),
     /// Close, and do what was agreed to.
     Confirmed(Effect),
+    /// Stay, and copy this.
+    Copy { what: &'static str, text: String },
 }
 
 impl Modal {
@@ -50,7 +52,7 @@ impl Modal {
 
     /// Whether it is the question about `effect`.
     pub fn asks_about(&self, effect: &Effect) -> bool {
-        matches!(self, Self::Confirm(question) if question.effect() == effect)
+        matches!(self, Self::Confirm(question) if question.effect() == Some(effect))
     }
 
     /// `view` is the one beneath.

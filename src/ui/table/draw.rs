@@ -45,6 +45,12 @@ impl<L: Listing> Table<L> {
             Phrase::new(Role::Accent, '▌').draw(row, buffer, &cx.theme);
             buffer.set_style(row, cx.theme.style(Role::Selection));
         }
+        let places = area.inner(Margin::new(1, 1)).rows().skip(1);
+        for (row, place) in self.shown_rows().skip(self.top).zip(places).filter(|_| !self.marked.is_empty()) {
+            if L::target(row).group.is_some_and(|id| self.marked.contains(&id)) {
+                Phrase::new(Role::Key, '●').draw(place, buffer, &cx.theme);
+            }
+        }
     }
 
     pub(super) fn draw_detail(&self, area: Rect, buffer: &mut Buffer, cx: &Context) {
@@ -101,6 +107,7 @@ impl<L: Listing> Table<L> {
             Some(Phrase::new(Role::Strong, L::NAME).and(Role::Muted, count)),
             self.filter.as_ref().map(|filter| Phrase::new(Role::Key, format!("/{}", filter.typed))),
             self.faults_only.then(|| Phrase::new(Role::Key, "faults only")),
+            (!self.marked.is_empty()).then(|| Phrase::new(Role::Key, format_args!("{} marked", self.marked.len()))),
             self.wide.then(|| Phrase::new(Role::Key, "wide")),
         ];
         Phrase::joined(notes.into_iter().flatten(), " · ")

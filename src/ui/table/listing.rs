@@ -4,6 +4,7 @@ use crate::diagnose::GroupReport;
 use crate::model::Member;
 use crate::model::objects::LabelSelector;
 use crate::ui::document::Document;
+use crate::ui::operate::Target;
 use crate::ui::phrase::Phrase;
 use crate::ui::view::{Attention, Context, Outcome};
 
@@ -19,6 +20,10 @@ pub trait Listing: Clone + 'static {
     const NAME: &'static str;
     /// Whether a selection on the first row stays there as rows arrive above it.
     const FOLLOWS_NEWEST: bool = false;
+    /// Whether its rows are groups, which can be marked.
+    const HAS_MARKS: bool = false;
+    /// See [`View::is_picker`](crate::ui::view::View::is_picker).
+    const IS_PICKER: bool = false;
 
     /// The first column that sorts gives the opening order.
     fn columns(&self) -> Vec<Column<Self::Row>>;
@@ -69,6 +74,11 @@ pub trait Listing: Clone + 'static {
 
     fn attention(row: &Self::Row) -> Option<Attention> {
         Self::member(row).map(|(report, _)| Attention::group(&report.group.id))
+    }
+
+    fn target(row: &Self::Row) -> Target {
+        let ingress = Self::member(row).map(|(_, member)| member.key().clone());
+        Target { ingress, ..Self::attention(row).unwrap_or_default().into() }
     }
 
     fn is_labelled(row: &Self::Row, selector: &LabelSelector) -> bool {

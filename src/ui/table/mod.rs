@@ -4,6 +4,8 @@ mod column;
 mod draw;
 mod listing;
 
+use std::collections::BTreeSet;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
@@ -12,6 +14,7 @@ use self::column::Comparison;
 pub use self::listing::Listing;
 use super::filter::{Filter, Test};
 use super::keys::{Action, Sort};
+use super::operate::Target;
 use super::page::{Content, Page};
 use super::view::{Attention, Context, Outcome, View};
 use super::views;
@@ -39,6 +42,7 @@ pub struct Table<L: Listing> {
     filter: Option<Filter>,
     faults_only: bool,
     wide: bool,
+    marked: BTreeSet<GroupId>,
 }
 
 impl<L: Listing> Table<L> {
@@ -60,6 +64,7 @@ impl<L: Listing> Table<L> {
             filter: None,
             faults_only: false,
             wide: false,
+            marked: BTreeSet::new(),
         })
     }
 
@@ -112,14 +117,15 @@ impl<L: Listing> Table<L> {
     /// The row's detail on a page of its own, which keeps up with the data.
     fn describe(&self, row: &L::Row) -> Outcome {
         let (listing, id) = (self.listing.clone(), L::id(row));
-        Outcome::Open(Box::new(Page::new("describe", move |cx| {
+        let page = Page::new("describe", move |cx| {
             let row = listing.rows(cx).into_iter().find(|row| L::id(row) == id);
             row.map_or_else(Content::gone, |row| Content {
                 title: L::title(&row),
                 document: L::detail(&row, cx),
                 source: None,
             })
-        })))
+        });
+        Outcome::Open(Box::new(page.about(L::target(row))))
     }
 }
 
@@ -139,6 +145,7 @@ impl<L: Listing> View for Table<L> {
             self.rows.sort_by(|a, b| if self.reversed { compare(b, a) } else { compare(a, b) });
         }
         self.searchable.clear();
+        self.marked.retain(|id| cx.group(id).is_some());
         self.apply_filters();
         // While lists are arriving, the first row is an accident, and a missing row may yet come.
         if !cx.feed.snapshot.loading && self.selected().is_some() {
@@ -150,6 +157,7 @@ impl<L: Listing> View for Table<L> {
         match action {
             Action::Move(_) | Action::Filter | Action::FaultsOnly | Action::Wide => true,
             Action::Open | Action::Describe | Action::Copy => self.selected().is_some(),
+            Action::Mark => L::HAS_MARKS && self.selected().is_some(),
             Action::Yaml => self.ingress().is_some(),
             Action::Sort(sort) => self.comparison(sort).is_some(),
             _ => false,
@@ -170,6 +178,12 @@ impl<L: Listing> View for Table<L> {
                 self.refilter();
             }
             Action::Wide => self.wide = !self.wide,
+            Action::Mark => {
+                let group = L::target(self.selected()?).group?;
+                if !self.marked.remove(&group) {
+                    self.marked.insert(group);
+                }
+            }
             Action::Open => return self.selected().map(|row| L::open(row).unwrap_or_else(|| self.describe(row))),
             Action::Describe => return self.selected().map(|row| self.describe(row)),
             Action::Yaml => return self.ingress().map(|(group, key)| Outcome::Open(views::manifest(group, key))),
@@ -195,6 +209,18 @@ impl<L: Listing> View for Table<L> {
 
     fn attention(&self) -> Option<Attention> {
         L::attention(self.selected()?)
+    }
+
+    fn target(&self) -> Target {
+        Target { marked: self.marked.iter().cloned().collect(), ..self.selected().map(L::target).unwrap_or_default() }
+    }
+
+    fn unmark(&mut self) -> bool {
+        !std::mem::take(&mut self.marked).is_empty()
+    }
+
+    fn is_picker(&self) -> bool {
+        L::IS_PICKER
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &Context) {

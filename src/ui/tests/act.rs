@@ -9,17 +9,17 @@ use crate::model::{GroupId, JournalEntry, MOVE, ObjectKey, Ordinal, Owner, Reloc
 use crate::sim::{Demo, Sim};
 use crate::ui::{Journal, Request, Standing};
 
-struct Rehearsal {
-    demo: Demo,
-    analyzer: Analyzer,
+pub struct Rehearsal {
+    pub demo: Demo,
+    pub analyzer: Analyzer,
     engine: Engine,
     standing: Standing,
-    journal: Journal,
-    now: Timestamp,
+    pub journal: Journal,
+    pub now: Timestamp,
 }
 
 impl Rehearsal {
-    fn new(standing: Standing) -> Self {
+    pub fn new(standing: Standing) -> Self {
         let (mut demo, preview) = (Demo::new(START), standing != Standing::Leading);
         if !preview {
             demo.hold_lease("console", START);
@@ -29,7 +29,7 @@ impl Rehearsal {
     }
 
     /// Runs on to so many seconds after the start.
-    fn until(&mut self, seconds: i64) -> &mut Self {
+    pub fn until(&mut self, seconds: i64) -> &mut Self {
         let end = START + SignedDuration::from_secs(seconds);
         loop {
             self.demo.advance(self.now).into_iter().for_each(|observation| self.analyzer.observe(observation));
@@ -49,7 +49,7 @@ impl Rehearsal {
         }
     }
 
-    fn feed(&mut self) -> Feed {
+    pub fn feed(&mut self) -> Feed {
         let mode = if self.standing == Standing::Previewing { Mode::Observe } else { Mode::Act };
         let source = Source { mode, engine: self.standing.clone(), ..feed(Vec::new()).source };
         Feed {
@@ -60,7 +60,7 @@ impl Rehearsal {
         }
     }
 
-    fn operator(&mut self) -> Operator {
+    pub fn operator(&mut self) -> Operator {
         Operator { now: self.now, ..Operator::new(self.feed()) }
     }
 }

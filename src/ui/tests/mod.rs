@@ -3,6 +3,7 @@
 mod act;
 mod aws;
 mod behaviour;
+mod operate;
 mod screens;
 
 use std::sync::Arc;

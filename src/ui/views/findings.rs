@@ -8,6 +8,7 @@ use crate::diagnose::{Finding, GroupReport, Severity, Snapshot};
 use crate::model::{GroupId, Member, ObjectKey, Origin};
 use crate::ui::document::Document;
 use crate::ui::keys::Sort;
+use crate::ui::operate::Target;
 use crate::ui::phrase::Phrase;
 use crate::ui::table::{Column, Listing, Table};
 use crate::ui::theme::Role;
@@ -165,6 +166,11 @@ impl Listing for Findings {
 
     fn is_fault(row: &Row) -> bool {
         row.finding().severity < Severity::Info
+    }
+
+    fn target(row: &Row) -> Target {
+        let ingress = Self::member(row).map(|(_, member)| member.key().clone());
+        Target { group: row.finding().group.clone(), ingress, ..Target::default() }
     }
 
     fn member(row: &Row) -> Option<(&GroupReport, &Member)> {

@@ -14,6 +14,7 @@ use crate::model::{GroupId, Member};
 use crate::text::{count, some_of};
 use crate::ui::document::Document;
 use crate::ui::keys::Sort;
+use crate::ui::operate::Target;
 use crate::ui::phrase::Phrase;
 use crate::ui::port::Link;
 use crate::ui::table::{Column, Listing, Table};
@@ -105,6 +106,7 @@ impl Listing for Groups {
     type Id = GroupId;
 
     const NAME: &'static str = "groups";
+    const HAS_MARKS: bool = true;
 
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
@@ -231,6 +233,10 @@ impl Listing for Groups {
     fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
         let culprit = evidence::culprit(&row.report).and_then(|key| row.report.group.member(key));
         Some((&row.report, culprit.or(row.members().first())?))
+    }
+
+    fn target(row: &Row) -> Target {
+        Target::group(&row.report.group.id)
     }
 
     fn is_labelled(row: &Row, selector: &LabelSelector) -> bool {

@@ -1,10 +1,15 @@
-//! Every write of this console's engine with its result, newest first.
+//! Every write and action of this console with its result, newest first.
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use crate::engine::actions::{Case, CaseId};
 use crate::model::JournalEntry;
 use crate::ui::document::Document;
 use crate::ui::keys::Sort;
+use crate::ui::operate::{self, status};
 use crate::ui::phrase::Phrase;
 use crate::ui::port::{Mode, Standing};
 use crate::ui::table::{Column, Listing, Table};
@@ -19,22 +24,63 @@ pub fn journal() -> Box<dyn View> {
 #[derive(Clone)]
 struct Journal;
 
-type Row = Arc<JournalEntry>;
-
-fn result(entry: &JournalEntry) -> Phrase {
-    match entry.result {
-        Ok(()) => Phrase::new(Role::Ok, "✓ done"),
-        Err(_) => Phrase::new(Role::Error, "✗ failed"),
-    }
+#[derive(Clone)]
+enum Row {
+    Write(Arc<JournalEntry>),
+    /// An operator's action, with what came of it.
+    Action(Box<Case>),
 }
 
-fn error(entry: &JournalEntry) -> &str {
-    entry.result.as_ref().err().map_or("", String::as_str)
+#[derive(PartialEq)]
+enum Id {
+    Write(Arc<JournalEntry>),
+    Action(CaseId),
+}
+
+impl Row {
+    fn at(&self) -> Timestamp {
+        match self {
+            Self::Write(entry) => entry.at,
+            Self::Action(case) => case.since,
+        }
+    }
+
+    fn group(&self) -> &str {
+        if let Self::Write(entry) = self { &entry.group.name } else { "" }
+    }
+
+    fn what(&self) -> &str {
+        match self {
+            Self::Write(entry) => &entry.what,
+            Self::Action(case) => &case.title,
+        }
+    }
+
+    /// Its colour, its mark and word, and what more there is to say.
+    fn outcome(&self) -> (Role, &'static str, &str) {
+        match self {
+            Self::Write(entry) => match &entry.result {
+                Ok(()) => (Role::Ok, "✓ done", ""),
+                Err(why) => (Role::Error, "✗ failed", why),
+            },
+            Self::Action(case) => status::verdict(&case.verdict),
+        }
+    }
+
+    fn result(&self) -> Phrase {
+        let (role, word, _) = self.outcome();
+        Phrase::new(role, word)
+    }
+
+    fn remark(&self) -> Phrase {
+        let (role, _, text) = self.outcome();
+        Phrase::new(role, text)
+    }
 }
 
 impl Listing for Journal {
     type Row = Row;
-    type Id = Row;
+    type Id = Id;
 
     const NAME: &'static str = "journal";
     const FOLLOWS_NEWEST: bool = true;
@@ -42,22 +88,18 @@ impl Listing for Journal {
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
         vec![
-            C::new("UTC", |entry, _| Phrase::muted(entry.at.strftime("%H:%M:%S")))
-                .sorts(Sort::Age, |a, b| b.at.cmp(&a.at)),
-            C::new("RESULT", |entry, _| result(entry))
-                .sorts(Sort::Status, |a, b| a.result.is_ok().cmp(&b.result.is_ok())),
-            C::new("GROUP", |entry, _| Phrase::new(Role::Strong, &entry.group))
-                .sorts(Sort::Name, |a, b| a.group.cmp(&b.group))
+            C::new("UTC", |row, _| Phrase::muted(row.at().strftime("%H:%M:%S"))).sorts(Sort::Age, |a, b| b.at().cmp(&a.at())),
+            C::new("RESULT", |row, _| row.result()).sorts(Sort::Status, |a, b| Self::is_fault(b).cmp(&Self::is_fault(a))),
+            C::new("GROUP", |row, _| Phrase::new(Role::Strong, words::with_short_names(row.group())))
+                .sorts(Sort::Name, |a, b| a.group().cmp(b.group()))
                 .shrinks(),
-            C::new("WRITE", |entry, _| {
-                Phrase::joined([Phrase::plain(&entry.what), Phrase::new(Role::Error, error(entry))], ": ")
-            })
-            .takes_the_rest(36),
+            C::new("WRITE", |row, _| Phrase::joined([Phrase::plain(row.what()), row.remark()], ": ")).takes_the_rest(36),
         ]
     }
 
     fn rows(&self, cx: &Context) -> Vec<Row> {
-        cx.feed.journal.entries().rev().cloned().collect()
+        let actions = cx.feed.actions.cases.iter().rev().map(|case| Row::Action(case.clone().into()));
+        actions.chain(cx.feed.journal.entries().rev().cloned().map(Row::Write)).collect()
     }
 
     fn when_empty(&self, cx: &Context) -> String {
@@ -68,34 +110,43 @@ impl Listing for Journal {
         }
     }
 
-    fn id(entry: &Row) -> Row {
-        Arc::clone(entry)
+    fn id(row: &Row) -> Id {
+        match row {
+            Row::Write(entry) => Id::Write(Arc::clone(entry)),
+            Row::Action(case) => Id::Action(case.id),
+        }
     }
 
-    fn searchable(entry: &Row) -> String {
-        format!("{}\n{}\n{}\n{}", result(entry), entry.group, entry.what, error(entry))
+    fn searchable(row: &Row) -> String {
+        format!("{}\n{}\n{}\n{}", row.result(), row.group(), row.what(), row.remark())
     }
 
-    fn title(entry: &Row) -> Phrase {
-        Phrase::joined(
-            [Phrase::new(Role::Strong, &entry.group), result(entry), Phrase::muted(words::date(entry.at))],
-            " · ",
-        )
+    fn title(row: &Row) -> Phrase {
+        Phrase::joined([Phrase::new(Role::Strong, row.group()), row.result(), Phrase::muted(words::date(row.at()))], " · ")
     }
 
-    fn detail(entry: &Row, _: &Context) -> Document {
+    fn detail(row: &Row, _: &Context) -> Document {
         let mut document = Document::default();
-        document.field("Write", Phrase::plain(&entry.what));
-        document.field("Error", Phrase::new(Role::Error, error(entry)));
+        let (what, remark) = if let Row::Write(_) = row { ("Write", "Error") } else { ("Action", "Outcome") };
+        document.field(what, Phrase::plain(row.what()));
+        document.field(remark, row.remark());
+        if let Row::Action(case) = row {
+            operate::patches(&mut document, &case.at_source);
+        }
         document
     }
 
-    fn copy(entry: &Row) -> (&'static str, String) {
-        let outcome = entry.result.as_ref().err().map_or("done", String::as_str);
-        ("the entry", format!("{} {} {}: {outcome}", entry.at, entry.group, entry.what))
+    fn copy(row: &Row) -> (&'static str, String) {
+        match (row, row.outcome()) {
+            (Row::Action(case), _) if !case.at_source.is_empty() => ("the patch", case.at_source.iter().join("\n---\n")),
+            (_, (.., remark)) => {
+                let outcome = if remark.is_empty() { "done" } else { remark };
+                ("the entry", format!("{} {} {}: {outcome}", row.at(), row.group(), row.what()))
+            }
+        }
     }
 
-    fn is_fault(entry: &Row) -> bool {
-        entry.result.is_err()
+    fn is_fault(row: &Row) -> bool {
+        matches!(row.outcome(), (Role::Error | Role::Unknown, ..))
     }
 }

@@ -6,6 +6,7 @@ use crate::diagnose::{Finding, GroupReport};
 use crate::model::objects::Ingress;
 use crate::model::{Field, GroupId, Kind, ObjectKey};
 use crate::ui::document::Document;
+use crate::ui::operate::Target;
 use crate::ui::page::{Content, Page};
 use crate::ui::phrase::Phrase;
 use crate::ui::theme::Role;
@@ -15,10 +16,12 @@ use crate::ui::{words, yaml};
 const LONGEST_EXCERPT: usize = 12;
 
 pub fn manifest(group: GroupId, key: ObjectKey) -> Box<dyn View> {
-    Box::new(Page::new("yaml", move |cx| {
+    let target = Target { ingress: Some(key.clone()), ..Target::group(&group) };
+    let page = Page::new("yaml", move |cx| {
         let found = cx.group(&group).and_then(|report| Some(content(report, &report.group.member(&key)?.ingress)));
         found.unwrap_or_else(Content::gone)
-    }))
+    });
+    Box::new(page.about(target))
 }
 
 fn content(report: &GroupReport, ingress: &Ingress) -> Content {

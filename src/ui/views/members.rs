@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{evidence, group, progress};
-use crate::diagnose::{Finding, GroupReport, Severity, State};
+use crate::diagnose::{Finding, GroupReport, Severity, State, codes};
 use crate::model::{GroupId, Hold, Member, ObjectKey, Standing};
 use crate::text::some_of;
 use crate::ui::document::Document;
@@ -91,6 +91,9 @@ impl Row {
             Part::Moving => Phrase::new(Role::Pending, "→ moving"),
             Part::Undeployed => words::state(State::Pending),
             Part::Served => Phrase::new(Role::Ok, "✓ served"),
+            Part::AtFault(_) if self.finding().is_some_and(|it| it.code == codes::ISOLATED) => {
+                Phrase::new(Role::Warning, "▲ isolated")
+            }
             Part::AtFault(severity) => words::severity(severity),
             Part::Waiting => Phrase::new(Role::Pending, "◔ waiting"),
             Part::Bystander => Phrase::muted("○ no fault"),
@@ -122,7 +125,8 @@ impl Row {
             (None, Part::Blameless(State::Pending | State::Unknown)) => Phrase::plain(&self.report.summary),
             _ => Phrase::default(),
         };
-        Phrase::joined([Phrase::new(Role::Warning, standing), note], " · ")
+        let copy = self.member().ingress.original().map(|key| Phrase::muted(format_args!("a move's copy of {key}")));
+        Phrase::joined([Phrase::new(Role::Warning, standing), copy.unwrap_or_default(), note], " · ")
     }
 
     fn hold(&self) -> Option<&Hold> {
@@ -218,6 +222,7 @@ impl Listing for Members {
             }
             None => document.field("Status", row.note(cx)),
         }
+        document.field("Wait", progress::readiness(row.member(), cx));
         let own =
             report.findings.iter().enumerate().filter(|(index, finding)| {
                 finding.ingress.as_ref() == Some(ingress.key()) && row.finding != Some(*index)

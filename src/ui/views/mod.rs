@@ -11,6 +11,7 @@ mod journal;
 mod log;
 mod manifest;
 mod members;
+mod moves;
 mod plan;
 pub mod progress;
 mod rules;
@@ -18,6 +19,8 @@ mod scope;
 mod unchecked;
 
 pub use self::aws::{balancers, certificates, stacks};
+pub use self::evidence::culprit;
+pub use self::moves::{cargoes, destinations, journey};
 pub use self::findings::findings;
 pub use self::group::group;
 pub use self::groups::groups;

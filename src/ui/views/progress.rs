@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 
 use crate::diagnose::GroupReport;
+use crate::engine::readiness::Position;
 use crate::model::{Gate, GateKind, Member, MemberProgress, Phase, Progress, Relocation};
 use crate::text::{count, some_of, span};
 use crate::ui::document::Document;
@@ -89,6 +90,26 @@ pub fn particulars(document: &mut Document, report: &GroupReport, member: &Membe
         "Home",
         told.home.map(|home| Phrase::plain(format_args!("ALB {home} of the group"))).unwrap_or_default(),
     );
+}
+
+/// What `albscope wait` would say of a member.
+pub fn readiness(member: &Member, cx: &Context) -> Phrase {
+    let Some(readiness) = cx.feed.actions.readiness.get(member.key()) else { return Phrase::default() };
+    if let Some(check) = readiness.checks.iter().find(|check| check.position.holds_up()) {
+        let held = Phrase::new(Role::Pending, format_args!("◔ albscope wait stops at {}", check.gate));
+        return match check.position {
+            Position::Closed { .. } if check.gate.is_soft() => {
+                held.and(Role::Muted, " · ").and(Role::Key, 's').and(Role::Muted, " skips it")
+            }
+            _ => held,
+        };
+    }
+    let caveats = readiness.checks.iter().filter_map(|check| match check.position {
+        Position::Waived { .. } => Some(Phrase::new(Role::Warning, format_args!("{} skipped", check.gate))),
+        Position::Unchecked(_) => Some(Phrase::new(Role::Unknown, format_args!("{} unchecked", check.gate))),
+        _ => None,
+    });
+    Phrase::joined(std::iter::once(Phrase::new(Role::Ok, "✓ albscope wait passes")).chain(caveats), " · ")
 }
 
 fn name(gate: GateKind) -> &'static str {

@@ -9,9 +9,10 @@ use crate::text::some_of;
 codes! {
     UNFINISHED = "move-unfinished" {
         title: "An Ingress is moving between two ALBs",
-        meaning: "It takes room on both until the old one has drained and its hosts' DNS points at the new one. Any \
-            engine in act mode carries the move on. It is a warning once the drain is over, or if the move cannot be read.",
-        remedy: "Point the hosts' DNS at the new address. Where that cannot be seen, confirm it in the annotation.",
+        meaning: "It takes room on both until the old one has drained and its hosts' DNS points at the new one. In \
+            albscope's groups the engine carries the move on; between LBC's, any console in act mode does. It is a \
+            warning once the drain is over, if the move cannot be read, or if LBC's copies are not healthy in 20 minutes.",
+        remedy: "Point the hosts' DNS at the new address. Where that cannot be seen, confirm it with `albscope --act move-cert ARN --confirm-dns`.",
     }
 }
 
@@ -46,7 +47,7 @@ fn unfinished(subject: &Subject<'_>, member: &Member) -> Option<Finding> {
             let confirmed = Relocation { confirmed: true, ..relocation }.annotation();
             let confirm = annotate(key, format_args!("{MOVE}={confirmed}"));
             let finding = at(&format!("the old one has drained, and stays until the DNS of {hosts} is seen to follow"));
-            return Some(finding.fix(format!("Point {hosts} at {address}. If that is done, confirm it: {confirm}")));
+            return Some(finding.fix(format!("Point {hosts} at {address}. If that is done, confirm it with D in the console, or: {confirm}")));
         }
         _ => at("the old one is giving it up").fix("Wait, with an engine running."),
     };

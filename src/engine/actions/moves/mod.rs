@@ -163,16 +163,14 @@ fn needing(scene: Scene<'_>, certificate: &str) -> BTreeSet<ObjectKey> {
     let discovered =
         scene.snapshot.aws.certificates.iter().filter(|it| it.arn == certificate).flat_map(|it| &it.needed_by);
     let members = scene.snapshot.groups.iter().flat_map(|report| report.group.staying());
-    let names_it = |ingress: &Ingress| {
-        let lists = ["alb.ingress.kubernetes.io/certificate-arn", "zalando.org/aws-load-balancer-ssl-cert"];
-        lists
-            .iter()
-            .filter_map(|key| ingress.metadata.annotation(key))
-            .flat_map(|list| list.split(','))
-            .any(|arn| arn.trim() == certificate)
-    };
-    let naming = members.filter(|member| names_it(&member.ingress)).map(|member| member.key());
+    let naming = members.filter(|it| named_certificates(&it.ingress).contains(&certificate)).map(|it| it.key());
     naming.chain(discovered.map(|need| &need.ingress)).cloned().collect()
+}
+
+pub fn named_certificates(ingress: &Ingress) -> impl Iterator<Item = &str> {
+    let keys = ["alb.ingress.kubernetes.io/certificate-arn", "zalando.org/aws-load-balancer-ssl-cert"];
+    let lists = keys.into_iter().filter_map(|key| ingress.metadata.annotation(key));
+    lists.flat_map(|list| list.split(',')).map(str::trim).filter(|arn| !arn.is_empty())
 }
 
 fn alb_of<'a>(scene: Scene<'a>, group: &GroupId, ingress: &Ingress) -> Option<&'a AlbReport> {

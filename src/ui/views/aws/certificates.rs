@@ -13,6 +13,7 @@ use crate::model::aws::Certificate;
 use crate::text::{some_of, span};
 use crate::ui::document::Document;
 use crate::ui::keys::Sort;
+use crate::ui::operate::Target;
 use crate::ui::phrase::Phrase;
 use crate::ui::table::{Column, Listing, Table};
 use crate::ui::theme::Role;
@@ -216,6 +217,12 @@ impl Listing for Certificates {
 
     fn is_fault(row: &Row) -> bool {
         row.standing < Standing::Draining
+    }
+
+    fn target(row: &Row) -> Target {
+        let place = row.places.iter().exactly_one().ok().map(|(alb, _)| Attention::balancer(alb));
+        let ingress = row.needed_by.iter().exactly_one().ok().map(|need| need.ingress.clone());
+        Target { certificate: Some(row.arn.clone()), ingress, ..place.unwrap_or_default().into() }
     }
 
     fn attention(row: &Row) -> Option<Attention> {

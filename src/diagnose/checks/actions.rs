@@ -1,0 +1,135 @@
+//! What operators' actions leave behind, and which action resolves a finding.
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+
+use super::native::moves::UNFINISHED;
+use super::{addresses, capacity, deletion, quotas, shadows};
+use crate::diagnose::code::codes;
+use crate::diagnose::{Effect, Finding, Severity, Shortcut, Subject};
+use crate::model::{
+    CLASS_ANNOTATION, COPY_OF, Field, Group, Isolation, Member, ObjectKey, Owner, Phase, REGROUPING, Regrouping,
+};
+use crate::text::{shell_word, some_of};
+
+codes! {
+    ISOLATED = "isolated" {
+        title: "An operator has isolated the Ingress from its group",
+        meaning: "Its class annotation names a class that no controller has, so LBC deploys the group without it. \
+            Its status keeps the old address, where its rules are gone.",
+        remedy: "Fix what made it block the group, then run `albscope --act isolate NS/NAME --undo`.",
+    }
+}
+
+/// A new ALB and its first healthy targets take less.
+const USUAL_COPYING: SignedDuration = SignedDuration::from_mins(20);
+
+pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
+    findings.extend(subject.group.active().filter_map(isolated));
+    if subject.group.id.owner != Owner::Lbc {
+        return;
+    }
+    let records = subject.group.members.iter().filter_map(|it| Some((Regrouping::of(&it.ingress.metadata)?, it)));
+    let records = records.unique_by(|(record, _)| record.certificate.clone()).collect_vec();
+    findings.extend(records.iter().map(|(record, keeper)| unfinished(subject, record, keeper)));
+    // The record is on one copy alone, which may be in the group at the other end.
+    let copies = subject.group.active().filter_map(|it| Some((it.ingress.original()?, it)));
+    let untold = copies.filter(|(original, _)| records.iter().all(|(record, _)| !record.members.contains(original)));
+    findings.extend(untold.map(|(original, copy)| {
+        Finding::new(UNFINISHED, Effect::Risk, format!("It is a copy that keeps {original} served during a move"))
+            .severity(Severity::Info)
+            .blame(copy.key(), Field::Annotation(COPY_OF.into()))
+            .fix("Let the move finish, or cancel it: either deletes the copy. In the console, m shows the move.")
+    }));
+}
+
+fn isolated(member: &Member) -> Option<Finding> {
+    let (key, Isolation { group, .. }) = (member.key(), Isolation::of(&member.ingress.metadata)?);
+    let finding = Finding::new(ISOLATED, Effect::SilentMisroute, format!("Isolated from {group}, and not served"));
+    let undo = format!("`albscope --act isolate {} --undo`", shell_word(key));
+    let fix = format!("Once its fault is fixed, give it back: i in the console, or {undo}.");
+    Some(finding.blame(key, Field::Annotation(CLASS_ANNOTATION.into())).fix(fix))
+}
+
+fn unfinished(subject: &Subject<'_>, record: &Regrouping, keeper: &Member) -> Finding {
+    let has_passed = |moment| subject.world.has_passed(moment);
+    let command = |flags: &str| format!("`albscope --act move-cert {} {flags}`", shell_word(&record.certificate));
+    let resume = command(&format!("--to {}", shell_word(&record.to)));
+    let resume = format!("A console in act mode carries it on, and m shows its steps. So does {resume}.");
+    let (stage, is_late, fix) = match (record.phase, record.drained_at()) {
+        (Phase::Copying, _) => {
+            let is_late = !record.is_return && record.began.checked_add(USUAL_COPYING).is_ok_and(has_passed);
+            ("the address switches once the copies are healthy".to_owned(), is_late, resume)
+        }
+        (_, Some(end)) if !has_passed(end) => (format!("the source drains until {end:.0}"), false, resume),
+        (_, Some(_)) if !record.confirmed => {
+            let confirm = command("--confirm-dns");
+            let fix = format!("Point its hosts at the new address. If that is done: D in the console, or {confirm}.");
+            ("the source has drained, and stays until DNS is seen to follow".to_owned(), true, fix)
+        }
+        _ => ("the copies have yet to be deleted".to_owned(), false, resume),
+    };
+    let message = format!("{} is moving from {} to {}: {stage}", some_of(&record.members), record.from, record.to);
+    Finding::new(UNFINISHED, Effect::Risk, message)
+        .severity(if is_late { Severity::Warning } else { Severity::Info })
+        .blame(keeper.key(), Field::Annotation(REGROUPING.into()))
+        .fix(fix)
+}
+
+/// A move's copy is meant to stand in for its original, and has nothing of its own to be told about.
+/// What blocks the group stays, since that stops the move too.
+pub fn excuse_copies(group: &Group, findings: &mut Vec<Finding>) {
+    if group.members.iter().all(|member| member.ingress.metadata.annotation(COPY_OF).is_none()) {
+        return;
+    }
+    let original = |key: &ObjectKey| group.member(key).and_then(|it| it.ingress.original()).unwrap_or(key.clone());
+    let told = findings.iter().map(|it| (it.code, it.ingress.clone())).collect_vec();
+    findings.retain(|finding| {
+        let Some(key) = finding.ingress.as_ref().filter(|_| finding.effect > Effect::BlocksDeletion) else { return true };
+        let own = original(key);
+        let hides_only_itself = finding.code == shadows::RULE_SHADOWED
+            && !finding.related.is_empty()
+            && finding.related.iter().all(|it| original(it) == own);
+        let is_echo = own != *key && told.contains(&(finding.code, Some(own)));
+        !hides_only_itself && !is_echo
+    });
+}
+
+/// Adds to each fix the key and the command of the action that helps.
+pub fn advise(subject: &Subject<'_>, findings: &mut [Finding]) {
+    for finding in findings {
+        if let Some((shortcut, advice)) = advice(subject, finding) {
+            finding.shortcut = Some(shortcut);
+            finding.fix = format!("{}\n{advice}", finding.fix);
+        }
+    }
+}
+
+fn advice(subject: &Subject<'_>, finding: &Finding) -> Option<(Shortcut, String)> {
+    let (group, code) = (subject.group, finding.code);
+    let member = group.member(finding.ingress.as_ref()?)?;
+    // A manifest that was never applied is fixed in its file.
+    member.ingress.metadata.uid.as_ref().filter(|_| member.ingress.original().is_none())?;
+    let (name, is_lbcs) = (shell_word(member.key()), group.id.owner == Owner::Lbc);
+    let certificate = subject.estate.wishes.iter().find(|it| it.key() == member.key()).and_then(|it| it.arns.first());
+    let is_crowded = capacity::CODES.contains(&code) || quotas::CODES.contains(&code);
+
+    let (shortcut, lead, command) = match certificate {
+        _ if [deletion::CLASS_GONE, deletion::REFUSED].contains(&code) => {
+            (Shortcut::Release, "Or release it: x", format!("--act release {name}"))
+        }
+        _ if code == addresses::ALB_GONE && is_lbcs => (Shortcut::Retry, "Or retry: r", format!("--act retry {name}")),
+        Some(arn) if is_crowded && finding.severity < Severity::Info => {
+            (Shortcut::Move, "To move it: m", format!("move-cert {}", shell_word(arn)))
+        }
+        _ if is_lbcs
+            && finding.effect == Effect::BlocksGroup
+            && !member.ingress.metadata.is_terminating()
+            && group.active().any(|it| it.key() != member.key()) =>
+        {
+            (Shortcut::Isolate, "To free its siblings meanwhile: i", format!("--act isolate {name}"))
+        }
+        _ => return None,
+    };
+    Some((shortcut, format!("{lead} in the console, or `albscope {command}`.")))
+}

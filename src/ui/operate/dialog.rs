@@ -1,0 +1,136 @@
+//! All that an action would do, before it does any of it; or why it will not.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::engine::actions::{Intent, Proposal, Refusal, SourcePatch};
+use crate::text::shell_word;
+use crate::ui::app::Effect;
+use crate::ui::document::Document;
+use crate::ui::modal::Confirm;
+use crate::ui::phrase::Phrase;
+use crate::ui::port::{Mode, Question, Request, Source};
+use crate::ui::theme::Role;
+use crate::ui::view::Context;
+
+const CHANGED: &str = "The cluster has changed, and nothing was written. This is how it stands now.";
+
+/// `has_changed` where the operator has just agreed to something else.
+pub(super) fn proposal(intent: Intent, proposal: Arc<Proposal>, has_changed: bool, cx: &Context) -> Confirm {
+    let (command, verb) = (command(&intent, &cx.feed.source), verb(&intent));
+    let is_observing = cx.feed.source.mode == Mode::Observe;
+    let does_nothing = proposal.edits.is_empty() && proposal.sequels.is_empty();
+    let copy = match &proposal.at_source[..] {
+        [] => ("the command", command.clone()),
+        patches => ("the patch", patches.iter().join("\n---\n")),
+    };
+    let shown = Arc::clone(&proposal);
+    let write = move |cx: &Context| {
+        let mut document = Document::from(Phrase::new(Role::Strong, &shown.title));
+        let command = || Phrase::new(Role::Key, &command);
+        if has_changed {
+            document.line(Phrase::new(Role::Warning, CHANGED));
+        }
+        if is_observing && !does_nothing {
+            document.line(Phrase::new(Role::Warning, "This needs --act. Start the console with it, or run:"));
+            document.line(command());
+        }
+        document.blank();
+        body(&mut document, &shown);
+        if !does_nothing {
+            document.blank();
+            document.field("Cluster", Phrase::plain(&cx.feed.source.name));
+            document.list("Command", (!is_observing).then(command));
+        }
+        document
+    };
+    match () {
+        () if does_nothing => Confirm::telling(Phrase::new(Role::Strong, "Nothing to write"), write),
+        () if is_observing => Confirm::telling(Phrase::new(Role::Warning, "Preview"), write).copying(copy),
+        () => {
+            let agreed = Effect::Ask(Request::Ask(Question::Act { intent, shown: Some(proposal) }));
+            Confirm::new(format!("{verb}?"), verb, agreed, write).copying(copy)
+        }
+    }
+}
+
+pub(super) fn refusal(question: &Question, why: Refusal) -> Confirm {
+    let verb = match question {
+        Question::Preview(intent) | Question::Act { intent, .. } => verb(intent),
+        Question::Destinations { .. } => "Move",
+    };
+    Confirm::telling(Phrase::new(Role::Error, format_args!("✗ {verb}: refused")), move |_| {
+        let mut document = Document::from(Phrase::plain(&why));
+        document.blank();
+        document.line(Phrase::muted("Nothing was written."));
+        document
+    })
+}
+
+/// The same action from a shell. It names the context, since the console's may not be the kubeconfig's.
+pub fn command(intent: &Intent, source: &Source) -> String {
+    match source.contexts.contains(&source.name) {
+        true => format!("{} --context {}", intent.command(), shell_word(&source.name)),
+        false => intent.command(),
+    }
+}
+
+pub fn patches(document: &mut Document, patches: &[SourcePatch]) {
+    if patches.is_empty() {
+        return;
+    }
+    document.field("Source", Phrase::new(Role::Warning, "Yours to change there. albscope waits for it to arrive."));
+    for line in patches.iter().flat_map(SourcePatch::lines) {
+        document.code(Document::label(""), Phrase::new(Role::Accent, line));
+    }
+}
+
+fn verb(intent: &Intent) -> &'static str {
+    match intent {
+        Intent::Retry(_) => "Retry",
+        Intent::SkipAwait { undo: false, .. } => "Skip await",
+        Intent::SkipAwait { undo: true, .. } => "Await again",
+        Intent::Isolate { undo: false, .. } => "Isolate",
+        Intent::Isolate { undo: true, .. } => "Give back",
+        Intent::Release(_) => "Release",
+        Intent::Move(_) => "Move",
+        Intent::CancelMove(_) => "Take the move back",
+        Intent::ConfirmDns(_) => "Confirm DNS",
+    }
+}
+
+/// Warnings come first, so that no length of the rest can push them out of sight.
+fn body(document: &mut Document, proposal: &Proposal) {
+    let Proposal { edits, at_source, later, differences, warnings, notes, .. } = proposal;
+    bullets(document, "Warning", warnings.iter().map(|it| ('▲', Phrase::new(Role::Warning, it))));
+    bullets(document, "Writes", edits.iter().map(|it| ('›', Phrase::new(Role::Accent, it))));
+    patches(document, at_source);
+    bullets(document, "Then", later.iter().map(|it| ('›', Phrase::plain(it))));
+    for difference in differences {
+        document.blank();
+        document.field("In group", Phrase::new(Role::Strong, &difference.group));
+        bullets(document, "", difference.lines.iter().map(|line| change(line)));
+        document.list("", difference.lines.is_empty().then(|| Phrase::muted("nothing that is served changes")));
+    }
+    if !differences.is_empty() && !notes.is_empty() {
+        document.blank();
+    }
+    document.list("Note", notes.iter().map(Phrase::plain));
+}
+
+fn change(line: &str) -> (char, Phrase) {
+    match line.split_once(' ') {
+        Some(("-", rest)) => ('-', Phrase::new(Role::Error, rest)),
+        Some(("+", rest)) => ('+', Phrase::new(Role::Ok, rest)),
+        Some(("~", rest)) => ('~', Phrase::new(Role::Pending, rest)),
+        _ => ('·', Phrase::plain(line)),
+    }
+}
+
+fn bullets(document: &mut Document, label: &str, items: impl Iterator<Item = (char, Phrase)>) {
+    for (index, (bullet, text)) in items.enumerate() {
+        let margin = Document::label(if index == 0 { label } else { "" });
+        document.hanging(margin.and(Role::Muted, format_args!("{bullet} ")), text);
+    }
+}

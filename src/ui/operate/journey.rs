@@ -1,0 +1,149 @@
+//! An unfinished move, told the same way whoever owns the group.
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+
+use super::target::certificates_by_ingress;
+use crate::diagnose::GroupReport;
+use crate::engine::actions::SourcePatch;
+use crate::engine::actions::moves::{Course, Stage};
+use crate::model::{GroupId, Member, ObjectKey, Phase, Relocation};
+use crate::text::{some_of, span};
+use crate::ui::port::Feed;
+use crate::ui::view::Context;
+use crate::ui::views::progress;
+
+#[derive(Clone, Debug)]
+pub struct Journey {
+    /// Any of them names the move.
+    pub certificates: Vec<String>,
+    pub members: Vec<ObjectKey>,
+    pub groups: Vec<GroupId>,
+    pub from: String,
+    pub to: String,
+    /// Whether albscope's engine does the work, as against any console in act mode.
+    pub is_native: bool,
+    pub is_return: bool,
+    pub stage: Stage,
+    waiting: Option<String>,
+    pub drain: SignedDuration,
+    drained_at: Option<Timestamp>,
+    pub is_confirmed: bool,
+    pub at_source: Vec<SourcePatch>,
+}
+
+impl Journey {
+    pub fn all(feed: &Feed) -> Vec<Self> {
+        let mut all = feed.actions.courses.iter().map(Self::between_groups).collect_vec();
+        let own = feed.snapshot.groups.iter().filter(|report| report.is_native());
+        let members = own.flat_map(|report| report.group.staying().map(move |member| (report, member)));
+        let movers = members.filter_map(|(report, it)| Some((report, it, progress::relocation(report, it)?))).collect_vec();
+        if movers.is_empty() {
+            return all;
+        }
+        let certificates = certificates_by_ingress(&feed.snapshot);
+        for (report, member, relocation) in movers {
+            let Some(own) = certificates.get(member.key()) else { continue };
+            let journey = Self::within_group(report, member, &relocation, own);
+            let shares = |it: &&mut Self| it.is_native && it.certificates.iter().any(|arn| own.contains(&arn.as_str()));
+            match all.iter_mut().find(shares) {
+                Some(known) => known.join(journey),
+                None => all.push(journey),
+            }
+        }
+        all
+    }
+
+    pub fn find<'a>(certificate: &str, cx: &'a Context) -> Option<&'a Self> {
+        cx.journeys.iter().find(|journey| journey.certificates.iter().any(|it| it == certificate))
+    }
+
+    fn between_groups(Course { record, stage, waiting, at_source, .. }: &Course) -> Self {
+        Self {
+            certificates: vec![record.certificate.clone()],
+            members: record.members.clone(),
+            groups: vec![record.source(), record.destination()],
+            from: record.from.clone(),
+            to: record.to.clone(),
+            is_native: false,
+            is_return: record.is_return,
+            stage: *stage,
+            waiting: waiting.as_ref().map(|what| format!("waiting for {what}")),
+            drain: SignedDuration::from_secs(record.drain_seconds.into()),
+            drained_at: record.drained_at(),
+            is_confirmed: record.confirmed,
+            at_source: at_source.clone(),
+        }
+    }
+
+    fn within_group(report: &GroupReport, member: &Member, relocation: &Relocation, certificates: &[&str]) -> Self {
+        let (told, gate) = (progress::of_member(report, member), progress::awaited(report, member));
+        let hosts = told.map(|it| some_of(&it.awaited_hosts)).filter(|hosts| !hosts.is_empty());
+        let address = member.ingress.address().unwrap_or("its address");
+        let shut = gate.and_then(|gate| gate.waiting.clone());
+        let (stage, waiting) = match (relocation.phase, hosts) {
+            (Phase::Copying, _) if told.is_none_or(|it| it.gates.is_empty()) => {
+                (Stage::Copy, told.and_then(|it| it.hold.as_ref()).map(ToString::to_string))
+            }
+            (Phase::Copying, _) => match gate {
+                Some(gate) if gate.kind.is_soft() => (Stage::Verify, shut),
+                Some(_) => (Stage::Copy, shut),
+                None => (Stage::Switch, None),
+            },
+            (Phase::DrainingSince(_), None) => (Stage::Drain, shut),
+            (Phase::DrainingSince(_), Some(hosts)) => {
+                (Stage::Dns, Some(format!("waiting for {hosts} to point at {address}, or your word that it does")))
+            }
+            (Phase::Removing, _) => (Stage::Remove, None),
+        };
+        Self {
+            certificates: certificates.iter().map(|&arn| arn.into()).collect(),
+            members: vec![member.key().clone()],
+            groups: vec![report.group.id.clone()],
+            from: format!("ALB {} of {}", relocation.from, report.group.id),
+            to: format!("ALB {}", relocation.to),
+            is_native: true,
+            is_return: relocation.is_return,
+            stage,
+            waiting,
+            drain: relocation.drain(),
+            drained_at: relocation.drained_at(),
+            is_confirmed: relocation.confirmed,
+            at_source: Vec::new(),
+        }
+    }
+
+    /// It is as far as the last of its members.
+    fn join(&mut self, other: Self) {
+        self.members.extend(other.members);
+        self.certificates = self.certificates.iter().chain(&other.certificates).unique().cloned().collect();
+        if (other.stage, self.drained_at) < (self.stage, other.drained_at) {
+            (self.stage, self.waiting, self.drained_at) = (other.stage, other.waiting, other.drained_at);
+        }
+    }
+
+    pub fn name(&self, stage: Stage) -> String {
+        match stage {
+            Stage::Copy if self.is_native => "add to the destination".into(),
+            Stage::Verify if self.is_native => "await a healthy target".into(),
+            Stage::Remove if self.is_native => "remove from the source".into(),
+            _ => stage.to_string(),
+        }
+    }
+
+    /// What the present stage waits for. In the clock's whole seconds, as every countdown is.
+    pub fn waiting(&self, now: Timestamp) -> Option<String> {
+        let left = self.drained_at.map(|end| SignedDuration::from_secs(end.as_second() - now.as_second()));
+        let left = left.filter(|left| left.is_positive() && self.stage == Stage::Drain);
+        left.map(|left| format!("{} left", span(left))).or_else(|| self.waiting.clone())
+    }
+
+    pub fn can_turn_back(&self) -> bool {
+        self.stage != Stage::Remove
+    }
+
+    /// Whether the address has switched, and the source stays until DNS is seen to follow.
+    pub fn needs_dns(&self) -> bool {
+        matches!(self.stage, Stage::Drain | Stage::Dns) && !self.is_confirmed
+    }
+}

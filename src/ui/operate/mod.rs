@@ -1,0 +1,86 @@
+//! The operator's actions, from a key to the outcome.
+//!
+//! A key and its [`Target`] make a question for the source. The answer opens a dialog or a picker, and
+//! agreeing to a dialog is one more question. The console itself decides nothing about an action.
+
+mod dialog;
+mod journey;
+pub mod status;
+mod target;
+mod verbs;
+
+pub use self::dialog::{command, patches};
+pub use self::journey::Journey;
+pub use self::target::{Cargo, Target};
+pub use self::verbs::Verb;
+use super::chrome::Notice;
+use super::modal::Confirm;
+use super::port::{Answer, Feed, Question, Reply};
+use super::view::{Context, View};
+use super::views;
+use crate::engine::actions::{CaseId, Proposal, Sequel};
+
+/// The question that is out, and then its answer until the screen is free for it.
+#[derive(Default)]
+pub struct Exchange {
+    /// With the serial of the answer before.
+    asked: Option<(Question, Option<u64>)>,
+    answer: Option<Answer>,
+}
+
+/// What an answer does to the screen.
+pub enum Response {
+    Dialog(Confirm),
+    Pick(Box<dyn View>),
+    /// The pickers close.
+    Begun {
+        progress: Option<Box<dyn View>>,
+        notice: Option<Notice>,
+    },
+}
+
+impl Exchange {
+    /// Another question now could take the place of an answer that says why nothing was written.
+    pub fn is_writing(&self) -> bool {
+        matches!(self.asked, Some((Question::Act { .. }, _)))
+    }
+
+    pub fn ask(&mut self, question: Question, feed: &Feed) {
+        self.asked = Some((question, feed.actions.answer.as_ref().map(|it| it.serial)));
+    }
+
+    pub fn hear(&mut self, feed: &Feed) {
+        let Some(answer) = &feed.actions.answer else { return };
+        if self.asked.take_if(|(it, before)| *it == answer.question && *before != Some(answer.serial)).is_some() {
+            self.answer = Some(answer.clone());
+        }
+    }
+
+    pub fn respond(&mut self, cx: &Context) -> Option<Response> {
+        let Answer { question, reply, .. } = self.answer.take()?;
+        Some(match (question, reply) {
+            (question, Reply::Refused(why)) => Response::Dialog(dialog::refusal(&question, why)),
+            (Question::Destinations { certificate, from }, Reply::Destinations(all)) => {
+                Response::Pick(views::destinations(certificate, from, all))
+            }
+            (Question::Preview(intent) | Question::Act { intent, shown: None }, Reply::Proposed(proposal)) => {
+                Response::Dialog(dialog::proposal(intent, proposal, false, cx))
+            }
+            (Question::Act { intent, .. }, Reply::Proposed(proposal)) => {
+                Response::Dialog(dialog::proposal(intent, proposal, true, cx))
+            }
+            (Question::Act { shown, .. }, Reply::Begun(case, proposal)) => begun(case, &proposal, shown.is_some()),
+            _ => return None,
+        })
+    }
+}
+
+fn begun(case: CaseId, proposal: &Proposal, was_shown: bool) -> Response {
+    let progress = proposal.sequels.iter().find_map(|sequel| match sequel {
+        Sequel::Move(certificate) => Some(views::journey(certificate.clone(), Some(case))),
+        _ => None,
+    });
+    let unseen = [&proposal.warnings[..], &proposal.notes].concat();
+    let notice = (!was_shown && !unseen.is_empty()).then(|| Notice::Warning(unseen.join(". ")));
+    Response::Begun { progress, notice }
+}

@@ -1,0 +1,67 @@
+//! The lines above the footer, which tell how the latest actions and any moves are going.
+
+use jiff::SignedDuration;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+
+use super::Journey;
+use crate::engine::actions::{Case, Verdict};
+use crate::text::some_of;
+use crate::ui::phrase::Phrase;
+use crate::ui::theme::Role;
+use crate::ui::view::Context;
+use crate::ui::words;
+
+const MOST_LINES: usize = 2;
+const SUCCESS_LIFE: SignedDuration = SignedDuration::from_secs(15);
+const FAILURE_LIFE: SignedDuration = SignedDuration::from_secs(60);
+
+/// Draws them at the bottom of `area`, and returns the room above.
+pub fn draw(area: Rect, buffer: &mut Buffer, cx: &Context) -> Rect {
+    let cases = cx.feed.actions.cases.iter().rev().filter(|case| is_news(case, cx)).map(|case| (outcome(case), true));
+    let journeys = cx.journeys.iter().map(|journey| (moving(journey, cx), false));
+    let mut rest = area;
+    for (line, is_in_journal) in cases.chain(journeys).take(MOST_LINES) {
+        rest.height = rest.height.saturating_sub(1);
+        let mut row = Rect { y: rest.bottom(), height: 1, ..area }.inner(Margin::new(1, 0));
+        if is_in_journal && line.width() > row.width.into() {
+            row = Phrase::new(Role::Key, "  w").and(Role::Muted, " all").draw_right(row, buffer, &cx.theme);
+        }
+        line.draw(row, buffer, &cx.theme);
+    }
+    rest
+}
+
+/// A verdict's colour, its mark and word, and what there is to say.
+pub fn verdict(verdict: &Verdict) -> (Role, &'static str, &str) {
+    match verdict {
+        Verdict::Awaited(doing) => (Role::Pending, "◔ awaited", doing),
+        Verdict::Worked(how) => (Role::Ok, "✓ worked", how),
+        Verdict::Failed(why) => (Role::Error, "✗ failed", why),
+        Verdict::Unknown(why) => (Role::Unknown, "? unknown", why),
+    }
+}
+
+fn is_news(case: &Case, cx: &Context) -> bool {
+    let age = cx.now.duration_since(case.since);
+    match case.verdict {
+        // A move has a line of its own, whoever began it.
+        Verdict::Awaited(_) => case.awaited_move().is_none_or(|it| Journey::find(it, cx).is_none()),
+        Verdict::Worked(_) => age < SUCCESS_LIFE,
+        Verdict::Failed(_) | Verdict::Unknown(_) => age < FAILURE_LIFE,
+    }
+}
+
+/// The verdict comes first: a title can fill the line.
+fn outcome(case: &Case) -> Phrase {
+    let (role, word, text) = verdict(&case.verdict);
+    let text = if case.at_source.is_empty() { text } else { "your change at the source; w shows the patch" };
+    Phrase::new(role, format_args!("{word}: {}", words::with_short_names(text)))
+        .and(Role::Muted, format_args!(" · {}", case.title))
+}
+
+fn moving(journey: &Journey, cx: &Context) -> Phrase {
+    let waiting = journey.waiting(cx.now).map(|what| format!(": {what}")).unwrap_or_default();
+    Phrase::new(Role::Pending, format_args!("→ moving {} to {}", some_of(&journey.members), journey.to))
+        .and(Role::Text, format_args!(" · {}{waiting}", journey.name(journey.stage)))
+}

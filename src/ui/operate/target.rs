@@ -1,0 +1,128 @@
+//! What an action's key applies to.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::Journey;
+use crate::diagnose::{GroupReport, Snapshot};
+use crate::engine::actions::moves::named_certificates;
+use crate::model::{GroupId, Member, ObjectKey};
+use crate::ui::view::Context;
+
+/// As much as the selection says. Each key works out the rest for itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Target {
+    pub marked: Vec<GroupId>,
+    pub group: Option<GroupId>,
+    pub ingress: Option<ObjectKey>,
+    pub certificate: Option<String>,
+    /// Its ARN.
+    pub load_balancer: Option<String>,
+    /// Whether the certificate's move is on the screen, step by step.
+    pub is_followed: bool,
+}
+
+/// A certificate on one ALB, and the Ingresses that need it there.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cargo {
+    pub certificate: String,
+    /// The ALB's name, or else the group's.
+    pub source: String,
+    /// Whether no other source has the certificate.
+    pub is_only_source: bool,
+    pub needed_by: Vec<ObjectKey>,
+}
+
+impl Target {
+    pub fn group(id: &GroupId) -> Self {
+        Self { group: Some(id.clone()), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(super) fn report<'a>(&self, cx: &'a Context) -> Option<&'a GroupReport> {
+        let of_member = |key| cx.feed.snapshot.groups.iter().find(|report| report.group.member(key).is_some());
+        let traveller = || self.journey(cx)?.members.first();
+        let report = match &self.group {
+            Some(id) => cx.group(id),
+            None => self.ingress.as_ref().or_else(traveller).and_then(of_member),
+        };
+        report.map(|it| &**it)
+    }
+
+    /// The selected Ingress. Where a whole group is selected: the first that `fits`, else its culprit or only member.
+    pub(super) fn member<'a>(&self, cx: &'a Context, fits: impl Fn(&Member) -> bool) -> Option<&'a Member> {
+        let report = self.report(cx)?;
+        let (group, culprit) = (&report.group, crate::ui::views::culprit(report));
+        if let Some(key) = &self.ingress {
+            return group.member(key);
+        }
+        if self.certificate.is_some() {
+            let mut travellers = self.journey(cx)?.members.iter().filter_map(|key| group.member(key));
+            return travellers.clone().find(|it| fits(it)).or_else(|| travellers.next());
+        }
+        let culprit = culprit.and_then(|key| group.member(key));
+        let fitting = culprit.into_iter().chain(&group.members).find(|it| fits(it));
+        fitting.or(culprit).or_else(|| group.members.iter().exactly_one().ok())
+    }
+
+    /// The move that the selection is part of.
+    pub(super) fn journey<'a>(&self, cx: &'a Context) -> Option<&'a Journey> {
+        cx.journeys.iter().find(|journey| match (&self.certificate, &self.ingress, &self.group) {
+            (Some(certificate), ..) => journey.certificates.contains(certificate),
+            (None, Some(key), group) => {
+                let member = group.as_ref().and_then(|id| cx.group(id)?.group.member(key));
+                let original = member.and_then(|it| it.ingress.original());
+                journey.members.contains(original.as_ref().unwrap_or(key))
+            }
+            (None, None, group) => group.as_ref().is_some_and(|id| journey.groups.contains(id)),
+        })
+    }
+
+    /// What `m` could mean here. Those that the group's culprit needs come first.
+    pub(super) fn cargoes(&self, cx: &Context) -> Vec<Cargo> {
+        let snapshot = &*cx.feed.snapshot;
+        let (mut needs, mut chosen) = (BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(), Vec::new());
+        let certificates = certificates_by_ingress(snapshot);
+        for (report, member) in snapshot.groups.iter().flat_map(|it| it.group.staying().map(move |member| (it, member))) {
+            let (id, key) = (&report.group.id, member.key());
+            let Some(own) = certificates.get(key) else { continue };
+            let mut albs = snapshot.aws.load_balancers.iter().filter(|alb| alb.group.as_ref() == Some(id));
+            let alb = albs.find(|alb| !report.is_native() || member.ingress.address() == Some(&alb.balancer.dns_name));
+            let source = alb.map_or(&*id.name, |alb| &alb.balancer.name);
+            let is_here = match (&self.load_balancer, alb) {
+                (Some(arn), Some(alb)) => *arn == alb.balancer.arn,
+                _ => self.group.as_ref().is_none_or(|group| group == id),
+            };
+            for &certificate in own {
+                needs.entry(certificate).or_default().entry(source).or_default().push(key.clone());
+                let is_meant = match &self.certificate {
+                    Some(meant) => meant == certificate,
+                    None => self.ingress.as_ref().is_none_or(|meant| meant == key),
+                };
+                chosen.extend((is_here && is_meant).then_some((certificate, source)));
+            }
+        }
+        let culprit = self.report(cx).and_then(crate::ui::views::culprit);
+        let cargo = |(certificate, source): (&str, &str)| Cargo {
+            certificate: certificate.into(),
+            source: source.into(),
+            is_only_source: needs[certificate].len() == 1,
+            needed_by: needs[certificate][source].clone(),
+        };
+        let cargoes = chosen.into_iter().unique().map(cargo);
+        cargoes.sorted_by_key(|it| !culprit.is_some_and(|key| it.needed_by.contains(key))).collect()
+    }
+}
+
+/// The ARNs that each Ingress names or discovers.
+pub(super) fn certificates_by_ingress(snapshot: &Snapshot) -> BTreeMap<&ObjectKey, Vec<&str>> {
+    let members = snapshot.groups.iter().flat_map(|report| report.group.staying());
+    let named = members.flat_map(|it| named_certificates(&it.ingress).map(|arn| (it.key(), arn)));
+    let known = snapshot.aws.certificates.iter();
+    let discovered = known.flat_map(|it| it.needed_by.iter().map(|need| (&need.ingress, it.arn.as_str())));
+    named.chain(discovered).unique().into_group_map().into_iter().collect()
+}

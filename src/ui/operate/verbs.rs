@@ -1,0 +1,139 @@
+//! What each action's key asks for, and when it is worth a hint.
+
+use itertools::Itertools;
+
+use super::{Cargo, Target};
+use crate::diagnose::{Shortcut, State};
+use crate::engine::actions::Intent;
+use crate::model::{Isolation, Member, ObjectKey, Owner, SKIP_AWAIT};
+use crate::ui::port::{Mode, Question, Request};
+use crate::ui::view::{Context, Outcome};
+use crate::ui::views;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Retry,
+    SkipAwait,
+    Move,
+    Isolate,
+    Release,
+    CancelMove,
+    ConfirmDns,
+}
+
+impl Verb {
+    /// Fails with what to select instead. Whether the action is to be had is for the source to say.
+    pub fn apply(self, target: &Target, cx: &Context) -> Result<Outcome, &'static str> {
+        let member = || self.member(target, cx).ok_or("That takes one Ingress. Open its group, and select it");
+        let moving = || target.journey(cx).and_then(|it| it.certificates.first().cloned()).ok_or("It is not moving");
+        let intent = match self {
+            Self::Retry => return retry(target, cx),
+            Self::Move => return start_move(target, cx),
+            Self::SkipAwait => member().map(|it| Intent::SkipAwait { ingress: it.key().clone(), undo: skips(it) })?,
+            Self::Isolate => member().map(|it| Intent::Isolate { ingress: it.key().clone(), undo: is_isolated(it) })?,
+            Self::Release => Intent::Release(member()?.key().clone()),
+            Self::CancelMove => Intent::CancelMove(moving()?),
+            Self::ConfirmDns => Intent::ConfirmDns(moving()?),
+        };
+        Ok(ask(Question::Preview(intent)))
+    }
+
+    pub fn is_offered(self, target: &Target, cx: &Context) -> bool {
+        match self {
+            Self::CancelMove | Self::ConfirmDns => target.journey(cx).is_some(),
+            _ => !target.is_empty(),
+        }
+    }
+
+    /// Its word in the footer, where it is likely to help.
+    pub fn hint(self, target: &Target, cx: &Context) -> Option<&'static str> {
+        let (report, journey) = (target.report(cx), target.journey(cx));
+        let is_advised = |shortcut, key: Option<&ObjectKey>| {
+            let mut findings = report.iter().flat_map(|it| &it.findings);
+            findings.any(|it| it.shortcut == Some(shortcut) && key.is_none_or(|key| it.ingress.as_ref() == Some(key)))
+        };
+        let member = self.member(target, cx);
+        let resolves = |shortcut| member.is_some_and(|it| is_advised(shortcut, Some(it.key())));
+        let is_followed = target.is_followed;
+        match self {
+            Self::Retry if !target.marked.is_empty() => Some("retry marked"),
+            Self::Retry => {
+                let is_due = report.is_some_and(|it| {
+                    it.group.id.owner != Owner::Other && (it.retry.is_some() || it.state == State::Blocked)
+                });
+                (is_due || is_advised(Shortcut::Retry, None)).then_some("retry")
+            }
+            Self::SkipAwait if member.is_some_and(skips) => Some("await"),
+            Self::SkipAwait => member.filter(|it| is_at_soft_gate(it, cx)).map(|_| "skip await"),
+            Self::Move if journey.is_some() => (!is_followed).then_some("progress"),
+            Self::Move => {
+                let is_apt = target.certificate.is_some() && !is_followed;
+                (is_apt || is_advised(Shortcut::Move, target.ingress.as_ref())).then_some("move")
+            }
+            Self::Isolate if member.is_some_and(is_isolated) => Some("give back"),
+            Self::Isolate => resolves(Shortcut::Isolate).then_some("isolate"),
+            Self::Release => resolves(Shortcut::Release).then_some("release"),
+            Self::CancelMove => journey.filter(|it| is_followed && it.can_turn_back()).map(|_| "cancel move"),
+            Self::ConfirmDns => journey.filter(|it| is_followed && it.needs_dns()).map(|_| "confirm DNS"),
+        }
+    }
+
+    fn member<'a>(self, target: &Target, cx: &'a Context) -> Option<&'a Member> {
+        target.member(cx, |member| match self {
+            Self::SkipAwait => is_at_soft_gate(member, cx),
+            Self::Release => member.ingress.metadata.is_terminating(),
+            _ => false,
+        })
+    }
+}
+
+impl Cargo {
+    pub fn ask_destinations(&self) -> Outcome {
+        let from = (!self.is_only_source).then(|| self.source.clone());
+        ask(Question::Destinations { certificate: self.certificate.clone(), from })
+    }
+}
+
+fn ask(question: Question) -> Outcome {
+    Outcome::Ask(Request::Ask(question))
+}
+
+fn retry(target: &Target, cx: &Context) -> Result<Outcome, &'static str> {
+    let groups = match &target.marked[..] {
+        [] => vec![target.report(cx).ok_or("That takes a group. Select one")?.group.id.clone()],
+        marked => marked.to_vec(),
+    };
+    // Of KIAC there is only advice to be had.
+    let writes = cx.feed.source.mode == Mode::Act && groups.iter().any(|id| id.owner.forms_groups());
+    let intent = Intent::Retry(groups);
+    Ok(ask(if writes { Question::Act { intent, shown: None } } else { Question::Preview(intent) }))
+}
+
+fn start_move(target: &Target, cx: &Context) -> Result<Outcome, &'static str> {
+    if target.is_followed {
+        return Err("This is the move. Esc goes back");
+    }
+    if let Some(certificate) = target.journey(cx).and_then(|it| it.certificates.first()) {
+        return Ok(Outcome::Open(views::journey(certificate.clone(), None)));
+    }
+    let cargoes = target.cargoes(cx);
+    match cargoes.first() {
+        None if cx.feed.source.aws.is_none() => Err("No certificate is named here, and discovered ones show only with AWS"),
+        None => Err("No Ingress here is seen to need a certificate"),
+        // An Ingress takes all its certificates along, so there is nothing to choose between them.
+        Some(first) if cargoes.iter().map(|it| (&it.source, &it.needed_by)).all_equal() => Ok(first.ask_destinations()),
+        Some(_) => Ok(Outcome::Open(views::cargoes(cargoes))),
+    }
+}
+
+fn skips(member: &Member) -> bool {
+    member.ingress.metadata.annotation(SKIP_AWAIT) == Some("true")
+}
+
+fn is_isolated(member: &Member) -> bool {
+    Isolation::of(&member.ingress.metadata).is_some()
+}
+
+fn is_at_soft_gate(member: &Member, cx: &Context) -> bool {
+    cx.feed.actions.readiness.get(member.key()).is_some_and(|it| it.is_waivable())
+}

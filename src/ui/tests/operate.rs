@@ -1,0 +1,279 @@
+//! The actions' keys, dialogs and pickers, with the real action core on the demo and a made-up clock.
+
+use std::ops::{Deref, DerefMut};
+
+use futures::FutureExt;
+use insta::assert_snapshot;
+
+use super::act::Rehearsal;
+use super::*;
+use crate::engine::actions::{Desk, Errand, Intent, Objection, Proposal, Scene, moves};
+use crate::engine::readiness::Readiness;
+use crate::model::{GROUP_NAME, GroupId, ObjectKey, Owner};
+use crate::ui::{Actions, Answer, AwsLink, Question, Reply, Request, Standing};
+
+/// An operator whose questions are answered, and whose writes reach the simulated cluster.
+struct Drill {
+    world: Rehearsal,
+    operator: Operator,
+    desk: Desk,
+    answer: Option<Answer>,
+    seconds: i64,
+}
+
+impl Deref for Drill {
+    type Target = Operator;
+
+    fn deref(&self) -> &Operator {
+        &self.operator
+    }
+}
+
+impl DerefMut for Drill {
+    fn deref_mut(&mut self) -> &mut Operator {
+        &mut self.operator
+    }
+}
+
+impl Drill {
+    fn new(standing: Standing) -> Self {
+        let mut world = Rehearsal::new(standing);
+        let operator = world.until(0).operator();
+        let mut this = Self { world, operator, desk: Desk::default(), answer: None, seconds: 0 };
+        this.settle(None);
+        this
+    }
+
+    fn acting() -> Self {
+        Self::new(Standing::Idle)
+    }
+
+    fn keys(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            let before = self.effects.len();
+            self.press(&key.to_string());
+            if let Some(Effect::Ask(Request::Ask(question))) = self.effects.get(before).cloned() {
+                self.settle(Some(question));
+            }
+        }
+        self
+    }
+
+    fn after(&mut self, seconds: i64) -> &mut Self {
+        for _ in 0..seconds {
+            self.seconds += 1;
+            self.settle(None);
+        }
+        self
+    }
+
+    #[track_caller]
+    fn until(&mut self, text: &str) -> &mut Self {
+        for _ in 0..300 {
+            if self.screen().contains(text) {
+                break;
+            }
+            self.after(1);
+        }
+        self.sees(text);
+        self
+    }
+
+    fn annotate(&mut self, ingress: &str, key: &str, value: &str) -> &mut Self {
+        self.world.demo.sim().cluster.lock().annotate(&ingress.parse().unwrap(), key, Some(value));
+        self.after(1)
+    }
+
+    fn writes(&self) -> usize {
+        self.world.journal.entries().len()
+    }
+
+    /// Answers, makes every write that is due, and shows the result.
+    fn settle(&mut self, mut question: Option<Question>) {
+        loop {
+            let now = self.world.until(self.seconds).now;
+            let readings = self.world.demo.aws().observations(now);
+            readings.into_iter().for_each(|reading| self.world.analyzer.observe_aws(reading));
+            let mut feed = self.world.feed();
+            let scene = Scene { analyzer: &self.world.analyzer, snapshot: &feed.snapshot, now };
+            let mut errands = Vec::new();
+            if let Some(question) = question.take() {
+                let reply = reply(&mut self.desk, scene, &question, &mut errands);
+                self.answer = Some(Answer { serial: self.operator.effects.len() as u64, question, reply });
+            }
+            errands.extend(self.desk.step(scene, feed.source.mode == Mode::Act));
+            if errands.is_empty() {
+                let members = feed.snapshot.groups.iter().flat_map(|report| &report.group.members);
+                feed.actions = Arc::new(Actions {
+                    answer: self.answer.clone(),
+                    cases: self.desk.cases().to_vec(),
+                    courses: self.desk.courses().to_vec(),
+                    readiness: members.map(|it| (it.key().clone(), Readiness::of(scene, it.key()))).collect(),
+                });
+                (feed.source.aws, self.operator.now) = (Some(AwsLink::default()), now);
+                return self.operator.app.receive(feed);
+            }
+            let sim = self.world.demo.sim();
+            for errand in errands {
+                self.desk.complete(errand.run(&sim.cluster, &sim.aws).now_or_never().unwrap(), scene);
+            }
+            self.desk.take_journal().into_iter().for_each(|entry| self.world.journal.push(entry));
+        }
+    }
+}
+
+fn reply(desk: &mut Desk, scene: Scene<'_>, question: &Question, errands: &mut Vec<Errand>) -> Reply {
+    match question {
+        Question::Destinations { certificate, from } => {
+            moves::destinations(scene, certificate, from.as_deref()).map_or_else(Reply::Refused, Reply::Destinations)
+        }
+        Question::Preview(intent) => scene.propose(intent).map_or_else(Reply::Refused, |it| Reply::Proposed(it.into())),
+        Question::Act { intent, shown } => match desk.commit(scene, intent, shown.as_deref()) {
+            Ok((case, proposal, errand)) => {
+                errands.push(errand);
+                Reply::Begun(case, proposal.into())
+            }
+            Err(Objection::Refused(why)) => Reply::Refused(why),
+            Err(Objection::Changed(proposal)) => Reply::Proposed(proposal.into()),
+        },
+    }
+}
+
+#[test]
+fn isolating_and_giving_back() {
+    let mut drill = Drill::acting();
+    drill.keys("/^intranet\r").sees("i isolate").misses("x release");
+    assert_snapshot!(drill.keys("i").screen());
+    drill.keys("\ri\t\x1bi\t\t\r").misses("Cancel");
+    assert_eq!(drill.writes(), 0);
+
+    drill.keys("i\t\r").until("✓ worked").is_on("✓ ready");
+    assert_snapshot!(drill.keys("\x1b/isolated\r").screen());
+    drill.keys("i").sees("Give finance/ledger back to intranet").sees("would be blocked");
+    drill.keys("\t\r").after(2).keys("\x1b/^intranet\r").is_on("✗ blocked");
+}
+
+#[test]
+fn observe_mode_shows_the_command() {
+    let mut drill = Drill::new(Standing::Previewing);
+    assert_snapshot!(drill.keys("/blog/legacy\rx").screen());
+    let command = "albscope --act release blog/legacy --context demo";
+    assert_eq!(drill.keys("c").effects.last(), Some(&Effect::Copy(command.into())));
+    drill.keys("\t\r\x1b/^partners\rr").sees("This needs --act").sees("albscope --act retry partners");
+    assert!(!drill.effects.iter().any(|it| matches!(it, Effect::Ask(Request::Ask(Question::Act { .. })))));
+}
+
+#[test]
+fn a_refusal_says_why() {
+    let mut drill = Drill::acting();
+    assert_snapshot!(drill.keys("/^status\ri").screen());
+    drill.keys("\r\x1b/^storefront\ri").sees("That takes one Ingress");
+}
+
+#[test]
+fn retry_goes_ahead_unasked_and_warns_of_a_fault_that_is_still_there() {
+    let mut drill = Drill::acting();
+    drill.keys("/^(partners|checkout)$\r j ").sees("2 marked").sees("r retry marked");
+    drill.keys("r").misses("Cancel").misses("marked").sees("doubles LBC's wait");
+    assert_eq!(drill.writes(), 2);
+    drill.keys("G").until("✗ failed").is_on("✓ ready");
+    assert_snapshot!(drill.keys("w").screen());
+}
+
+#[test]
+fn escape_takes_the_marks_off() {
+    let mut drill = Drill::acting();
+    drill.keys(" j ").sees("2 marked");
+    drill.keys(" ").sees("1 marked");
+    drill.keys("\x1b").misses("marked");
+}
+
+#[test]
+fn a_retry_that_would_replace_the_alb_asks_first() {
+    let mut drill = Drill::acting();
+    drill.annotate("finance/expenses", "alb.ingress.kubernetes.io/scheme", "internet-facing");
+    drill.keys("/^intranet\rr").sees("[ Cancel ]").sees("internal becomes internet-facing");
+    assert_eq!(drill.writes(), 0);
+}
+
+#[test]
+fn a_change_behind_the_dialog_has_it_shown_again() {
+    let mut drill = Drill::acting();
+    drill.keys("/^intranet\ri").annotate("finance/ledger", "kubernetes.io/ingress.class", "alb");
+    drill.keys("\t\r").sees("The cluster has changed").sees("[ Cancel ]");
+    assert_eq!(drill.writes(), 0);
+}
+
+#[test]
+fn skipping_an_await_and_taking_that_back() {
+    let mut drill = Drill::acting();
+    drill.keys("/^media\r\r").sees("albscope wait stops at").sees("s skip await");
+    drill.keys("s\t\r").until("albscope wait passes").sees("skipped").sees("s await");
+    drill.keys("s\t\r").until("albscope wait stops at");
+}
+
+#[test]
+fn a_move_from_the_picker_to_its_end() {
+    let mut drill = Drill::acting();
+    assert_snapshot!(drill.keys("/^tenants\rm").screen());
+    assert_snapshot!(drill.keys("\r").screen());
+    assert_snapshot!(drill.keys("G").resize(140, 30).screen());
+    drill.resize(80, 24);
+    drill.keys("\r").sees("Move: refused");
+    drill.keys("\r:drain soon\r").sees("not a duration");
+    assert_snapshot!(drill.keys(":drain 40s\rg\r").screen());
+    assert_snapshot!(drill.keys("\t\r").until("30s left").screen());
+    drill.keys("\x1b").sees("→ moving tenants/").sees("m progress").misses("degraded  tenants");
+    drill.keys("m").until("no longer moving").sees("✓ worked");
+}
+
+#[test]
+fn a_move_is_cancelled_from_its_page() {
+    let mut drill = Drill::acting();
+    drill.keys("/^tenants\r\r/alder\rm\r\t\r").after(1).sees("U cancel move").misses("confirm DNS");
+    drill.keys("U").sees("delete the copies").sees("[ Cancel ]");
+    drill.keys("\t\r").until("✓ worked").after(5);
+    drill.keys("\x1b\x1b").sees("members 5");
+}
+
+#[test]
+fn a_move_in_one_of_albscopes_own_groups() {
+    let mut drill = Drill::new(Standing::Leading);
+    drill.after(60).keys("/^tickets\r\r/box-office\rm").is_on("a new ALB");
+    assert_snapshot!(drill.keys("\r\t\r").until("m00s left").screen());
+    drill.keys("D").sees("Confirm the DNS of");
+    drill.keys("\t\r").after(1).sees("confirmed").misses("D confirm DNS");
+}
+
+#[test]
+fn a_change_that_argo_cd_would_revert_is_a_patch_for_the_source() {
+    let mut drill = Drill::acting();
+    drill.annotate("tenants/alder", "argocd.argoproj.io/tracking-id", "alder:networking.k8s.io/Ingress:tenants/alder");
+    drill.keys("/^tenants\r\r/alder\rm\r\t\r");
+    assert_snapshot!(drill.until("Argo CD would set back").screen());
+    drill.annotate("tenants/alder", GROUP_NAME, "tenants-2").until("s left");
+}
+
+#[test]
+fn an_answer_waits_for_a_prompt_and_hostile_text_stays_text() {
+    const HOSTILE: &str = "a\x1b[2J\x1b]52;c;eA==\x07\u{202e}b\r\nc";
+    let text = || vec![HOSTILE.to_owned(), "x".repeat(3000)];
+    let difference = crate::engine::actions::Difference { group: GroupId::named(Owner::Lbc, HOSTILE), lines: text() };
+    let (title, differences) = (HOSTILE.into(), vec![difference]);
+    let sequels = vec![crate::engine::actions::Sequel::Move(HOSTILE.into())];
+    let proposal = Proposal { title, warnings: text(), later: text(), notes: text(), differences, sequels, ..Proposal::default() };
+    let question = Question::Preview(Intent::Release(ObjectKey::new("blog", "legacy")));
+    let answer = Some(Answer { serial: 1, question, reply: Reply::Proposed(proposal.into()) });
+
+    let mut feed = demo();
+    feed.source.mode = Mode::Act;
+    let mut operator = Operator::new(feed.clone());
+    operator.press("/blog/legacy\rx:").app.receive(Feed { actions: Actions { answer, ..Actions::default() }.into(), ..feed });
+    operator.misses("Cancel").press("\x1b").sees("[ Cancel ]").sees("a�[2J�]52;c;eA==��b  c");
+    for size in [(60, 12), (80, 24), (200, 60)] {
+        for keys in ["g", "\x06", "G"] {
+            let screen = operator.resize(size.0, size.1).press(keys).sees("[ Cancel ]").screen();
+            assert!(!screen.lines().any(|line| line.contains(crate::text::is_unsafe)), "{screen}");
+        }
+    }
+}

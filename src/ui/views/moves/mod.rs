@@ -1,0 +1,17 @@
+//! Moving a certificate: which one, where to, and how far it has come.
+
+mod cargoes;
+mod destinations;
+mod journey;
+
+pub use self::cargoes::cargoes;
+pub use self::destinations::destinations;
+pub use self::journey::journey;
+use crate::ui::view::Context;
+
+/// Its main domain, or the end of its ARN.
+fn certificate_name(arn: &str, cx: &Context) -> String {
+    let known = cx.feed.snapshot.aws.certificates.iter().find(|it| it.arn == arn);
+    let domain = known.and_then(|it| it.certificate.clone().found()?.domains.first().cloned());
+    domain.unwrap_or_else(|| arn.rsplit('/').next().unwrap_or(arn).to_owned())
+}
