@@ -33,10 +33,10 @@ impl Console {
         self
     }
 
-    /// Leaves one group in the list, whose row has to match `row`. Ctrl-u clears the filter before.
+    /// Leaves one group in the list, whose row has to match `row`.
     #[track_caller]
     fn select(&mut self, filter: &str, row: &str) -> &mut Self {
-        self.after(&format!(":groups\r/\x15{filter}\r"), &format!("▌{row}"))
+        self.after(&format!(":groups\r/{filter}\r"), &format!("▌{row}"))
     }
 
     #[track_caller]
