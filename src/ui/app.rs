@@ -80,7 +80,15 @@ impl App {
     pub fn new(feed: Feed, log: LogBuffer, theme: Theme, ascii: bool, focus: Option<ObjectKey>) -> Self {
         let clock = Timestamp::UNIX_EPOCH;
         let mut app = Self {
-            cx: Context { feed: feed.clone(), revision: 0, now: clock, journeys: Vec::new(), drain: DEFAULT_DRAIN, log, theme },
+            cx: Context {
+                feed: feed.clone(),
+                revision: 0,
+                now: clock,
+                journeys: Vec::new(),
+                drain: DEFAULT_DRAIN,
+                log,
+                theme,
+            },
             tally: Tally::default(),
             stack: Stack { root: views::groups(), above: Vec::new() },
             history: History::new(views::groups),
@@ -321,7 +329,8 @@ impl App {
             Some(Response::Dialog(dialog)) => self.modal = Some(Modal::confirm(dialog)),
             Some(Response::Pick(view)) => self.stack.above.push(view),
             Some(Response::Begun { progress, notice }) => {
-                let is_done_with = |view: &dyn View| view.is_picker() || (progress.is_some() && view.target().is_followed);
+                let is_done_with =
+                    |view: &dyn View| view.is_picker() || (progress.is_some() && view.target().is_followed);
                 self.stack.above.retain(|view| !is_done_with(view.as_ref()));
                 self.stack.above.extend(progress);
                 notice.into_iter().for_each(|notice| self.tell(notice));
@@ -337,7 +346,9 @@ impl App {
             }
             Request::Ask(question) => self.exchange.ask(question.clone(), &self.cx.feed),
             Request::Refresh => self.tell(Notice::Done("Asked for fresh data".into())),
-            _ => (self.stack, self.exchange) = (Stack { root: views::groups(), above: Vec::new() }, Exchange::default()),
+            _ => {
+                (self.stack, self.exchange) = (Stack { root: views::groups(), above: Vec::new() }, Exchange::default())
+            }
         }
         // A source that starts afresh has forgotten the selection.
         if !matches!(request, Request::Ask(_)) {

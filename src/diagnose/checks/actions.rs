@@ -85,7 +85,9 @@ pub fn excuse_copies(group: &Group, findings: &mut Vec<Finding>) {
     let original = |key: &ObjectKey| group.member(key).and_then(|it| it.ingress.original()).unwrap_or(key.clone());
     let told = findings.iter().map(|it| (it.code, it.ingress.clone())).collect_vec();
     findings.retain(|finding| {
-        let Some(key) = finding.ingress.as_ref().filter(|_| finding.effect > Effect::BlocksDeletion) else { return true };
+        let Some(key) = finding.ingress.as_ref().filter(|_| finding.effect > Effect::BlocksDeletion) else {
+            return true;
+        };
         let own = original(key);
         let hides_only_itself = finding.code == shadows::RULE_SHADOWED
             && !finding.related.is_empty()

@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 use super::fixtures::*;
 use super::{NOW, diagnose};
 use crate::diagnose::{Shortcut, State};
-use crate::model::{
-    CLASS_ANNOTATION, COPY_OF, ISOLATED, ISOLATION_CLASS, ObjectKey, Phase, REGROUPING, Regrouping,
-};
+use crate::model::{CLASS_ANNOTATION, COPY_OF, ISOLATED, ISOLATION_CLASS, ObjectKey, Phase, REGROUPING, Regrouping};
 
 fn annotated(mut ingress: Value, key: &str, value: &str) -> Value {
     ingress["metadata"]["annotations"][key] = value.into();
@@ -18,7 +16,10 @@ fn annotated(mut ingress: Value, key: &str, value: &str) -> Value {
 
 fn findings(objects: impl IntoIterator<Item = Value>) -> Vec<String> {
     let snapshot = diagnose(&cluster(objects));
-    snapshot.findings().map(|it| format!("{} {} {}", it.severity, it.code, it.ingress.as_ref().unwrap().name())).collect()
+    snapshot
+        .findings()
+        .map(|it| format!("{} {} {}", it.severity, it.code, it.ingress.as_ref().unwrap().name()))
+        .collect()
 }
 
 #[test]
@@ -52,7 +53,8 @@ fn a_move_between_groups_is_a_finding_and_its_copies_add_none() {
         let copy = annotated(like_a("a--destination", "-1"), COPY_OF, "a");
         findings([like_a("a", "0"), annotated(copy, REGROUPING, &record.annotation())])
     };
-    let told = |severity| ["warning annotation-misspelt a".to_owned(), format!("{severity} move-unfinished a--destination")];
+    let told =
+        |severity| ["warning annotation-misspelt a".to_owned(), format!("{severity} move-unfinished a--destination")];
     assert_eq!(during(Phase::Copying, 1), told("info"));
     assert_eq!(during(Phase::Copying, 30), told("warning"));
     assert_eq!(during(Phase::DrainingSince(NOW), 30), told("info"));

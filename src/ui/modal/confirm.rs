@@ -72,7 +72,9 @@ impl Confirm {
             false => Phrase::plain(format_args!("  {label}  ")),
         };
         let buttons = match &self.offer {
-            Some((verb, _)) => Phrase::joined([button("Cancel", self.is_on_cancel), button(verb, !self.is_on_cancel)], " "),
+            Some((verb, _)) => {
+                Phrase::joined([button("Cancel", self.is_on_cancel), button(verb, !self.is_on_cancel)], " ")
+            }
             None => button("Close", true),
         };
         let copy = self.copy.as_ref().map(|(what, _)| format!("copy {what}"));

@@ -30,7 +30,10 @@ pub enum Reply {
     /// Close, and do what was agreed to.
     Confirmed(Effect),
     /// Stay, and copy this.
-    Copy { what: &'static str, text: String },
+    Copy {
+        what: &'static str,
+        text: String,
+    },
 }
 
 impl Modal {

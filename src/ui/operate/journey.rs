@@ -37,7 +37,8 @@ impl Journey {
         let mut all = feed.actions.courses.iter().map(Self::between_groups).collect_vec();
         let own = feed.snapshot.groups.iter().filter(|report| report.is_native());
         let members = own.flat_map(|report| report.group.staying().map(move |member| (report, member)));
-        let movers = members.filter_map(|(report, it)| Some((report, it, progress::relocation(report, it)?))).collect_vec();
+        let movers =
+            members.filter_map(|(report, it)| Some((report, it, progress::relocation(report, it)?))).collect_vec();
         if movers.is_empty() {
             return all;
         }

@@ -87,7 +87,8 @@ impl Target {
         let snapshot = &*cx.feed.snapshot;
         let (mut needs, mut chosen) = (BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(), Vec::new());
         let certificates = certificates_by_ingress(snapshot);
-        for (report, member) in snapshot.groups.iter().flat_map(|it| it.group.staying().map(move |member| (it, member))) {
+        for (report, member) in snapshot.groups.iter().flat_map(|it| it.group.staying().map(move |member| (it, member)))
+        {
             let (id, key) = (&report.group.id, member.key());
             let Some(own) = certificates.get(key) else { continue };
             let mut albs = snapshot.aws.load_balancers.iter().filter(|alb| alb.group.as_ref() == Some(id));

@@ -118,7 +118,9 @@ fn start_move(target: &Target, cx: &Context) -> Result<Outcome, &'static str> {
     }
     let cargoes = target.cargoes(cx);
     match cargoes.first() {
-        None if cx.feed.source.aws.is_none() => Err("No certificate is named here, and discovered ones show only with AWS"),
+        None if cx.feed.source.aws.is_none() => {
+            Err("No certificate is named here, and discovered ones show only with AWS")
+        }
         None => Err("No Ingress here is seen to need a certificate"),
         // An Ingress takes all its certificates along, so there is nothing to choose between them.
         Some(first) if cargoes.iter().map(|it| (&it.source, &it.needed_by)).all_equal() => Ok(first.ask_destinations()),

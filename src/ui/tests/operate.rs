@@ -261,14 +261,18 @@ fn an_answer_waits_for_a_prompt_and_hostile_text_stays_text() {
     let difference = crate::engine::actions::Difference { group: GroupId::named(Owner::Lbc, HOSTILE), lines: text() };
     let (title, differences) = (HOSTILE.into(), vec![difference]);
     let sequels = vec![crate::engine::actions::Sequel::Move(HOSTILE.into())];
-    let proposal = Proposal { title, warnings: text(), later: text(), notes: text(), differences, sequels, ..Proposal::default() };
+    let proposal =
+        Proposal { title, warnings: text(), later: text(), notes: text(), differences, sequels, ..Proposal::default() };
     let question = Question::Preview(Intent::Release(ObjectKey::new("blog", "legacy")));
     let answer = Some(Answer { serial: 1, question, reply: Reply::Proposed(proposal.into()) });
 
     let mut feed = demo();
     feed.source.mode = Mode::Act;
     let mut operator = Operator::new(feed.clone());
-    operator.press("/blog/legacy\rx:").app.receive(Feed { actions: Actions { answer, ..Actions::default() }.into(), ..feed });
+    operator
+        .press("/blog/legacy\rx:")
+        .app
+        .receive(Feed { actions: Actions { answer, ..Actions::default() }.into(), ..feed });
     operator.misses("Cancel").press("\x1b").sees("[ Cancel ]").sees("a�[2J�]52;c;eA==��b  c");
     for size in [(60, 12), (80, 24), (200, 60)] {
         for keys in ["g", "\x06", "G"] {

@@ -88,12 +88,15 @@ impl Listing for Journal {
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
         vec![
-            C::new("UTC", |row, _| Phrase::muted(row.at().strftime("%H:%M:%S"))).sorts(Sort::Age, |a, b| b.at().cmp(&a.at())),
-            C::new("RESULT", |row, _| row.result()).sorts(Sort::Status, |a, b| Self::is_fault(b).cmp(&Self::is_fault(a))),
+            C::new("UTC", |row, _| Phrase::muted(row.at().strftime("%H:%M:%S")))
+                .sorts(Sort::Age, |a, b| b.at().cmp(&a.at())),
+            C::new("RESULT", |row, _| row.result())
+                .sorts(Sort::Status, |a, b| Self::is_fault(b).cmp(&Self::is_fault(a))),
             C::new("GROUP", |row, _| Phrase::new(Role::Strong, words::with_short_names(row.group())))
                 .sorts(Sort::Name, |a, b| a.group().cmp(b.group()))
                 .shrinks(),
-            C::new("WRITE", |row, _| Phrase::joined([Phrase::plain(row.what()), row.remark()], ": ")).takes_the_rest(36),
+            C::new("WRITE", |row, _| Phrase::joined([Phrase::plain(row.what()), row.remark()], ": "))
+                .takes_the_rest(36),
         ]
     }
 
@@ -122,7 +125,10 @@ impl Listing for Journal {
     }
 
     fn title(row: &Row) -> Phrase {
-        Phrase::joined([Phrase::new(Role::Strong, row.group()), row.result(), Phrase::muted(words::date(row.at()))], " · ")
+        Phrase::joined(
+            [Phrase::new(Role::Strong, row.group()), row.result(), Phrase::muted(words::date(row.at()))],
+            " · ",
+        )
     }
 
     fn detail(row: &Row, _: &Context) -> Document {
@@ -138,7 +144,9 @@ impl Listing for Journal {
 
     fn copy(row: &Row) -> (&'static str, String) {
         match (row, row.outcome()) {
-            (Row::Action(case), _) if !case.at_source.is_empty() => ("the patch", case.at_source.iter().join("\n---\n")),
+            (Row::Action(case), _) if !case.at_source.is_empty() => {
+                ("the patch", case.at_source.iter().join("\n---\n"))
+            }
             (_, (.., remark)) => {
                 let outcome = if remark.is_empty() { "done" } else { remark };
                 ("the entry", format!("{} {} {}: {outcome}", row.at(), row.group(), row.what()))

@@ -20,13 +20,13 @@ mod unchecked;
 
 pub use self::aws::{balancers, certificates, stacks};
 pub use self::evidence::culprit;
-pub use self::moves::{cargoes, destinations, journey};
 pub use self::findings::findings;
 pub use self::group::group;
 pub use self::groups::groups;
 pub use self::journal::journal;
 pub use self::log::log;
 pub use self::manifest::manifest;
+pub use self::moves::{cargoes, destinations, journey};
 pub use self::plan::plan;
 pub use self::scope::{ALL_NAMESPACES, contexts, known_namespaces, namespaces};
 pub use self::unchecked::unchecked;

@@ -47,7 +47,9 @@ fn unfinished(subject: &Subject<'_>, member: &Member) -> Option<Finding> {
             let confirmed = Relocation { confirmed: true, ..relocation }.annotation();
             let confirm = annotate(key, format_args!("{MOVE}={confirmed}"));
             let finding = at(&format!("the old one has drained, and stays until the DNS of {hosts} is seen to follow"));
-            return Some(finding.fix(format!("Point {hosts} at {address}. If that is done, confirm it with D in the console, or: {confirm}")));
+            return Some(finding.fix(format!(
+                "Point {hosts} at {address}. If that is done, confirm it with D in the console, or: {confirm}"
+            )));
         }
         _ => at("the old one is giving it up").fix("Wait, with an engine running."),
     };

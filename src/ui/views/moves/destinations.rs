@@ -7,13 +7,13 @@ use crate::engine::actions::Intent;
 use crate::engine::actions::moves::{DEDICATED, Destination, Move};
 use crate::text::span;
 use crate::ui::document::Document;
+use crate::ui::operate;
 use crate::ui::phrase::Phrase;
 use crate::ui::port::{Question, Request};
 use crate::ui::table::{Column, Listing, Table};
 use crate::ui::theme::Role;
 use crate::ui::view::{Context, Outcome, View};
 use crate::ui::views::aws::marks;
-use crate::ui::operate;
 
 const BAR: usize = 10;
 

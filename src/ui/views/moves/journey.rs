@@ -50,7 +50,10 @@ fn course(journey: &Journey, certificate: &str, cx: &Context) -> Document {
     let mut document = Document::default();
     document.field("Moves", evidence::names(&journey.members));
     let back = if journey.is_return { " · on its way back, after a cancel" } else { "" };
-    document.field("From", Phrase::plain(&journey.from).and(Role::Muted, " to ").and(Role::Strong, &journey.to).and(Role::Muted, back));
+    document.field(
+        "From",
+        Phrase::plain(&journey.from).and(Role::Muted, " to ").and(Role::Strong, &journey.to).and(Role::Muted, back),
+    );
     document.blank();
     for &stage in Stage::VARIANTS {
         let planned = match stage {
@@ -83,9 +86,12 @@ fn driver(journey: &Journey, certificate: &str, cx: &Context) -> Phrase {
             Phrase::plain("this console").and(Role::Muted, " · if it quits, the next run in act mode resumes the move")
         }
         (true, Standing::Standby { holder, .. }, _) => Phrase::plain(format_args!("{holder}, which holds the Lease")),
-        (true, ..) => Phrase::new(Role::Warning, "no engine that is seen from here. Whichever takes the Lease resumes it"),
+        (true, ..) => {
+            Phrase::new(Role::Warning, "no engine that is seen from here. Whichever takes the Lease resumes it")
+        }
         (false, _, Mode::Observe) => {
-            let again = Move { certificate: certificate.into(), from: None, to: journey.to.clone(), drain: DEFAULT_DRAIN };
+            let again =
+                Move { certificate: certificate.into(), from: None, to: journey.to.clone(), drain: DEFAULT_DRAIN };
             Phrase::new(Role::Warning, "not this console, which needs --act for that. To resume it: ")
                 .and(Role::Key, operate::command(&Intent::Move(again), source))
         }
