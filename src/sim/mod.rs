@@ -22,6 +22,7 @@ pub use self::{
     store::Store,
 };
 use crate::engine::Ports;
+use crate::model::objects::Ingress;
 use crate::plan::Config;
 
 /// A cluster and its account, with what joins them: pods are targets, and DNS follows each Ingress's status.
@@ -55,7 +56,7 @@ impl Sim {
         cluster.take_stopped().iter().for_each(|id| account.stop(id));
         // As ExternalDNS would: a record stays as it is while any Ingress asks for that.
         let mut records = Records::new();
-        for ingress in cluster.ingresses() {
+        for ingress in cluster.ingresses().filter(|ingress| !is_hidden_from_dns(ingress)) {
             for (host, address) in ingress.rule_hosts().cartesian_product(ingress.address()) {
                 if !records.contains_key(host) || account.records().get(host).is_some_and(|it| it == address) {
                     records.insert(host.to_owned(), address.to_owned());
@@ -70,4 +71,9 @@ impl Sim {
         let pods = self.cluster.lock().next_due();
         pods.into_iter().chain(self.aws.next_due()).min()
     }
+}
+
+fn is_hidden_from_dns(ingress: &Ingress) -> bool {
+    let controller = ingress.metadata.annotation("external-dns.alpha.kubernetes.io/controller");
+    controller.is_some_and(|name| name != "dns-controller")
 }

@@ -1,11 +1,13 @@
 //! The simulated API server's objects.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+use crate::model::objects::Ingress;
 use crate::model::{Coverage, Kind, Object, ObjectKey, ObjectRef, Observation};
 
 /// JSON documents, as the API would serve them, and the news that a watch would bring.
@@ -66,6 +68,10 @@ impl Store {
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         let from_first = self.documents.range(ObjectRef::new(kind, ObjectKey::global(""))..);
         from_first.take_while(move |(reference, _)| reference.kind == kind).map(|(_, (_, object))| object)
+    }
+
+    pub fn ingresses(&self) -> impl Iterator<Item = &Arc<Ingress>> {
+        self.all(Kind::Ingress).filter_map(|it| if let Object::Ingress(ingress) = it { Some(ingress) } else { None })
     }
 
     /// A complete list of every kind.

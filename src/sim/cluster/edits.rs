@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::SimCluster;
+use super::{SimCluster, set_annotation};
 use crate::engine::ClusterFault;
 use crate::engine::actions::{Edit, Editor};
 use crate::model::{Kind, ObjectRef};
@@ -17,14 +17,24 @@ impl Editor for SimCluster {
             (Edit::Replace(copy), Some(held)) => copy.metadata.resource_version == held.resource_version,
             (Edit::Delete { uid, .. }, Some(held)) => uid.is_none() || *uid == held.uid,
         };
-        match edit {
-            _ if !is_current => return Err(ClusterFault::Conflict),
-            _ if dry_run => {}
-            Edit::Annotate { ingress, changes, .. } => {
-                changes.iter().for_each(|change| cluster.annotate(ingress, change.key, change.new.as_deref()));
+        if !is_current {
+            return Err(ClusterFault::Conflict);
+        }
+        let document = match edit {
+            Edit::Annotate { changes, .. } => {
+                let mut document = cluster.store.document(&object).cloned().unwrap_or_default();
+                changes.iter().for_each(|change| set_annotation(&mut document, change.key, change.new.as_deref()));
+                Some(document)
             }
-            Edit::Create(copy) | Edit::Replace(copy) => _ = cluster.apply(Kind::Ingress, json!(copy)),
-            Edit::Delete { .. } => cluster.delete(&object),
+            Edit::Create(copy) | Edit::Replace(copy) => Some(json!(copy)),
+            Edit::Delete { .. } => None,
+        };
+        document.iter().try_for_each(|document| cluster.admit(document))?;
+        match (edit, document) {
+            _ if dry_run => {}
+            (_, None) => cluster.delete(&object),
+            (Edit::Annotate { .. }, Some(document)) => cluster.edit(&object, |held| *held = document),
+            (_, Some(document)) => _ = cluster.apply(Kind::Ingress, document),
         }
         Ok(())
     }

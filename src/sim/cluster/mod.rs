@@ -1,5 +1,6 @@
 //! A simulated cluster that the engine can write to.
 
+mod admission;
 mod edits;
 mod workload;
 mod writes;
@@ -106,18 +107,13 @@ impl Cluster {
     }
 
     /// Sets or removes one annotation of an Ingress.
+    #[cfg(test)]
     pub fn annotate(&mut self, ingress: &ObjectKey, key: &str, value: Option<&str>) {
-        self.edit(&ObjectRef::new(Kind::Ingress, ingress.clone()), |ingress| {
-            let annotations = &mut ingress["metadata"]["annotations"];
-            annotations[key] = json!(value);
-            annotations.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
-        });
+        self.edit(&ObjectRef::new(Kind::Ingress, ingress.clone()), |it| set_annotation(it, key, value));
     }
 
     pub fn ingresses(&self) -> impl Iterator<Item = &Arc<Ingress>> {
-        self.store
-            .all(Kind::Ingress)
-            .filter_map(|it| if let Object::Ingress(ingress) = it { Some(ingress) } else { None })
+        self.store.ingresses()
     }
 
     /// Gives its instance id, which is also its name.
@@ -137,4 +133,10 @@ impl Cluster {
         self.store.remove(&ObjectRef::new(Kind::Node, ObjectKey::global(id)));
         self.stopped.push(id.to_owned());
     }
+}
+
+fn set_annotation(document: &mut Value, key: &str, value: Option<&str>) {
+    let annotations = &mut document["metadata"]["annotations"];
+    annotations[key] = json!(value);
+    annotations.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
 }

@@ -132,7 +132,7 @@ impl Cluster {
         })
     }
 
-    pub(super) fn open_gate(&mut self, key: &ObjectKey) {
+    pub fn open_gate(&mut self, key: &ObjectKey) {
         let service = self.workloads.iter_mut().find_map(|(service, workload)| {
             let pod = workload.pods.iter_mut().find(|pod| pod.key == *key)?;
             (pod.gate, pod.is_news) = (pod.gate.map(|_| true), true);

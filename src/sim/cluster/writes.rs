@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{Cluster, SimCluster};
+use super::{Cluster, SimCluster, set_annotation};
 use crate::engine::{ClusterFault, ClusterWriter};
 use crate::model::{Kind, ObjectKey, ObjectRef, OidcClient};
 use crate::plan::{ClusterWrite, EVENT_SOURCE};
@@ -47,13 +47,15 @@ impl Cluster {
         }
         match write {
             ClusterWrite::Finalizers { ingress, finalizers, .. } => {
-                self.edit(&reference(ingress), |it| it["metadata"]["finalizers"] = json!(finalizers));
+                self.update(&reference(ingress), |it| it["metadata"]["finalizers"] = json!(finalizers))?;
             }
             ClusterWrite::Address { ingress, address, .. } => {
                 let addresses = Vec::from_iter(address.iter().map(|address| json!({"hostname": address})));
                 self.edit(&reference(ingress), |it| it["status"] = json!({"loadBalancer": {"ingress": addresses}}));
             }
-            ClusterWrite::Annotate { ingress, key, value, .. } => self.annotate(ingress, key, value.as_deref()),
+            ClusterWrite::Annotate { ingress, key, value, .. } => {
+self.update(&reference(ingress), |it| set_annotation(it, key, value.as_deref()))?;
+}
             ClusterWrite::Event { ingress, uid, r#type, reason, message } => {
                 let (namespace, name) = (ingress.namespace(), ingress.name());
                 let event = json!({

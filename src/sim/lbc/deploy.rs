@@ -1,50 +1,169 @@
-//! What LBC leaves behind when an attempt succeeds: an ALB, its target groups, and the members' address.
+//! What LBC keeps in AWS: an ALB for each group, and a target group for each Ingress and Service port.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::failure::Failure;
+use super::targets;
 use crate::diagnose::GroupReport;
-use crate::model::aws::{AuthKind, CertificateStatus, LiveAction, LiveListener, LiveRule, TargetHealth, TargetState};
+use crate::model::aws::{
+    AuthKind, BalancerState, CertificateStatus, LiveAction, LiveListener, LiveRule, LoadBalancer, tags::backend_id,
+};
 use crate::model::objects::{Ingress, PortRef, StringMap};
 use crate::model::settings::Scheme;
 use crate::model::{
-    ALB_PREFIX, Action, AuthMethod, GroupId, Kind, Listener, Object, ObjectKey, ObjectRef, Protocol, Route, Target,
+    ALB_PREFIX, Action, AuthMethod, GroupId, Kind, Listener, ObjectKey, ObjectRef, Observation, Protocol, Route, Target,
 };
 use crate::sim::aws::names::{self, CLUSTER};
 use crate::sim::aws::{Account, Backend, Balancer};
-use crate::sim::store::Store;
+use crate::sim::cluster::Cluster;
 
-/// Makes AWS match the group's listeners, as diagnosed.
-pub fn deploy(report: &GroupReport, store: &mut Store, account: &mut Account, now: Timestamp) {
-    let group = &report.group;
-    let is_public = group.active().any(|member| annotation(&member.ingress, "scheme") == Some("internet-facing"));
-    let scheme = if is_public { Scheme::InternetFacing } else { Scheme::Internal };
-    let description = names::load_balancer(&balancer_name(&group.id), scheme, tags(&group.id, "LoadBalancer"));
-    account.target_groups.retain(|_, backend| backend.load_balancer.as_ref() != Some(&description.arn));
+#[derive(Default)]
+pub struct Estate {
+    balancers: BTreeMap<GroupId, String>,
+    /// By the group, and the backend that each is for.
+    pools: BTreeMap<(GroupId, String), Pool>,
+    /// When each new ALB becomes active.
+    provisioning: BTreeMap<String, Timestamp>,
+    /// The Services whose targets have to be looked at.
+    restless: BTreeSet<ObjectKey>,
+    /// How often each thing has been made. What is made again gets another ARN.
+    editions: BTreeMap<String, u32>,
+}
 
-    let mut deployment = Deployment { report, load_balancer: &description.arn, store, account, now };
-    let listeners = report.listeners.iter().map(|listener| deployment.listener(listener)).collect();
-    for member in group.active() {
-        let status = json!({"loadBalancer": {"ingress": [{"hostname": description.dns_name}]}});
-        store.edit(&ObjectRef::new(Kind::Ingress, member.key().clone()), now, |ingress| ingress["status"] = status);
+struct Pool {
+    arn: String,
+    service: ObjectKey,
+    binding: ObjectRef,
+}
+
+impl Estate {
+    /// Makes AWS match the group in one step. Gives its address, unless no member is left to need one.
+    pub fn deploy(
+        &mut self,
+        report: &GroupReport,
+        cluster: &mut Cluster,
+        account: &mut Account,
+        now: Timestamp,
+    ) -> Result<Option<String>, Failure> {
+        check_quotas(report, account)?;
+        let (id, mut members) = (&report.group.id, report.group.active().peekable());
+        let is_needed = members.peek().is_some();
+        let is_public = members.any(|member| annotation(&member.ingress, "scheme") == Some("internet-facing"));
+        let scheme = if is_public { Scheme::InternetFacing } else { Scheme::Internal };
+
+        let old = self.balancers.remove(id).and_then(|arn| account.load_balancers.remove(&arn));
+        let kept = old.map(|it| it.description).filter(|it| is_needed && it.scheme == scheme);
+        if kept.is_none() {
+            self.keep_pools(id, &BTreeSet::new(), cluster, account);
+        }
+        if !is_needed {
+            return Ok(None);
+        }
+        let description = kept.unwrap_or_else(|| {
+            let name = balancer_name(id, &self.edition(&id.name));
+            let new = names::load_balancer(&name, scheme, tags(id, "LoadBalancer"));
+            self.provisioning.insert(new.arn.clone(), now + account.timing.load_balancer);
+            LoadBalancer { state: BalancerState::Provisioning, ..new }
+        });
+        let (arn, address) = (description.arn.clone(), description.dns_name.clone());
+        let mut deployment =
+            Deployment { report, load_balancer: &arn, estate: self, cluster, account, used: BTreeSet::new() };
+        let listeners = report.listeners.iter().map(|listener| deployment.listener(listener)).collect();
+        let used = deployment.used;
+        self.keep_pools(id, &used, cluster, account);
+        account.load_balancers.insert(arn.clone(), Balancer { description, listeners });
+        self.balancers.insert(id.clone(), arn);
+        self.tend(&[], cluster, account, now);
+        Ok(Some(address))
     }
-    account.load_balancers.insert(description.arn.clone(), Balancer { description, listeners });
+
+    /// What goes on between attempts.
+    pub fn tend(&mut self, news: &[Observation], cluster: &mut Cluster, account: &mut Account, now: Timestamp) {
+        for (arn, _) in self.provisioning.extract_if(.., |_, due| *due <= now) {
+            account.load_balancers.entry(arn).and_modify(|it| it.description.state = BalancerState::Active);
+        }
+        self.restless.extend(news.iter().filter_map(|observation| match observation {
+            Observation::Changed(object) if object.kind() == Kind::EndpointSlice => Some(object.subject()?.key),
+            _ => None,
+        }));
+        self.restless.retain(|service| {
+            let pools = self.pools.values().filter(|it| it.service == *service).map(|it| &it.arn).collect_vec();
+            !pools.is_empty() && targets::follow(service, &pools, cluster, account)
+        });
+    }
+
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.provisioning.values().min().copied()
+    }
+
+    fn keep_pools(&mut self, group: &GroupId, used: &BTreeSet<String>, cluster: &mut Cluster, account: &mut Account) {
+        for (_, pool) in self.pools.extract_if(.., |(of, backend), _| of == group && !used.contains(backend)) {
+            account.target_groups.remove(&pool.arn);
+            cluster.store.remove(&pool.binding);
+        }
+    }
+
+    fn edition(&mut self, of: &str) -> String {
+        let count = self.editions.entry(of.to_owned()).and_modify(|count| *count += 1).or_default();
+        if *count == 0 { of.to_owned() } else { format!("{of} {count}") }
+    }
+}
+
+/// The real one gets part of the way first. Here the ALB stays as it was.
+fn check_quotas(report: &GroupReport, account: &Account) -> Result<(), Failure> {
+    let attached: usize = report.listeners.iter().map(|it| certificates(report, it, account).len()).sum();
+    let rules: usize = report.listeners.iter().map(|it| it.rules.len()).sum();
+    let quotas = account.quotas;
+    let (operation, code, noun, limit) = if attached > quotas.certificates {
+        ("Elastic Load Balancing v2: AddListenerCertificates", "TooManyCertificates", "certificates", quotas.certificates)
+    } else if rules > quotas.rules {
+        ("Elastic Load Balancing v2: CreateRule", "TooManyRules", "rules", quotas.rules)
+    } else {
+        return Ok(());
+    };
+    let refusal = format!("{code}: You've reached the limit of {limit} {noun} per load balancer");
+    Err(Failure::Deploy { operation, refusal })
+}
+
+/// The explicit ones, then every issued one that covers a host of a member that names none.
+fn certificates(report: &GroupReport, listener: &Listener, account: &Account) -> Vec<String> {
+    let discovered = discoverers(report, listener).filter(|_| listener.protocol == Protocol::Https);
+    let discovered = discovered.flat_map(|it| it.hosts().flat_map(|host| discover(account, host)).sorted());
+    listener.certificates.iter().chain(discovered).unique().cloned().collect()
+}
+
+/// The members with a rule on the listener that name no certificate.
+pub fn discoverers<'a>(report: &'a GroupReport, listener: &'a Listener) -> impl Iterator<Item = &'a Ingress> {
+    let members = report.group.active().map(|member| &*member.ingress);
+    members.filter(|it| {
+        annotation(it, "certificate-arn").is_none() && listener.rules.iter().any(|rule| rule.ingress == *it.key())
+    })
+}
+
+pub fn discover<'a>(account: &'a Account, host: &'a str) -> impl Iterator<Item = &'a String> {
+    let issued = account.certificates.values().filter(|it| it.status == CertificateStatus::Issued);
+    issued.filter(move |it| it.covers(host)).map(|it| &it.arn)
 }
 
 struct Deployment<'a> {
     report: &'a GroupReport,
     load_balancer: &'a str,
-    store: &'a mut Store,
+    estate: &'a mut Estate,
+    cluster: &'a mut Cluster,
     account: &'a mut Account,
-    now: Timestamp,
+    /// The backends that its rules forward to.
+    used: BTreeSet<String>,
 }
 
 impl Deployment<'_> {
     fn listener(&mut self, listener: &Listener) -> LiveListener {
         let arn = names::listener_arn(self.load_balancer, listener.port);
         let is_secure = listener.protocol == Protocol::Https;
-        let certificates = if is_secure { self.certificates(listener) } else { Vec::new() };
+        let certificates = certificates(self.report, listener, self.account);
         let rules = listener.prioritised().map(|(priority, route)| LiveRule {
             arn: names::rule_arn(&arn, priority),
             priority,
@@ -69,17 +188,6 @@ impl Deployment<'_> {
         }
     }
 
-    /// The explicit ones, then every issued one that covers a host of a member that names none.
-    fn certificates(&self, listener: &Listener) -> Vec<String> {
-        let members = self.report.group.active().map(|member| &member.ingress);
-        let discovering = members.filter(|ingress| annotation(ingress, "certificate-arn").is_none());
-        let discovered = discovering.flat_map(|ingress| {
-            let issued = self.account.certificates.values().filter(|it| it.status == CertificateStatus::Issued);
-            issued.filter(|it| ingress.hosts().any(|host| it.covers(host))).map(|it| &it.arn)
-        });
-        listener.certificates.iter().chain(discovered).unique().cloned().collect()
-    }
-
     fn action(&mut self, listener: &Listener, route: &Route) -> LiveAction {
         let mut action = route.action.clone();
         if let Action::Forward(forward) = &mut action {
@@ -98,46 +206,30 @@ impl Deployment<'_> {
         LiveAction { auth, action }
     }
 
-    /// Creates it, with its binding and targets, unless an earlier rule has. Gives its ARN.
+    /// Gives its ARN. One that is new has yet to get targets.
     fn target_group(&mut self, ingress: &ObjectKey, service: &ObjectKey, port: &PortRef) -> String {
-        let resource = format!("{ingress}-{}:{port}", service.name());
-        let name = format!("k8s-{}-{}", stems(service), names::hex(&resource, 10));
-        let description = names::target_group(&name, tags(&self.report.group.id, &resource));
-        let arn = description.arn.clone();
-        if !self.account.target_groups.contains_key(&arn) {
-            let binding = json!({
-                "metadata": {"namespace": service.namespace(), "name": name},
-                "spec": {"targetGroupARN": arn, "serviceRef": {"name": service.name(), "port": port}},
-            });
-            self.store.put(Kind::TargetGroupBinding, binding, self.now);
-            let (load_balancer, targets) = (Some(self.load_balancer.to_owned()), ready_targets(self.store, service));
-            self.account.target_groups.insert(arn.clone(), Backend::staged(description, load_balancer, targets));
+        let (group, backend) = (&self.report.group.id, backend_id(ingress, service, port));
+        self.used.insert(backend.clone());
+        if let Some(pool) = self.estate.pools.get(&(group.clone(), backend.clone())) {
+            return pool.arn.clone();
         }
+        let name = format!("k8s-{}-{}", stems(service), names::hex(&self.estate.edition(&backend), 10));
+        let description = names::target_group(&name, tags(group, &backend));
+        let arn = description.arn.clone();
+        let binding = json!({
+            "metadata": {"namespace": service.namespace(), "name": name},
+            "spec": {"targetGroupARN": arn, "serviceRef": {"name": service.name(), "port": port}},
+        });
+        let binding = self.cluster.apply(Kind::TargetGroupBinding, binding);
+        let empty = Backend::staged(description, Some(self.load_balancer.to_owned()), Vec::new());
+        self.account.target_groups.insert(arn.clone(), empty);
+        self.estate.pools.insert((group.clone(), backend), Pool { arn: arn.clone(), service: service.clone(), binding });
+        self.estate.restless.insert(service.clone());
         arn
     }
 }
 
-/// A pod that is not ready is not registered at all.
-fn ready_targets(store: &Store, service: &ObjectKey) -> Vec<TargetHealth> {
-    let mut targets = Vec::new();
-    for object in store.all(Kind::EndpointSlice) {
-        let Object::EndpointSlice(slice) = object else { continue };
-        if slice.metadata.key.namespace() != service.namespace() || slice.service_name() != Some(service.name()) {
-            continue;
-        }
-        let Some(port) = slice.ports.iter().find_map(|port| u16::try_from(port.port?).ok()) else { continue };
-        let addresses = slice.endpoints.iter().filter(|it| it.is_ready()).flat_map(|it| &it.addresses);
-        targets.extend(addresses.map(|id| TargetHealth {
-            id: id.clone(),
-            port,
-            state: TargetState::Healthy,
-            reason: None,
-        }));
-    }
-    targets
-}
-
-fn annotation<'a>(ingress: &'a Ingress, name: &str) -> Option<&'a str> {
+pub fn annotation<'a>(ingress: &'a Ingress, name: &str) -> Option<&'a str> {
     ingress.metadata.annotations.get(&format!("{ALB_PREFIX}{name}")).map(String::as_str)
 }
 
@@ -149,9 +241,9 @@ fn tags(group: &GroupId, resource: &str) -> StringMap {
     ])
 }
 
-fn balancer_name(group: &GroupId) -> String {
+fn balancer_name(group: &GroupId, seed: &str) -> String {
     let stem = group.name.parse().map_or_else(|_| stem(&group.name, 17), |ingress| stems(&ingress));
-    format!("k8s-{stem}-{}", names::hex(&group.name, 10))
+    format!("k8s-{stem}-{}", names::hex(seed, 10))
 }
 
 fn stems(key: &ObjectKey) -> String {

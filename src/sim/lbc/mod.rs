@@ -1,81 +1,176 @@
-//! LBC as it looks from outside: attempts on a doubling backoff, and the Events that they leave.
+//! LBC as it looks from outside: what wakes it, its attempts on a doubling backoff, and what they leave behind.
 
 mod deploy;
+mod failure;
+mod targets;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
 
-pub use self::deploy::deploy;
+use self::deploy::Estate;
+use self::failure::Failure;
+use self::watch::Watch;
+use super::Sim;
+use super::aws::Account;
+use super::cluster::Cluster;
 use super::recorder::Recorder;
-use super::store::Store;
+use crate::diagnose::GroupReport;
 use crate::model::objects::EventType;
-use crate::model::{GroupId, ObjectKey};
+use crate::model::{GroupId, Kind, Member, Object, ObjectRef, Observation, Owner};
 
-/// The error that a group's attempts end in, for as long as something blocks it.
-#[derive(Clone, Copy)]
-pub enum Failure {
-    Build(&'static str),
-    /// AWS refuses a call. Each refusal carries a request id of its own.
-    Aws {
-        operation: &'static str,
-        refusal: &'static str,
-    },
-}
-
-/// A group that LBC is retrying.
-pub struct Retrying {
-    pub group: GroupId,
-    /// The active members, which are the ones that get Events.
-    pub members: Vec<ObjectKey>,
-    pub failure: Failure,
-    pub failures: u32,
-    pub due: Timestamp,
-}
-
-#[derive(Default)]
 pub struct Lbc {
+    /// The longest that a woken group waits for a worker.
+    pub lag: SignedDuration,
+    pub rng: fastrand::Rng,
+    /// Whether its role lacks the right to attach a web ACL.
+    pub is_denied_waf: bool,
+    watch: Watch,
+    /// A group has one turn at most, so an attempt that comes early drops the timer.
+    queue: BTreeMap<GroupId, Turn>,
+    estate: Estate,
     recorder: Recorder,
-    queue: Vec<Retrying>,
+}
+
+#[derive(Clone, Copy)]
+struct Turn {
+    due: Timestamp,
+    failures: u32,
 }
 
 impl Lbc {
-    pub fn enqueue(&mut self, retrying: Retrying) {
-        self.queue.push(retrying);
+    /// One whose last success with every group was at `now`, whatever has gone wrong with it since.
+    pub fn settled(sim: &Sim, now: Timestamp) -> Self {
+        sim.advance(now);
+        let (cluster, account) = (&mut *sim.cluster.lock(), &mut *sim.aws.account());
+        let mut lbc = Self {
+            lag: SignedDuration::ZERO,
+            rng: fastrand::Rng::with_seed(0),
+            is_denied_waf: false,
+            watch: Watch::new(cluster.store.lists()),
+            queue: BTreeMap::new(),
+            estate: Estate::default(),
+            recorder: Recorder::default(),
+        };
+        let timing = account.timing;
+        (account.timing.health, account.timing.load_balancer) = Default::default();
+        for report in lbc.watch.groups(now).iter().filter(|report| report.group.id.owner == Owner::Lbc) {
+            _ = lbc.deploy(report, cluster, account, now);
+        }
+        account.timing = timing;
+        lbc
+    }
+
+    /// Runs itself and `sim` up to `now`. It takes the cluster's news, and hands it on.
+    pub fn accompany(&mut self, sim: &Sim, now: Timestamp) -> Vec<Observation> {
+        let mut told = Vec::new();
+        loop {
+            let at = self.next_due().into_iter().chain(sim.next_due()).fold(now, Timestamp::min);
+            sim.advance(at);
+            let (cluster, account) = (&mut *sim.cluster.lock(), &mut *sim.aws.account());
+            let news = cluster.store.take_news();
+            self.estate.tend(&news, cluster, account, at);
+            self.watch.hear(&news, at).into_iter().for_each(|group| self.wake(group, at));
+            let due = self.queue.iter().find(|(_, turn)| turn.due <= at).map(|(group, _)| group.clone());
+            match due.and_then(|group| self.queue.remove_entry(&group)) {
+                Some((group, turn)) => self.take_turn(group, turn.failures, cluster, account, at),
+                None if at == now && news.is_empty() => return told,
+                None => {}
+            }
+            told.extend(news);
+        }
     }
 
     pub fn next_due(&self) -> Option<Timestamp> {
-        self.queue.iter().map(|retrying| retrying.due).min()
+        self.queue.values().map(|turn| turn.due).chain(self.estate.next_due()).min()
     }
 
-    /// Takes the group whose turn comes first, if it has come.
-    pub fn pop_due(&mut self, now: Timestamp) -> Option<Retrying> {
-        let due = self.next_due().filter(|&due| due <= now)?;
-        let index = self.queue.iter().position(|retrying| retrying.due == due)?;
-        Some(self.queue.remove(index))
+    pub fn wake(&mut self, group: GroupId, now: Timestamp) {
+        let due = now + self.lag.mul_f64(self.rng.f64());
+        let turn = self.queue.entry(group).or_insert(Turn { due, failures: 0 });
+        turn.due = turn.due.min(due);
     }
 
-    /// Fails the attempt that is due, and schedules the next.
-    pub fn fail(&mut self, store: &mut Store, mut attempt: Retrying) {
-        let (reason, message) = match attempt.failure {
-            Failure::Build(error) => ("FailedBuildModel", format!("Failed build model due to {error}")),
-            Failure::Aws { operation, refusal } => {
-                let id = fastrand::Rng::with_seed(attempt.due.as_microsecond().unsigned_abs()).u64(..);
-                let response = format!("https response error StatusCode: 400, RequestID: {id:016x}");
-                let error = format!("operation error {operation}, {response}, {refusal}");
-                ("FailedDeployModel", format!("Failed deploy model due to {error}"))
-            }
-        };
-        for member in &attempt.members {
-            self.recorder.record(store, member, EventType::Warning, reason, &message, attempt.due);
+    fn take_turn(&mut self, group: GroupId, failures: u32, cluster: &mut Cluster, aws: &mut Account, now: Timestamp) {
+        let Some(report) = self.watch.groups(now).into_iter().find(|report| report.group.id == group) else { return };
+        let Err(failure) = self.attempt(&report, cluster, aws, now) else { return };
+        if let Some((reason, message)) = failure.event(now) {
+            self.tell(&report, cluster, EventType::Warning, reason, &message, now);
         }
-        attempt.due += SignedDuration::from_millis((5 << attempt.failures.min(18)).min(1_000_000));
-        attempt.failures += 1;
-        self.enqueue(attempt);
+        let due = now + SignedDuration::from_millis((5 << failures.min(18)).min(1_000_000));
+        self.queue.insert(group, Turn { due, failures: failures + 1 });
     }
 
-    pub fn succeed(&mut self, store: &mut Store, members: &[ObjectKey], now: Timestamp) {
-        for member in members {
-            let (reason, message) = ("SuccessfullyReconciled", "Successfully reconciled");
-            self.recorder.record(store, member, EventType::Normal, reason, message, now);
+    /// The first error ends it.
+    fn attempt(
+        &mut self,
+        report: &GroupReport,
+        cluster: &mut Cluster,
+        account: &mut Account,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        failure::on_loading(report)?;
+        for member in report.group.active().filter(|member| !member.claimed) {
+            set_claim(cluster, &report.group.id, member, true)?;
+        }
+        failure::on_building(report, account)?;
+        self.deploy(report, cluster, account, now)
+    }
+
+    fn deploy(
+        &mut self,
+        report: &GroupReport,
+        cluster: &mut Cluster,
+        account: &mut Account,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        let address = self.estate.deploy(report, cluster, account, now)?;
+        let asks_for_waf = |member: &Member| deploy::annotation(&member.ingress, "wafv2-acl-arn").map(str::to_owned);
+        if let Some(acl) = report.group.active().find_map(asks_for_waf).filter(|_| self.is_denied_waf) {
+            return Err(Failure::waf_denied(&acl));
+        }
+        self.watch.follow_secrets(report);
+        // A member that has left keeps the address that it had.
+        for member in report.group.active().filter(|member| member.ingress.address() != address.as_deref()) {
+            let status = json!({"loadBalancer": {"ingress": [{"hostname": address}]}});
+            cluster.edit(&reference(member), |ingress| ingress["status"] = status);
+        }
+        for member in report.group.members.iter().filter(|member| member.claimed && !member.is_active()) {
+            set_claim(cluster, &report.group.id, member, false)?;
+        }
+        self.tell(report, cluster, EventType::Normal, "SuccessfullyReconciled", "Successfully reconciled", now);
+        Ok(())
+    }
+
+    /// Every active member gets the same Event.
+    fn tell(
+        &mut self,
+        report: &GroupReport,
+        cluster: &mut Cluster,
+        r#type: EventType,
+        reason: &'static str,
+        message: &str,
+        now: Timestamp,
+    ) {
+        for member in report.group.active() {
+            self.recorder.record(&mut cluster.store, member.key(), r#type, reason, message, now);
         }
     }
+}
+
+fn reference(member: &Member) -> ObjectRef {
+    ObjectRef::new(Kind::Ingress, member.key().clone())
+}
+
+/// Adds or removes the group's finalizer. Its own webhook judges that too.
+fn set_claim(cluster: &mut Cluster, group: &GroupId, member: &Member, is_claimed: bool) -> Result<(), Failure> {
+    let (own, held) = (group.finalizer(), cluster.store.get(&reference(member)).map(Object::metadata));
+    let others = held.iter().flat_map(|it| &it.finalizers).filter(|it| Some(*it) != own.as_ref());
+    let finalizers = json!(Vec::from_iter(others.chain(own.iter().filter(|_| is_claimed))));
+    let result = cluster.update(&reference(member), |ingress| ingress["metadata"]["finalizers"] = finalizers);
+    result.map_err(|denial| Failure::Finalizer { is_added: is_claimed, denial: denial.to_string() })
 }

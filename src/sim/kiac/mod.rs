@@ -1,23 +1,28 @@
-//! KIAC as it looks from outside: a stack for each ALB, and an update that rolls back on every pass.
+//! KIAC as it looks from outside: a stack for each ALB, and what CloudFormation tells of it.
+
+mod poll;
+
+use std::ops::Range;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::poll::Kiac;
 use super::aws::names::{self, CLUSTER};
 use super::aws::{Account, Backend, Balancer, StackHistory};
 use super::store::stamp;
 use crate::model::aws::{LiveAction, LiveListener, Stack, StackEvent, StackStatus, TargetHealth, TargetState};
 use crate::model::objects::StringMap;
 use crate::model::settings::Scheme;
-use crate::model::{Action, Protocol, Target};
+use crate::model::{Action, ObjectKey, Protocol, Target};
 
 pub const NAME: &str = "kube-ingress-aws-controller";
 const IN_USE: &str = "0001-01-01T00:00:00Z";
 const STACK: &str = "AWS::CloudFormation::Stack";
 const CERTIFICATES: &str = "AWS::ElasticLoadBalancingV2::ListenerCertificate";
 const ROLLBACK_TAKES: SignedDuration = SignedDuration::from_secs(31);
-/// From one failed update to the next: the update, its rollback, and the passes that find the stack busy.
-const CYCLE: SignedDuration = SignedDuration::from_secs(90);
+const CREATION_TAKES: SignedDuration = SignedDuration::from_secs(171);
+const CERTIFICATE_TAG: &str = "ingress:certificate-arn/";
 
 /// A certificate's ARN, and when it is to be removed if nothing uses it.
 pub type Slot = (String, Option<Timestamp>);
@@ -29,9 +34,22 @@ pub struct Created {
 }
 
 pub fn create(account: &mut Account, seed: &str, scheme: Scheme, slots: &[Slot], at: Timestamp) -> Created {
+    build(account, seed, scheme, slots, None, at..at + CREATION_TAKES)
+}
+
+/// With an `owner`, it is dedicated to that Ingress.
+fn build(
+    account: &mut Account,
+    seed: &str,
+    scheme: Scheme,
+    slots: &[Slot],
+    owner: Option<&ObjectKey>,
+    during: Range<Timestamp>,
+) -> Created {
     let name = format!("{NAME}-{CLUSTER}-{}", names::uuid(seed));
     let id = names::arn("cloudformation", &format!("stack/{name}/{}", names::uuid(&name)));
-    let tags = stack_tags(slots);
+    let mut tags = stack_tags(slots);
+    tags.extend(owner.map(|owner| ("ingress:owner".to_owned(), owner.to_string())));
     let inherited = |logical_id: &str| {
         let own = names::tags([
             ("aws:cloudformation:stack-name", &name),
@@ -50,7 +68,7 @@ pub fn create(account: &mut Account, seed: &str, scheme: Scheme, slots: &[Slot],
         ("TargetGroupARN", &proxies.arn),
     ]);
     let certificates = slots.iter().map(|(arn, _)| arn.clone()).sorted().collect_vec();
-    let events = creation(&name, &certificates_id(&certificates.concat()), at);
+    let events = creation(&name, &certificates_id(&certificates.concat()), &during);
     let listeners = vec![
         listener(&balancer.arn, 80, Protocol::Http, Vec::new(), &proxies.arn),
         listener(&balancer.arn, 443, Protocol::Https, certificates, &proxies.arn),
@@ -63,28 +81,9 @@ pub fn create(account: &mut Account, seed: &str, scheme: Scheme, slots: &[Slot],
     let backend = Backend::staged(proxies, Some(balancer.arn.clone()), (0..4).map(node).collect());
     account.target_groups.insert(backend.description.arn.clone(), backend);
     account.load_balancers.insert(balancer.arn.clone(), Balancer { description: balancer, listeners });
-    let description = Stack { id, name, status: StackStatus::CreateComplete, reason: None, changed: at, tags, outputs };
+    let description = Stack { id, name, status: StackStatus::CreateComplete, reason: None, changed: during.start, tags, outputs };
     account.stacks.insert(description.id.clone(), StackHistory::staged(description, events));
     created
-}
-
-/// A stack whose update needs more certificates, old and new together, than the quota allows.
-pub struct Overflowing {
-    pub stack: String,
-    /// When its next rollback ends.
-    pub due: Timestamp,
-}
-
-impl Overflowing {
-    /// A rollback restores the tags too, so KIAC comes to the same update again.
-    pub fn advance(&mut self, account: &mut Account, now: Timestamp) {
-        let Some(history) = account.stacks.get_mut(&self.stack).filter(|_| self.due <= now) else { return };
-        let began = now - ROLLBACK_TAKES;
-        history.events = rollback(&history.description, account.quotas.certificates, began);
-        history.description.status = StackStatus::UpdateRollbackComplete;
-        history.description.changed = began;
-        self.due = now + CYCLE;
-    }
 }
 
 fn stack_tags(slots: &[Slot]) -> StringMap {
@@ -92,7 +91,7 @@ fn stack_tags(slots: &[Slot]) -> StringMap {
     let tag = |(arn, until): &Slot| {
         let until = until.map(stamp);
         (
-            format!("ingress:certificate-arn/{arn}"),
+            format!("{CERTIFICATE_TAG}{arn}"),
             until.as_ref().and_then(|it| it.as_str()).unwrap_or(IN_USE).to_owned(),
         )
     };
@@ -131,9 +130,10 @@ fn timeline<'a>(began: Timestamp, steps: impl IntoIterator<Item = Step<'a>>) -> 
     steps.into_iter().map(event).sorted_by_key(|event| event.at).collect()
 }
 
-fn creation(stack: &str, certificates: &str, began: Timestamp) -> Vec<StackEvent> {
+fn creation(stack: &str, certificates: &str, during: &Range<Timestamp>) -> Vec<StackEvent> {
+    let scaled = |seconds: i64| seconds * during.end.duration_since(during.start).as_secs() / CREATION_TAKES.as_secs();
     let resources = [
-        (0, 171, stack, STACK),
+        (0, CREATION_TAKES.as_secs(), stack, STACK),
         (3, 19, "TG", "AWS::ElasticLoadBalancingV2::TargetGroup"),
         (3, 156, "LB", "AWS::ElasticLoadBalancingV2::LoadBalancer"),
         (158, 161, "HTTPListener", "AWS::ElasticLoadBalancingV2::Listener"),
@@ -142,9 +142,9 @@ fn creation(stack: &str, certificates: &str, began: Timestamp) -> Vec<StackEvent
     ];
     let steps = resources.into_iter().flat_map(|(from, to, id, kind)| {
         let reason = (kind == STACK).then_some("User Initiated");
-        [(from, id, kind, StackStatus::CreateInProgress, reason), (to, id, kind, StackStatus::CreateComplete, None)]
+        [(scaled(from), id, kind, StackStatus::CreateInProgress, reason), (scaled(to), id, kind, StackStatus::CreateComplete, None)]
     });
-    timeline(began, steps)
+    timeline(during.start, steps)
 }
 
 fn rollback(stack: &Stack, quota: usize, began: Timestamp) -> Vec<StackEvent> {

@@ -1,0 +1,45 @@
+//! LBC's webhook, where it is registered. It judges every write to any controller's Ingress, whoever makes it.
+
+use serde_json::{Value, json};
+
+use super::Cluster;
+use crate::engine::ClusterFault;
+use crate::model::{CLASS_ANNOTATION, Kind, ObjectKey, ObjectRef};
+
+const FOREGROUND_DELETION: &str = "foregroundDeletion";
+
+impl Cluster {
+    /// Only the new object counts.
+    pub(super) fn admit(&self, ingress: &Value) -> Result<(), ClusterFault> {
+        let is_judged = self.store.all(Kind::ValidatingWebhookConfiguration).next().is_some()
+            && ingress["metadata"]["annotations"][CLASS_ANNOTATION].is_null();
+        let is_missing =
+            |class: &&str| self.store.get(&ObjectRef::new(Kind::IngressClass, ObjectKey::global(class))).is_none();
+        match ingress["spec"]["ingressClassName"].as_str().filter(|_| is_judged).filter(is_missing) {
+            Some(class) => Err(ClusterFault::Refused(format!(
+                r#"admission webhook "vingress.elbv2.k8s.aws" denied the request: invalid ingress class: IngressClass.networking.k8s.io "{class}" not found"#
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Changes an Ingress, if it exists and the webhook agrees.
+    pub fn update(&mut self, ingress: &ObjectRef, change: impl FnOnce(&mut Value)) -> Result<(), ClusterFault> {
+        let Some(mut document) = self.store.document(ingress).cloned() else { return Ok(()) };
+        change(&mut document);
+        self.admit(&document)?;
+        self.edit(ingress, |held| *held = document);
+        Ok(())
+    }
+
+    /// The garbage collector removes its own finalizer, since no Ingress here has dependants.
+    pub fn collect_garbage(&mut self) {
+        let is_its = |finalizer: &String| finalizer == FOREGROUND_DELETION;
+        let held = self.ingresses().filter(|it| it.metadata.is_terminating() && it.metadata.finalizers.iter().any(is_its));
+        for ingress in Vec::from_iter(held.cloned()) {
+            let rest = json!(Vec::from_iter(ingress.metadata.finalizers.iter().filter(|it| !is_its(it))));
+            let reference = ObjectRef::new(Kind::Ingress, ingress.key().clone());
+            _ = self.update(&reference, |it| it["metadata"]["finalizers"] = rest);
+        }
+    }
+}

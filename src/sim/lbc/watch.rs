@@ -1,0 +1,106 @@
+//! What LBC sees of the cluster, and which changes wake which of its groups.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::diagnose::{Analyzer, GroupReport};
+use crate::model::objects::{Ingress, Secret};
+use crate::model::{AuthMethod, GroupId, Kind, Object, ObjectKey, ObjectRef, Observation, Owner};
+
+pub struct Watch {
+    /// It gets no Events, so that no attempt fails over the report of an earlier one.
+    view: Analyzer,
+    /// The Secrets that a successful deploy has read. No other wakes it.
+    secrets: BTreeMap<ObjectKey, BTreeSet<GroupId>>,
+}
+
+fn is_seen(kind: Kind) -> bool {
+    !matches!(kind, Kind::Event | Kind::Lease | Kind::EndpointSlice | Kind::Pod | Kind::TargetGroupBinding)
+}
+
+impl Watch {
+    pub fn new(lists: Vec<Observation>) -> Self {
+        let mut view = Analyzer::default();
+        for mut list in lists {
+            if let Observation::Listed { kind, objects, .. } = &mut list {
+                objects.retain(|_| is_seen(*kind));
+            }
+            view.observe(list);
+        }
+        Self { view, secrets: BTreeMap::new() }
+    }
+
+    pub fn groups(&mut self, now: Timestamp) -> Vec<Arc<GroupReport>> {
+        self.view.snapshot(now).groups
+    }
+
+    /// Gives the groups that the news wakes.
+    pub fn hear(&mut self, news: &[Observation], now: Timestamp) -> BTreeSet<GroupId> {
+        let (mut woken, mut stirred) = (BTreeSet::new(), BTreeSet::new());
+        for observation in news {
+            let (object, new) = match observation {
+                Observation::Changed(object) => (object.reference(), Some(object)),
+                Observation::Absent(object) => (object.clone(), None),
+                Observation::Listed { .. } | Observation::Unreadable(..) => continue,
+            };
+            if is_seen(object.kind) {
+                stirred.extend(self.ingresses_stirred_by(&object, new));
+                let readers = self.secrets.get(&object.key).filter(|_| object.kind == Kind::Secret);
+                woken.extend(readers.into_iter().flatten().cloned());
+                self.view.observe(observation.clone());
+            }
+        }
+        if !stirred.is_empty() {
+            self.view.refresh(now);
+        }
+        let groups = stirred.iter().flat_map(|ingress| self.view.groups_of(ingress));
+        woken.extend(groups.filter(|group| group.owner == Owner::Lbc).cloned());
+        woken
+    }
+
+    fn ingresses_stirred_by(&self, object: &ObjectRef, new: Option<&Object>) -> Vec<ObjectKey> {
+        let (world, name) = (self.view.world(), object.key.name());
+        let stirs = |ingress: &&Arc<Ingress>| match object.kind {
+            Kind::IngressClass => ingress.spec.ingress_class_name.as_deref() == Some(name),
+            _ => {
+                ingress.key().namespace() == object.key.namespace()
+                    && ingress.backends().filter_map(|it| it.service_port()).any(|(service, _)| service == name)
+            }
+        };
+        match (object.kind, new) {
+            (Kind::IngressClass | Kind::Service, _) => {
+                world.all::<Ingress>().filter(stirs).map(|it| it.key().clone()).collect()
+            }
+            // Labels, finalizers and the status wake nothing. Any annotation does.
+            (_, Some(Object::Ingress(new))) => {
+                let is_same = world.get::<Ingress>(new.key()).found().is_some_and(|old| {
+                    (&old.spec, &old.metadata.annotations, old.metadata.deleted)
+                        == (&new.spec, &new.metadata.annotations, new.metadata.deleted)
+                });
+                Vec::from_iter((!is_same).then(|| new.key().clone()))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn follow_secrets(&mut self, report: &GroupReport) {
+        for secret in secrets(report).filter(|key| self.view.world().get::<Secret>(key).found().is_some()) {
+            self.secrets.entry(secret).or_default().insert(report.group.id.clone());
+        }
+    }
+}
+
+fn secrets(report: &GroupReport) -> impl Iterator<Item = ObjectKey> {
+    logins(report).map(|(ingress, secret)| ingress.sibling(secret))
+}
+
+/// Each route that asks for OIDC: its Ingress, and the name of its Secret.
+pub fn logins(report: &GroupReport) -> impl Iterator<Item = (&ObjectKey, &str)> {
+    let routes = report.listeners.iter().flat_map(|it| it.rules.iter().chain(it.default.route()));
+    routes.filter_map(|route| match &route.auth.as_ref()?.method {
+        AuthMethod::Oidc(oidc, _) => Some((&route.ingress, oidc.value.secret_name.as_str())),
+        _ => None,
+    })
+}
