@@ -35,7 +35,8 @@ impl Cluster {
     /// The garbage collector removes its own finalizer, since no Ingress here has dependants.
     pub fn collect_garbage(&mut self) {
         let is_its = |finalizer: &String| finalizer == FOREGROUND_DELETION;
-        let held = self.ingresses().filter(|it| it.metadata.is_terminating() && it.metadata.finalizers.iter().any(is_its));
+        let held =
+            self.ingresses().filter(|it| it.metadata.is_terminating() && it.metadata.finalizers.iter().any(is_its));
         for ingress in Vec::from_iter(held.cloned()) {
             let rest = json!(Vec::from_iter(ingress.metadata.finalizers.iter().filter(|it| !is_its(it))));
             let reference = ObjectRef::new(Kind::Ingress, ingress.key().clone());

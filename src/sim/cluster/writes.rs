@@ -54,8 +54,8 @@ impl Cluster {
                 self.edit(&reference(ingress), |it| it["status"] = json!({"loadBalancer": {"ingress": addresses}}));
             }
             ClusterWrite::Annotate { ingress, key, value, .. } => {
-self.update(&reference(ingress), |it| set_annotation(it, key, value.as_deref()))?;
-}
+                self.update(&reference(ingress), |it| set_annotation(it, key, value.as_deref()))?;
+            }
             ClusterWrite::Event { ingress, uid, r#type, reason, message } => {
                 let (namespace, name) = (ingress.namespace(), ingress.name());
                 let event = json!({

@@ -5,11 +5,11 @@ use serde_json::json;
 
 use super::app::{App, app, issue_until};
 use super::platform;
-use crate::diagnose::Analyzer;
 use crate::model::aws::TargetState;
 use crate::model::{GroupId, Kind, ObjectKey, ObjectRef, Owner};
+use crate::sim::Sim;
 use crate::sim::aws::Account;
-use crate::sim::lbc::{self, Failure, Lbc, Retrying};
+use crate::sim::lbc::Lbc;
 use crate::sim::store::{Store, stamp};
 
 const LAST_SUCCESS: SignedDuration = seconds(1500);
@@ -26,21 +26,64 @@ fn public(app: App) -> App {
 
 struct Stage<'a> {
     store: &'a mut Store,
-    lbc: &'a mut Lbc,
     account: &'a mut Account,
     now: Timestamp,
-    /// The Ingresses that have been deleted since the last success, and when.
-    deletions: Vec<(ObjectKey, Timestamp)>,
+    /// What has happened since LBC's last success, and how long ago.
+    incidents: Vec<(SignedDuration, Incident)>,
 }
 
-pub fn stage(store: &mut Store, lbc: &mut Lbc, account: &mut Account, now: Timestamp) {
-    let mut stage = Stage { store, lbc, account, now, deletions: Vec::new() };
-    stage.blocked_groups();
-    stage.silent_faults();
-    stage.near_limits();
-    stage.healthy_groups();
-    stage.deploy();
-    stage.since_then();
+enum Incident {
+    /// The group's fault came about, and LBC has been failing on it since.
+    Fault(GroupId),
+    Deletion(ObjectKey),
+    Secret(ObjectKey),
+}
+
+/// Gives LBC as it is at `now`, with the backoffs and Events that the incidents have led to.
+pub fn stage(sim: &Sim, now: Timestamp) -> Lbc {
+    let mut incidents = {
+        let (store, account) = (&mut sim.cluster.lock().store, &mut *sim.aws.account());
+        let mut stage = Stage { store, account, now, incidents: Vec::new() };
+        stage.blocked_groups();
+        stage.silent_faults();
+        stage.near_limits();
+        stage.healthy_groups();
+        stage.incidents
+    };
+    let mut lbc = Lbc::settled(sim, now - LAST_SUCCESS);
+    lbc.is_denied_waf = true;
+    incidents.sort_by_key(|(ago, _)| -*ago);
+    for (ago, incident) in incidents {
+        let at = now - ago;
+        lbc.accompany(sim, at);
+        let mut cluster = sim.cluster.lock();
+        match incident {
+            Incident::Fault(group) => lbc.wake(group, at),
+            Incident::Secret(key) => put_secret(&mut cluster.store, &key, at),
+            Incident::Deletion(key) => {
+                let ingress = ObjectRef::new(Kind::Ingress, key);
+                cluster.store.edit(&ingress, at, |it| it["metadata"]["deletionTimestamp"] = stamp(at));
+            }
+        }
+    }
+    lbc.accompany(sim, now);
+    fail_health_checks(&mut sim.aws.account());
+    lbc
+}
+
+/// With its health check's path misspelt, the ALB asks for `/`.
+fn fail_health_checks(account: &mut Account) {
+    let backends = account.target_groups.values_mut();
+    let alerts = backends.filter(|backend| backend.description.name.starts_with("k8s-monitori-alerts-"));
+    for target in alerts.flat_map(|backend| &mut backend.targets) {
+        target.state = TargetState::Unhealthy;
+        target.reason = Some("Target.ResponseCodeMismatch: Health checks failed with these codes: [404]".into());
+    }
+}
+
+fn put_secret(store: &mut Store, key: &ObjectKey, at: Timestamp) {
+    let metadata = json!({"namespace": key.namespace(), "name": key.name()});
+    store.put(Kind::Secret, json!({"metadata": metadata, "data": {"clientID": "", "clientSecret": ""}}), at);
 }
 
 impl Stage<'_> {
@@ -49,7 +92,6 @@ impl Stage<'_> {
         self.failing(
             "intranet",
             seconds(410),
-            Failure::Build(r#"ingress: finance/ledger: secrets "ledger-oidc" not found"#),
             [
                 app("docs", "handbook", "handbook.corp.example.com"),
                 app("docs", "old-wiki", "wiki.corp.example.com").deleted(seconds(410)),
@@ -65,7 +107,6 @@ impl Stage<'_> {
         self.failing(
             "checkout",
             seconds(840),
-            Failure::Build("conflicting load balancer attributes idle_timeout.timeout_seconds: 60 | 300"),
             [
                 idle(app("payments", "cart", "cart.example.com"), 60).with("scheme", "internet-facing"),
                 idle(app("payments", "gateway", "pay.example.com"), 60),
@@ -74,11 +115,10 @@ impl Stage<'_> {
         );
 
         // The Secret is there now, but nothing tells LBC.
-        self.secret("partners", "portal-oidc", seconds(40));
+        self.incidents.push((seconds(40), Incident::Secret(ObjectKey::new("partners", "portal-oidc"))));
         self.failing(
             "partners",
             seconds(505),
-            Failure::Build(r#"ingress: partners/portal: secrets "portal-oidc" not found"#),
             [
                 app("partners", "feeds", "feeds.partners.example.com").with("scheme", "internet-facing"),
                 app("partners", "portal", "partners.example.com").oidc("portal-oidc"),
@@ -90,12 +130,6 @@ impl Stage<'_> {
         self.failing(
             "analytics",
             seconds(120),
-            Failure::Aws {
-                operation: "WAFV2: AssociateWebACL",
-                refusal: "api error AccessDeniedException: User: arn:aws:sts::111122223333:assumed-role/demo-lbc/controller \
-                          is not authorized to perform: wafv2:AssociateWebACL on resource: \
-                          arn:aws:wafv2:eu-west-1:111122223333:regional/webacl/reports/6f1d2c3b-0a4e-4f58-b7c9-2e8d1a5b3c70",
-            },
             [
                 app("data", "notebooks", "notebooks.corp.example.com"),
                 app("data", "reports", "reports.corp.example.com").with("wafv2-acl-arn", acl),
@@ -199,48 +233,13 @@ impl Stage<'_> {
         self.foreign(app("sandbox", "previews", "previews.corp.example.com").class("traefik"));
     }
 
-    /// LBC's last success with each group.
-    fn deploy(&mut self) {
-        let mut analyzer = Analyzer::default();
-        self.store.lists().into_iter().for_each(|list| analyzer.observe(list));
-        for report in analyzer.snapshot(self.now).groups.iter().filter(|it| it.group.id.owner == Owner::Lbc) {
-            lbc::deploy(report, self.store, self.account, self.now - LAST_SUCCESS);
-        }
-    }
-
-    fn since_then(&mut self) {
-        for (ingress, at) in self.deletions.drain(..) {
-            let ingress = ObjectRef::new(Kind::Ingress, ingress);
-            self.store.edit(&ingress, at, |ingress| ingress["metadata"]["deletionTimestamp"] = stamp(at));
-        }
-        // With its health check's path misspelt, the ALB asks for `/`.
-        let backends = self.account.target_groups.values_mut();
-        let alerts = backends.filter(|backend| backend.description.name.starts_with("k8s-monitori-alerts-"));
-        for target in alerts.flat_map(|backend| &mut backend.targets) {
-            target.state = TargetState::Unhealthy;
-            target.reason = Some("Target.ResponseCodeMismatch: Health checks failed with these codes: [404]".into());
-        }
-    }
-
     fn healthy(&mut self, name: &str, apps: impl IntoIterator<Item = App>) {
-        self.group(name, apps);
+        apps.into_iter().for_each(|app| self.put(app, &GroupId::named(Owner::Lbc, name)));
     }
 
-    fn failing(&mut self, name: &str, since: SignedDuration, failure: Failure, apps: impl IntoIterator<Item = App>) {
-        let members = self.group(name, apps);
-        let group = GroupId::named(Owner::Lbc, name);
-        self.lbc.enqueue(Retrying { group, members, failure, failures: 0, due: self.now - since });
-    }
-
-    /// Deploys a group that LBC last reconciled well before any fault. Gives its active members.
-    fn group(&mut self, name: &str, apps: impl IntoIterator<Item = App>) -> Vec<ObjectKey> {
-        let mut active = Vec::new();
-        for app in apps {
-            active.extend(app.deleted.is_none().then(|| app.key.clone()));
-            self.put(app, &GroupId::named(Owner::Lbc, name));
-        }
-        self.lbc.succeed(self.store, &active, self.now - LAST_SUCCESS);
-        active
+    fn failing(&mut self, name: &str, since: SignedDuration, apps: impl IntoIterator<Item = App>) {
+        self.healthy(name, apps);
+        self.incidents.push((since, Incident::Fault(GroupId::named(Owner::Lbc, name))));
     }
 
     fn foreign(&mut self, app: App) {
@@ -249,13 +248,11 @@ impl Stage<'_> {
     }
 
     fn put(&mut self, app: App, group: &GroupId) {
-        self.deletions.extend(app.deleted.map(|ago| (app.key.clone(), self.now - ago)));
+        self.incidents.extend(app.deleted.map(|ago| (ago, Incident::Deletion(app.key.clone()))));
         app.deploy(self.store, self.account, group, self.now);
     }
 
     fn secret(&mut self, namespace: &str, name: &str, age: SignedDuration) {
-        let secret =
-            json!({"metadata": {"namespace": namespace, "name": name}, "data": {"clientID": "", "clientSecret": ""}});
-        self.store.put(Kind::Secret, secret, self.now - age);
+        put_secret(self.store, &ObjectKey::new(namespace, name), self.now - age);
     }
 }

@@ -6,12 +6,12 @@ use super::app::{App, app, issue};
 use crate::model::settings::Scheme;
 use crate::model::{GroupId, Owner};
 use crate::sim::aws::Account;
-use crate::sim::kiac::{self, Overflowing, Slot};
+use crate::sim::kiac::{self, Kiac, Slot};
 use crate::sim::store::Store;
 
 const COUNTRIES: [&str; 7] = ["austria", "belgium", "france", "germany", "italy", "poland", "spain"];
 
-pub fn stage(store: &mut Store, account: &mut Account, now: Timestamp) -> Overflowing {
+pub fn stage(store: &mut Store, account: &mut Account, now: Timestamp) -> Kiac {
     let minutes = SignedDuration::from_mins;
     let mut stack = |seed, scheme, residents: Vec<App>, draining: &[(&str, i64)], newcomer: Option<App>| {
         let hosts = residents.iter().flat_map(App::hosts).map(|host| (host, None));
@@ -20,14 +20,14 @@ pub fn stage(store: &mut Store, account: &mut Account, now: Timestamp) -> Overfl
         let created = kiac::create(account, seed, scheme, &slots, now - minutes(60 * 24 * 47));
         for app in residents.into_iter().chain(newcomer) {
             let group = GroupId::implicit(Owner::Kiac, &app.key);
-            app.class("skipper").discovering().published(&created.address).deploy(store, account, &group, now);
+            app.class(Kiac::CLASS).discovering().published(&created.address).deploy(store, account, &group, now);
         }
         created.id
     };
 
     let internal = |app: App| app.annotated("zalando.org/aws-load-balancer-scheme", "internal");
     let tools = [app("shops", "pricing", "pricing.office.example"), app("shops", "stock", "stock.office.example")];
-    stack("back office", Scheme::Internal, tools.map(internal).into(), &[], None);
+    let office = stack("back office", Scheme::Internal, tools.map(internal).into(), &[], None);
 
     // Two certificates have drained, and KIAC gives their slots to a new shop. CloudFormation adds
     // before it removes, so 24 become 26. The shop has been given the address all the same.
@@ -38,9 +38,9 @@ pub fn stage(store: &mut Store, account: &mut Account, now: Timestamp) -> Overfl
     let residents = COUNTRIES.map(|country| shop(country, &["outlet", "club"]));
     let draining = [("sale.france.example", -25), ("sale.italy.example", -25), ("sale.spain.example", 42)];
     let newcomer = shop("sweden", &["outlet"]).created(minutes(22));
-    let stack = stack("shops", Scheme::InternetFacing, residents.into(), &draining, Some(newcomer));
+    let shops = stack("shops", Scheme::InternetFacing, residents.into(), &draining, Some(newcomer));
 
-    let mut overflowing = Overflowing { stack, due: Timestamp::MIN };
-    overflowing.advance(account, now - SignedDuration::from_secs(12));
-    overflowing
+    let mut kiac = Kiac::sharing(vec![office, shops]);
+    kiac.poll(store, account, now - SignedDuration::from_secs(12));
+    kiac
 }

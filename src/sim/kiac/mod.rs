@@ -81,7 +81,8 @@ fn build(
     let backend = Backend::staged(proxies, Some(balancer.arn.clone()), (0..4).map(node).collect());
     account.target_groups.insert(backend.description.arn.clone(), backend);
     account.load_balancers.insert(balancer.arn.clone(), Balancer { description: balancer, listeners });
-    let description = Stack { id, name, status: StackStatus::CreateComplete, reason: None, changed: during.start, tags, outputs };
+    let description =
+        Stack { id, name, status: StackStatus::CreateComplete, reason: None, changed: during.start, tags, outputs };
     account.stacks.insert(description.id.clone(), StackHistory::staged(description, events));
     created
 }
@@ -90,10 +91,7 @@ fn stack_tags(slots: &[Slot]) -> StringMap {
     let owner = names::tags([("kubernetes:application", NAME), (&format!("kubernetes.io/cluster/{CLUSTER}"), "owned")]);
     let tag = |(arn, until): &Slot| {
         let until = until.map(stamp);
-        (
-            format!("{CERTIFICATE_TAG}{arn}"),
-            until.as_ref().and_then(|it| it.as_str()).unwrap_or(IN_USE).to_owned(),
-        )
+        (format!("{CERTIFICATE_TAG}{arn}"), until.as_ref().and_then(|it| it.as_str()).unwrap_or(IN_USE).to_owned())
     };
     slots.iter().map(tag).chain(owner).collect()
 }
@@ -142,7 +140,10 @@ fn creation(stack: &str, certificates: &str, during: &Range<Timestamp>) -> Vec<S
     ];
     let steps = resources.into_iter().flat_map(|(from, to, id, kind)| {
         let reason = (kind == STACK).then_some("User Initiated");
-        [(scaled(from), id, kind, StackStatus::CreateInProgress, reason), (scaled(to), id, kind, StackStatus::CreateComplete, None)]
+        [
+            (scaled(from), id, kind, StackStatus::CreateInProgress, reason),
+            (scaled(to), id, kind, StackStatus::CreateComplete, None),
+        ]
     });
     timeline(during.start, steps)
 }

@@ -18,16 +18,19 @@ use crate::sim::store::Store;
 const CYCLE: SignedDuration = SignedDuration::from_secs(90);
 const DRAIN: SignedDuration = SignedDuration::from_hours(1);
 
-#[derive(Default)]
 pub struct Kiac {
     /// The ids of the stacks that Ingresses share.
-    pub shared: Vec<String>,
+    shared: Vec<String>,
     /// When the stack of each dedicated Ingress was ordered, until it is there.
     orders: BTreeMap<ObjectKey, Timestamp>,
 }
 
 impl Kiac {
     pub const CLASS: &str = "skipper";
+
+    pub fn sharing(shared: Vec<String>) -> Self {
+        Self { shared, orders: BTreeMap::new() }
+    }
 
     pub fn poll(&mut self, store: &mut Store, account: &mut Account, now: Timestamp) {
         let own = store.ingresses().filter(|it| it.spec.ingress_class_name.as_deref() == Some(Self::CLASS));
@@ -68,7 +71,8 @@ fn annotation<'a>(ingress: &'a Ingress, name: &str) -> Option<&'a str> {
 }
 
 fn certificates(ingress: &Ingress, account: &Account) -> BTreeSet<String> {
-    let best = |host| account.certificates.values().filter(|it| it.covers(host)).max_by_key(|it| it.longest_match(host));
+    let best =
+        |host| account.certificates.values().filter(|it| it.covers(host)).max_by_key(|it| it.longest_match(host));
     ingress.rule_hosts().filter_map(best).map(|it| it.arn.clone()).collect()
 }
 
@@ -76,7 +80,8 @@ fn certificates(ingress: &Ingress, account: &Account) -> BTreeSet<String> {
 fn update(stack: &Stack, wanted: &BTreeSet<String>, account: &mut Account, now: Timestamp) {
     let placed = stack.placed_certificates();
     let unused = placed.iter().filter(|(arn, _)| !wanted.contains(**arn));
-    let draining = unused.map(|(arn, end)| ((*arn).to_owned(), end.unwrap_or(now + DRAIN))).filter(|(_, end)| *end > now);
+    let draining =
+        unused.map(|(arn, end)| ((*arn).to_owned(), end.unwrap_or(now + DRAIN))).filter(|(_, end)| *end > now);
     let slots: Vec<Slot> =
         wanted.iter().map(|arn| (arn.clone(), None)).chain(draining.map(|(arn, end)| (arn, Some(end)))).collect();
     let mut tags = stack.tags.clone();

@@ -119,7 +119,12 @@ fn check_quotas(report: &GroupReport, account: &Account) -> Result<(), Failure> 
     let rules: usize = report.listeners.iter().map(|it| it.rules.len()).sum();
     let quotas = account.quotas;
     let (operation, code, noun, limit) = if attached > quotas.certificates {
-        ("Elastic Load Balancing v2: AddListenerCertificates", "TooManyCertificates", "certificates", quotas.certificates)
+        (
+            "Elastic Load Balancing v2: AddListenerCertificates",
+            "TooManyCertificates",
+            "certificates",
+            quotas.certificates,
+        )
     } else if rules > quotas.rules {
         ("Elastic Load Balancing v2: CreateRule", "TooManyRules", "rules", quotas.rules)
     } else {
@@ -223,7 +228,9 @@ impl Deployment<'_> {
         let binding = self.cluster.apply(Kind::TargetGroupBinding, binding);
         let empty = Backend::staged(description, Some(self.load_balancer.to_owned()), Vec::new());
         self.account.target_groups.insert(arn.clone(), empty);
-        self.estate.pools.insert((group.clone(), backend), Pool { arn: arn.clone(), service: service.clone(), binding });
+        self.estate
+            .pools
+            .insert((group.clone(), backend), Pool { arn: arn.clone(), service: service.clone(), binding });
         self.estate.restless.insert(service.clone());
         arn
     }

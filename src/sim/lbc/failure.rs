@@ -60,7 +60,9 @@ pub fn on_loading(report: &GroupReport) -> Result<(), Failure> {
 
 pub fn on_building(report: &GroupReport, account: &Account) -> Result<(), Failure> {
     const PROTECTED: &str = "deletion_protection is enabled, cannot delete the ingress";
-    if let Some(culprit) = report.findings.iter().filter(|it| it.code.explains(PROTECTED)).find_map(|it| it.ingress.as_ref()) {
+    if let Some(culprit) =
+        report.findings.iter().filter(|it| it.code.explains(PROTECTED)).find_map(|it| it.ingress.as_ref())
+    {
         return Err(Failure::Build(format!("{PROTECTED}: {}", culprit.name())));
     }
     let is_active = |finding: &Finding| report.group.active().any(|it| Some(it.key()) == finding.ingress.as_ref());
@@ -81,7 +83,9 @@ fn wording(report: &GroupReport, finding: &Finding) -> String {
             let setting = format!("{} {key}", name.replace('-', " "));
             format!("conflicting {}: {}", setting.trim_end(), finding.sides.iter().map(|it| &it.value).format(" | "))
         }
-        _ => format!("ingress: {culprit}: {}: {}", finding.code.fragments.first().unwrap_or(&"invalid"), finding.message),
+        _ => {
+            format!("ingress: {culprit}: {}: {}", finding.code.fragments.first().unwrap_or(&"invalid"), finding.message)
+        }
     }
 }
 

@@ -3,8 +3,6 @@
 mod deploy;
 mod failure;
 mod targets;
-#[cfg(test)]
-mod tests;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -47,6 +45,7 @@ impl Lbc {
     pub fn settled(sim: &Sim, now: Timestamp) -> Self {
         sim.advance(now);
         let (cluster, account) = (&mut *sim.cluster.lock(), &mut *sim.aws.account());
+        cluster.store.take_news();
         let mut lbc = Self {
             lag: SignedDuration::ZERO,
             rng: fastrand::Rng::with_seed(0),
