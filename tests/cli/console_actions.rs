@@ -82,8 +82,8 @@ fn a_full_alb_and_a_stack_that_rolls_back() {
     console.after("/app.alder\r\r", "▌✓ tenants-2").after("\r", "create Ingress tenants/alder--source");
     console.agree("await healthy copies");
 
-    console.select("^shops/sweden$", "✗ blocked").after("m", "▌www.sweden|▌outlet.sweden");
-    console.after("\r", "▌✓ a dedicated ALB").after("\r", "aws-load-balancer-shared=false").agree("✓ worked");
+    console.select("^shops/sweden$", "✗ blocked").after("m", "certificates to move");
+    console.after("/sweden\r\r", "▌✓ a dedicated ALB").after("\r", "aws-load-balancer-shared=false").agree("✓ worked");
     console.select("^shops/spain$", "✓ ready").select("^shops/sweden$", "✓ ready");
 
     console.select("^tenants$", "✓ ready +tenants .*20/25").select("^tenants-2$", "✓ ready +tenants-2 +LBC +1 .* 5/25");

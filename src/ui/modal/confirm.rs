@@ -80,7 +80,7 @@ impl Confirm {
         let copy = self.copy.as_ref().map(|(what, _)| format!("copy {what}"));
         let hints = [
             self.offer.as_ref().map(|_| ("tab", "switch")),
-            Some(("enter", "choose")),
+            Some(("enter", if self.offer.is_some() { "choose" } else { "close" })),
             copy.as_deref().map(|word| ("c", word)),
         ];
         let footer = footer.inner(Margin::new(1, 0));

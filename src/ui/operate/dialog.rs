@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::engine::actions::{Intent, Proposal, Refusal, SourcePatch};
+use crate::engine::actions::{Edit, Intent, Proposal, Refusal, SourcePatch};
+use crate::model::{GROUP_NAME, GROUP_ORDER};
 use crate::text::shell_word;
 use crate::ui::app::Effect;
 use crate::ui::document::Document;
@@ -104,12 +105,13 @@ fn verb(intent: &Intent) -> &'static str {
 fn body(document: &mut Document, proposal: &Proposal) {
     let Proposal { edits, at_source, later, differences, warnings, notes, .. } = proposal;
     bullets(document, "Warning", warnings.iter().map(|it| ('▲', Phrase::new(Role::Warning, it))));
-    bullets(document, "Writes", edits.iter().map(|it| ('›', Phrase::new(Role::Accent, it))));
+    bullets(document, "Writes", edits.iter().map(|it| ('›', edit(it))));
     patches(document, at_source);
     bullets(document, "Then", later.iter().map(|it| ('›', Phrase::plain(it))));
+    let when = if later.is_empty() { "" } else { ", once all that is done" };
     for difference in differences {
         document.blank();
-        document.field("In group", Phrase::new(Role::Strong, &difference.group));
+        document.field("In group", Phrase::new(Role::Strong, &difference.group).and(Role::Muted, when));
         bullets(document, "", difference.lines.iter().map(|line| change(line)));
         document.list("", difference.lines.is_empty().then(|| Phrase::muted("nothing that is served changes")));
     }
@@ -117,6 +119,13 @@ fn body(document: &mut Document, proposal: &Proposal) {
         document.blank();
     }
     document.list("Note", notes.iter().map(Phrase::plain));
+}
+
+/// A copy's name does not say where it goes.
+fn edit(edit: &Edit) -> Phrase {
+    let Edit::Create(copy) = edit else { return Phrase::new(Role::Accent, edit) };
+    let [group, order] = [GROUP_NAME, GROUP_ORDER].map(|key| copy.metadata.annotation(key).unwrap_or_default());
+    Phrase::new(Role::Accent, edit).and(Role::Muted, format_args!(", a copy in {group} at order {order}"))
 }
 
 fn change(line: &str) -> (char, Phrase) {

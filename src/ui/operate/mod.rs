@@ -61,7 +61,7 @@ impl Exchange {
         Some(match (question, reply) {
             (question, Reply::Refused(why)) => Response::Dialog(dialog::refusal(&question, why)),
             (Question::Destinations { certificate, from }, Reply::Destinations(all)) => {
-                Response::Pick(views::destinations(certificate, from, all))
+                Response::Pick(views::destinations(certificate, from, all, cx))
             }
             (Question::Preview(intent) | Question::Act { intent, shown: None }, Reply::Proposed(proposal)) => {
                 Response::Dialog(dialog::proposal(intent, proposal, false, cx))

@@ -23,10 +23,12 @@ pub struct Target {
     pub is_followed: bool,
 }
 
-/// A certificate on one ALB, and the Ingresses that need it there.
+/// The certificates on one ALB that the same Ingresses need. To move one is to move them all.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cargo {
+    /// The one that names the move.
     pub certificate: String,
+    pub companions: Vec<String>,
     /// The ALB's name, or else the group's.
     pub source: String,
     /// Whether no other source has the certificate.
@@ -83,7 +85,7 @@ impl Target {
     }
 
     /// What `m` could mean here. Those that the group's culprit needs come first.
-    pub(super) fn cargoes(&self, cx: &Context) -> Vec<Cargo> {
+    pub fn cargoes(&self, cx: &Context) -> Vec<Cargo> {
         let snapshot = &*cx.feed.snapshot;
         let (mut needs, mut chosen) = (BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(), Vec::new());
         let certificates = certificates_by_ingress(snapshot);
@@ -108,13 +110,20 @@ impl Target {
             }
         }
         let culprit = self.report(cx).and_then(crate::ui::views::culprit);
-        let cargo = |(certificate, source): (&str, &str)| Cargo {
-            certificate: certificate.into(),
-            source: source.into(),
-            is_only_source: needs[certificate].len() == 1,
-            needed_by: needs[certificate][source].clone(),
-        };
-        let cargoes = chosen.into_iter().unique().map(cargo);
+        let mut together = BTreeMap::<_, Vec<_>>::new();
+        for (certificate, source) in chosen.into_iter().unique() {
+            together.entry((&needs[certificate][source], source)).or_default().push(certificate);
+        }
+        let cargoes = together.into_iter().filter_map(|((needed_by, source), certificates)| {
+            let (&certificate, companions) = certificates.split_first()?;
+            Some(Cargo {
+                certificate: certificate.into(),
+                companions: companions.iter().map(|&arn| arn.into()).collect(),
+                source: source.into(),
+                is_only_source: needs[certificate].len() == 1,
+                needed_by: needed_by.clone(),
+            })
+        });
         cargoes.sorted_by_key(|it| !culprit.is_some_and(|key| it.needed_by.contains(key))).collect()
     }
 }

@@ -1,7 +1,5 @@
 //! What each action's key asks for, and when it is worth a hint.
 
-use itertools::Itertools;
-
 use super::{Cargo, Target};
 use crate::diagnose::{Shortcut, State};
 use crate::engine::actions::Intent;
@@ -59,7 +57,8 @@ impl Verb {
             Self::Retry if !target.marked.is_empty() => Some("retry marked"),
             Self::Retry => {
                 let is_due = report.is_some_and(|it| {
-                    it.group.id.owner != Owner::Other && (it.retry.is_some() || it.state == State::Blocked)
+                    let owner = it.group.id.owner;
+                    (owner.forms_groups() && it.retry.is_some()) || (owner == Owner::Lbc && it.state == State::Blocked)
                 });
                 (is_due || is_advised(Shortcut::Retry, None)).then_some("retry")
             }
@@ -122,8 +121,7 @@ fn start_move(target: &Target, cx: &Context) -> Result<Outcome, &'static str> {
             Err("No certificate is named here, and discovered ones show only with AWS")
         }
         None => Err("No Ingress here is seen to need a certificate"),
-        // An Ingress takes all its certificates along, so there is nothing to choose between them.
-        Some(first) if cargoes.iter().map(|it| (&it.source, &it.needed_by)).all_equal() => Ok(first.ask_destinations()),
+        Some(only) if cargoes.len() == 1 => Ok(only.ask_destinations()),
         Some(_) => Ok(Outcome::Open(views::cargoes(cargoes))),
     }
 }

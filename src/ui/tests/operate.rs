@@ -18,6 +18,7 @@ struct Drill {
     operator: Operator,
     desk: Desk,
     answer: Option<Answer>,
+    selected: Option<GroupId>,
     seconds: i64,
 }
 
@@ -39,7 +40,7 @@ impl Drill {
     fn new(standing: Standing) -> Self {
         let mut world = Rehearsal::new(standing);
         let operator = world.until(0).operator();
-        let mut this = Self { world, operator, desk: Desk::default(), answer: None, seconds: 0 };
+        let mut this = Self { world, operator, desk: Desk::default(), answer: None, selected: None, seconds: 0 };
         this.settle(None);
         this
     }
@@ -60,20 +61,18 @@ impl Drill {
     }
 
     fn after(&mut self, seconds: i64) -> &mut Self {
-        for _ in 0..seconds {
-            self.seconds += 1;
-            self.settle(None);
-        }
+        self.seconds += seconds;
+        self.settle(None);
         self
     }
 
     #[track_caller]
     fn until(&mut self, text: &str) -> &mut Self {
-        for _ in 0..300 {
+        for _ in 0..40 {
             if self.screen().contains(text) {
                 break;
             }
-            self.after(1);
+            self.after(5);
         }
         self.sees(text);
         self
@@ -103,7 +102,11 @@ impl Drill {
             }
             errands.extend(self.desk.step(scene, feed.source.mode == Mode::Act));
             if errands.is_empty() {
-                let members = feed.snapshot.groups.iter().flat_map(|report| &report.group.members);
+                if let Some(Request::Attend { group, .. }) = self.operator.app.attend() {
+                    self.selected = group;
+                }
+                let selected = self.selected.iter().filter_map(|id| feed.snapshot.group(id));
+                let members = selected.flat_map(|report| &report.group.members);
                 feed.actions = Arc::new(Actions {
                     answer: self.answer.clone(),
                     cases: self.desk.cases().to_vec(),
@@ -207,7 +210,7 @@ fn a_change_behind_the_dialog_has_it_shown_again() {
 #[test]
 fn skipping_an_await_and_taking_that_back() {
     let mut drill = Drill::acting();
-    drill.keys("/^media\r\r").sees("albscope wait stops at").sees("s skip await");
+    drill.keys("/^media\r\r").after(1).sees("albscope wait stops at").sees("s skip await");
     drill.keys("s\t\r").until("albscope wait passes").sees("skipped").sees("s await");
     drill.keys("s\t\r").until("albscope wait stops at");
 }
@@ -222,9 +225,9 @@ fn a_move_from_the_picker_to_its_end() {
     drill.keys("\r").sees("Move: refused");
     drill.keys("\r:drain soon\r").sees("not a duration");
     assert_snapshot!(drill.keys(":drain 40s\rg\r").screen());
-    assert_snapshot!(drill.keys("\t\r").until("30s left").screen());
+    assert_snapshot!(drill.keys("\t\r").until("s left").screen());
     drill.keys("\x1b").sees("→ moving tenants/").sees("m progress").misses("degraded  tenants");
-    drill.keys("m").until("no longer moving").sees("✓ worked");
+    drill.keys("m").until("no longer moving").until("✓ worked");
 }
 
 #[test]
@@ -240,7 +243,7 @@ fn a_move_is_cancelled_from_its_page() {
 fn a_move_in_one_of_albscopes_own_groups() {
     let mut drill = Drill::new(Standing::Leading);
     drill.after(60).keys("/^tickets\r\r/box-office\rm").is_on("a new ALB");
-    assert_snapshot!(drill.keys("\r\t\r").until("m00s left").screen());
+    assert_snapshot!(drill.keys("\r\t\r").until("s left").screen());
     drill.keys("D").sees("Confirm the DNS of");
     drill.keys("\t\r").after(1).sees("confirmed").misses("D confirm DNS");
 }

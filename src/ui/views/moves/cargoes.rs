@@ -22,7 +22,15 @@ struct Cargoes(Arc<[Cargo]>);
 
 struct Row {
     cargo: Cargo,
-    name: String,
+    /// Those of its certificates, sorted.
+    names: Vec<String>,
+}
+
+impl Row {
+    fn heading(&self) -> Phrase {
+        let more = Some(self.cargo.companions.len()).filter(|more| *more > 0).map(|more| format!(" +{more}"));
+        Phrase::new(Role::Strong, self.names.iter().take(1).join("")).and(Role::Muted, more.unwrap_or_default())
+    }
 }
 
 impl Listing for Cargoes {
@@ -35,14 +43,17 @@ impl Listing for Cargoes {
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
         vec![
-            C::new("CERTIFICATE", |row, _| Phrase::new(Role::Strong, &row.name)).shrinks(),
+            C::new("CERTIFICATE", |row, _| row.heading()).shrinks(),
             C::new("NEEDED BY", |row, _| Phrase::plain(some_of(&row.cargo.needed_by))).shrinks(),
             C::new("FROM", |row, _| Phrase::muted(&row.cargo.source)).shrinks(),
         ]
     }
 
     fn rows(&self, cx: &Context) -> Vec<Row> {
-        let row = |cargo: &Cargo| Row { name: super::certificate_name(&cargo.certificate, cx), cargo: cargo.clone() };
+        let row = |cargo: &Cargo| {
+            let all = cargo.companions.iter().chain([&cargo.certificate]);
+            Row { names: all.map(|arn| super::certificate_name(arn, cx)).sorted().collect(), cargo: cargo.clone() }
+        };
         self.0.iter().map(row).collect()
     }
 
@@ -54,18 +65,21 @@ impl Listing for Cargoes {
         row.cargo.clone()
     }
 
-    fn searchable(Row { cargo, name }: &Row) -> String {
-        format!("{name}\n{}\n{}\n{}", cargo.certificate, cargo.source, cargo.needed_by.iter().format("\n"))
+    fn searchable(Row { cargo, names }: &Row) -> String {
+        let words =
+            names.iter().chain(&cargo.companions).chain([&cargo.certificate, &cargo.source]).map(String::as_str);
+        words.chain(cargo.needed_by.iter().map(|key| key.as_str())).join("\n")
     }
 
     fn title(row: &Row) -> Phrase {
-        Phrase::new(Role::Strong, &row.name)
+        row.heading()
     }
 
-    fn detail(Row { cargo, .. }: &Row, _: &Context) -> Document {
+    fn detail(Row { cargo, names }: &Row, _: &Context) -> Document {
         let mut document = Document::default();
         document.field("Moves", evidence::names(&cargo.needed_by));
-        document.field("", Phrase::muted("with their other certificates, and any Ingress that shares a host"));
+        document.field("", Phrase::muted("with all its certificates, and any Ingress that shares a host"));
+        document.field("Domains", Phrase::plain(names.join(", ")));
         document.field("From", Phrase::plain(&cargo.source));
         document.field("ARN", Phrase::muted(&cargo.certificate));
         document

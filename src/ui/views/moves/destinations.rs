@@ -7,30 +7,38 @@ use crate::engine::actions::Intent;
 use crate::engine::actions::moves::{DEDICATED, Destination, Move};
 use crate::text::span;
 use crate::ui::document::Document;
-use crate::ui::operate;
+use crate::ui::operate::{self, Target};
 use crate::ui::phrase::Phrase;
 use crate::ui::port::{Question, Request};
 use crate::ui::table::{Column, Listing, Table};
 use crate::ui::theme::Role;
 use crate::ui::view::{Context, Outcome, View};
 use crate::ui::views::aws::marks;
+use crate::ui::views::evidence;
 
 const BAR: usize = 10;
 
-pub fn destinations(certificate: String, from: Option<String>, all: Vec<Destination>) -> Box<dyn View> {
-    Table::boxed(Destinations { certificate, from, all: all.into() })
+pub fn destinations(certificate: String, from: Option<String>, all: Vec<Destination>, cx: &Context) -> Box<dyn View> {
+    let cargoes = Target { certificate: Some(certificate.clone()), ..Target::default() }.cargoes(cx);
+    let cargo = cargoes.iter().find(|it| from.as_ref().is_none_or(|from| it.source == *from));
+    let cargo = cargo.map(|it| evidence::names(&it.needed_by).and(Role::Muted, format_args!(" from {}", it.source)));
+    let cargo = cargo.unwrap_or_else(|| Phrase::plain(super::certificate_name(&certificate, cx)));
+    Table::boxed(Destinations { certificate, from, cargo, all: all.into() })
 }
 
 #[derive(Clone)]
 struct Destinations {
     certificate: String,
     from: Option<String>,
+    /// Who moves, and from where.
+    cargo: Phrase,
     all: Arc<[Destination]>,
 }
 
 struct Row {
     destination: Destination,
     wanted: Move,
+    cargo: Phrase,
     command: String,
 }
 
@@ -91,7 +99,7 @@ impl Listing for Destinations {
             let (certificate, from) = (self.certificate.clone(), self.from.clone());
             let wanted = Move { certificate, from, to: destination.to.clone(), drain: cx.drain };
             let command = operate::command(&Intent::Move(wanted.clone()), &cx.feed.source);
-            Row { destination: destination.clone(), wanted, command }
+            Row { destination: destination.clone(), wanted, cargo: self.cargo.clone(), command }
         };
         self.all.iter().map(row).collect()
     }
@@ -112,11 +120,10 @@ impl Listing for Destinations {
         Phrase::new(Role::Strong, &row.destination.label)
     }
 
-    fn detail(Row { destination, wanted, .. }: &Row, cx: &Context) -> Document {
+    fn detail(Row { destination, wanted, cargo, .. }: &Row, _: &Context) -> Document {
         let mut document = Document::default();
         document.list("Refused", destination.refusal.iter().map(|why| Phrase::new(Role::Error, why)));
-        let from = wanted.from.as_ref().map(|from| format!(" from {from}")).unwrap_or_default();
-        document.field("Moves", Phrase::plain(super::certificate_name(&wanted.certificate, cx)).and(Role::Muted, from));
+        document.field("Moves", cargo.clone());
         let gauges = destination.gauges.iter().map(|&(what, before, after)| {
             let side = |used| {
                 let gauge = filled(before, used);
