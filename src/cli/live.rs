@@ -15,6 +15,7 @@ impl From<&SourceArgs> for Target {
             namespace: args.scope().map(Into::into),
             impersonate: args.impersonate.clone(),
             request_timeout: args.request_timeout(),
+            lease_namespace: args.engine.lease_namespace.clone(),
         }
     }
 }

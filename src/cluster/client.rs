@@ -8,20 +8,19 @@ use http::{Method, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::client::Body;
-use kube::config::ExecConfig;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::error::RequestError;
-use super::{Access, ClusterError, Prompt, plugin};
+use super::{Access, ClusterError, Prompt, Target, plugin};
 
 /// How long the server may stay silent over a list.
 const LIST_PATIENCE: Duration = Duration::from_secs(20);
 /// How long it may stay silent over a request that costs it nothing.
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 const PLUGIN_PATIENCE: Duration = Duration::from_secs(20);
-/// The least time between two runs of a credential plugin.
-const PLUGIN_REST: Duration = Duration::from_secs(10);
+/// The least time between two renewals of the credentials.
+const RENEWAL_REST: Duration = Duration::from_secs(10);
 const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_secs(30);
 
 pub(super) struct Payload {
@@ -39,21 +38,20 @@ pub(super) struct Client {
 }
 
 impl Client {
+    /// `origin` is where `config` came from.
     pub async fn new(
-        mut config: kube::Config,
+        config: kube::Config,
         access: Access,
         prompt: Prompt,
-        request_timeout: Option<Duration>,
+        origin: Option<Target>,
     ) -> Result<Self, ClusterError> {
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let server = format!("{}{port}", url.host().unwrap_or_default()).into();
 
-        let auth = &mut config.auth_info;
-        let plugin = auth.exec.take().filter(|_| auth.token.is_none() && auth.token_file.is_none());
-        let login = Login::new(Recipe { config, plugin, access }, prompt).await;
+        let request_timeout = origin.as_ref().and_then(|it| it.request_timeout).filter(|limit| !limit.is_zero());
+        let login = Login::new(Recipe { config, origin, access }, prompt).await;
         login.client.as_ref().map_err(|error| ClusterError::Credentials(error.clone()))?;
-        let request_timeout = request_timeout.filter(|limit| !limit.is_zero());
         Ok(Self { server, login: Arc::new(Mutex::new(login)), request_timeout, heard: Arc::default() })
     }
 
@@ -149,7 +147,7 @@ impl Client {
         if status == StatusCode::UNAUTHORIZED
             && let Ok(mut login) = self.login.try_lock()
         {
-            login.expires = Some(Timestamp::now());
+            login.is_rejected = true;
         }
         Ok(response)
     }
@@ -161,7 +159,11 @@ impl Client {
         }
         // A task of its own holds the lock until the plugin ends, even if this request is given up.
         let renewal = tokio::spawn(async move {
-            *login = Login::new(login.recipe.clone(), Prompt::Never).await;
+            let mut recipe = login.recipe.clone();
+            if login.has_failed() {
+                recipe.reread().await;
+            }
+            *login = Login::new(recipe, Prompt::Never).await;
             login.client.clone()
         });
         renewal.await.map_err(|error| error.to_string()).flatten()
@@ -171,14 +173,27 @@ impl Client {
 #[derive(Clone)]
 struct Recipe {
     config: kube::Config,
-    plugin: Option<ExecConfig>,
+    origin: Option<Target>,
     access: Access,
+}
+
+impl Recipe {
+    /// Takes up a sign-in that has rewritten the kubeconfig. Credentials for another server are not sent to this one.
+    async fn reread(&mut self) {
+        if let Some(origin) = &self.origin
+            && let Ok(resolved) = origin.resolve().await
+            && resolved.config.cluster_url == self.config.cluster_url
+        {
+            self.config.auth_info = resolved.config.auth_info;
+        }
+    }
 }
 
 struct Login {
     recipe: Recipe,
     client: Result<kube::Client, String>,
     expires: Option<Timestamp>,
+    is_rejected: bool,
     made: Instant,
 }
 
@@ -187,19 +202,51 @@ impl Login {
         let mut expires = None;
         let client = async {
             let mut config = recipe.config.clone();
-            if let Some(plugin) = &recipe.plugin {
-                let credential = plugin::run(plugin, prompt).await?;
+            let auth = &mut config.auth_info;
+            if let Some(plugin) = auth.exec.take().filter(|_| auth.token.is_none() && auth.token_file.is_none()) {
+                let credential = plugin::run(&plugin, prompt).await?;
                 expires = credential.expires;
-                credential.install(&mut config.auth_info);
+                credential.install(auth);
             }
             let client = recipe.access.client(config);
             client.map_err(|error| format!("the kubeconfig's credentials are unusable: {}", RequestError::from(error)))
         };
-        Self { client: client.await, recipe, expires, made: Instant::now() }
+        Self { client: client.await, recipe, expires, is_rejected: false, made: Instant::now() }
+    }
+
+    fn has_failed(&self) -> bool {
+        self.is_rejected || self.client.is_err()
     }
 
     fn is_due(&self) -> bool {
         let expiring = self.expires.is_some_and(|at| Timestamp::now().duration_until(at) < RENEWAL_MARGIN);
-        self.recipe.plugin.is_some() && (expiring || self.client.is_err()) && self.made.elapsed() >= PLUGIN_REST
+        (expiring || self.has_failed()) && self.made.elapsed() >= RENEWAL_REST
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_new_sign_in_is_taken_up_only_for_the_same_server() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let sign_in = |port: u16, user: &str| {
+            let text = format!(
+                "clusters: [{{name: c, cluster: {{server: 'http://127.0.0.1:{port}'}}}}]\n\
+                 users: [{{name: u, user: {{username: {user}}}}}]\n\
+                 contexts: [{{name: prod, context: {{cluster: c, user: u}}}}]\n"
+            );
+            std::fs::write(&file, text).unwrap();
+        };
+        sign_in(1, "old");
+        let origin = Target { kubeconfig: Some(file.path().into()), context: Some("prod".into()), ..Target::default() };
+        let config = origin.resolve().await.unwrap().config;
+        let mut recipe = Recipe { config, origin: Some(origin), access: Access::Observe };
+        for (port, expected) in [(2, "old"), (1, "new")] {
+            sign_in(port, "new");
+            recipe.reread().await;
+            assert_eq!(recipe.config.auth_info.username.as_deref(), Some(expected));
+        }
     }
 }

@@ -30,6 +30,8 @@ pub enum ClusterError {
     IngressesForbidden { context: String, scope: String },
     #[error("cannot read context {context} at {server}: {error}\n{}", .error.remedy())]
     Unusable { context: String, server: String, error: RequestError },
+    #[error("cannot follow {what}: {error}\n{}", .error.remedy())]
+    Lost { what: String, error: RequestError },
 }
 
 impl ClusterError {

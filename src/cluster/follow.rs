@@ -19,12 +19,14 @@ const WATCH_LENGTH: Duration = Duration::from_secs(60);
 const WATCH_GRACE: Duration = Duration::from_secs(5);
 /// The least time between two watches, for a server that ends them at once.
 const WATCH_REST: Duration = Duration::from_secs(1);
+/// Watches expire routinely, so that makes the data stale only if the new list takes longer than this.
+const RELIST_GRACE: Duration = Duration::from_secs(2);
 /// The least time between two lists, where watching is not possible.
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
 const LONGEST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 const LONGEST_AFTER_DENIAL: Duration = Duration::from_secs(30);
 /// A server that has just started denies everything until it has loaded its roles and CRDs,
-/// so data is given up only after this many denials in a row.
+/// so data is given up only after this many denials in a row. Until then it is stale.
 const DENIALS_TO_BELIEVE: u32 = 4;
 const ATTEMPTS_WHEN_READING_ONCE: u32 = 3;
 const CONCURRENT_LISTS: usize = 16;
@@ -66,6 +68,7 @@ pub(super) struct Follower {
     stream: Stream,
     queries: Vec<Query>,
     has_data: bool,
+    has_expired: bool,
     failures: u32,
     denials: u32,
 }
@@ -78,7 +81,7 @@ struct Cursor {
 
 impl Follower {
     pub fn new(shared: Arc<Shared>, stream: Stream, queries: Vec<Query>) -> Self {
-        Self { shared, stream, queries, has_data: false, failures: 0, denials: 0 }
+        Self { shared, stream, queries, has_data: false, has_expired: false, failures: 0, denials: 0 }
     }
 
     /// Sends exactly one update.
@@ -111,9 +114,7 @@ impl Follower {
         let delay = if let Some(gap) = error.denial() {
             self.denials += 1;
             self.has_data &= self.denials < DENIALS_TO_BELIEVE;
-            if !self.has_data {
-                self.send(Update::Denied(gap)).await;
-            }
+            self.send(if self.has_data { Update::Failed(error) } else { Update::Denied(gap) }).await;
             backoff(self.denials, LONGEST_AFTER_DENIAL)
         } else {
             self.failures += 1;
@@ -125,7 +126,7 @@ impl Follower {
 
     async fn list_and_watch(&mut self) -> Result<(), RequestError> {
         let started = Instant::now();
-        let cursor = self.list().await?;
+        let cursor = if std::mem::take(&mut self.has_expired) { self.relist().await } else { self.list().await }?;
         (self.has_data, self.denials) = (true, 0);
         // The dearer the list, queueing included, the rarer the poll.
         let next_poll = Instant::now() + POLL_INTERVAL + started.elapsed() * 10;
@@ -134,6 +135,7 @@ impl Follower {
             match self.watch(cursor).await {
                 Err(RequestError::Expired) => {
                     tracing::info!("the watch of {} has expired; listing again", self.stream);
+                    self.has_expired = true;
                     sleep_until(started + WATCH_REST).await;
                 }
                 Err(RequestError::Forbidden | RequestError::Status(http::StatusCode::METHOD_NOT_ALLOWED)) => {
@@ -151,6 +153,20 @@ impl Follower {
         match self.stream {
             Stream::Named(_) => Arc::clone(&self.shared.named_watches).try_acquire_owned().map(Some),
             Stream::Kind(_) | Stream::Endpoints(_) => Ok(None),
+        }
+    }
+
+    async fn relist(&self) -> Result<Option<Cursor>, RequestError> {
+        let overdue = async {
+            sleep(RELIST_GRACE).await;
+            self.send(Update::Failed(RequestError::Expired)).await;
+            std::future::pending().await
+        };
+        // The list's answer must not be followed by the word that it is overdue.
+        tokio::select! {
+            biased;
+            outcome = self.list() => outcome,
+            never = overdue => never,
         }
     }
 

@@ -10,7 +10,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use super::ClusterError;
 use crate::text::quoted;
 
-/// The flags that kubectl also has.
+/// The flags that say what to read, and as whom.
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     pub kubeconfig: Option<PathBuf>,
@@ -19,6 +19,7 @@ pub struct Target {
     pub namespace: Option<String>,
     pub impersonate: Option<String>,
     pub request_timeout: Option<Duration>,
+    pub lease_namespace: Option<String>,
 }
 
 pub(super) struct Resolved {

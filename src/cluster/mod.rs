@@ -40,6 +40,7 @@ pub struct Cluster {
     pub contexts: Vec<String>,
     client: Client,
     scope: Scope,
+    lease_namespace: Option<String>,
 }
 
 impl Cluster {
@@ -47,8 +48,9 @@ impl Cluster {
     pub async fn connect(target: &Target, access: Access, prompt: Prompt) -> Result<Self, ClusterError> {
         let kubeconfig::Resolved { config, context, contexts } = target.resolve().await?;
         let scope = Scope::new(target.namespace.as_deref(), &config.default_namespace)?;
-        let client = Client::new(config, access, prompt, target.request_timeout).await?;
-        Ok(Self { context, contexts, client, scope })
+        let origin = Target { context: contexts.contains(&context).then(|| context.clone()), ..target.clone() };
+        let client = Client::new(config, access, prompt, Some(origin)).await?;
+        Ok(Self { context, contexts, client, scope, lease_namespace: target.lease_namespace.clone() })
     }
 
     /// The same cluster, read in one namespace or in all.

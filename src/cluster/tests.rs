@@ -31,7 +31,7 @@ impl Server {
         config.default_retry = false;
         let client = Client::new(config, Access::Observe, Prompt::Never, None).await.unwrap();
         let scope = Scope::new(Some("shop"), "default").unwrap();
-        (server, Cluster { context: "scripted".into(), contexts: Vec::new(), client, scope })
+        (server, Cluster { context: "scripted".into(), contexts: Vec::new(), client, scope, lease_namespace: None })
     }
 
     async fn answer(self: Arc<Self>, uri: Uri) -> Answer {
@@ -115,6 +115,20 @@ async fn half_a_list_is_never_sent_and_a_passing_denial_wipes_nothing() {
     ])
     .await;
     assert_eq!(follow(cluster, 2).await, ["list a", "list b"]);
+}
+
+#[tokio::test]
+async fn data_that_is_denied_or_slow_to_be_listed_again_is_stale() {
+    for (answer, cause) in [(Some(refusal(StatusCode::FORBIDDEN)), "forbidden"), (None, "has expired")] {
+        let (_, cluster) = Server::start([page("a", ""), refusal(StatusCode::GONE)].into_iter().chain(answer)).await;
+        let mut watch = Watch::follow(cluster);
+        while watch.trouble().is_none() {
+            tokio::time::timeout(Duration::from_secs(60), watch.changed()).await.unwrap();
+        }
+        let why = watch.trouble().unwrap().brief();
+        assert!(why.starts_with("cannot follow ingresses") && why.ends_with(cause), "{why}");
+        assert_eq!(watch.take().into_iter().filter_map(about_ingresses).collect_vec(), ["list a"]);
+    }
 }
 
 #[tokio::test]

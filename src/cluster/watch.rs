@@ -8,6 +8,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::error::RequestError;
 use super::follow::{Follower, Shared, Update};
+use super::lease::Strangers;
 use super::merge::Merger;
 use super::query::Stream;
 use super::task::Task;
@@ -29,6 +30,7 @@ pub struct Watch {
     followers: BTreeMap<Stream, Task>,
     secrets: BTreeSet<ObjectKey>,
     webhook_streams: BTreeSet<Stream>,
+    strangers: Option<Strangers>,
     merger: Merger,
     outage: watch::Receiver<Option<RequestError>>,
     _heartbeat: Task,
@@ -57,6 +59,7 @@ impl Watch {
         let (report, outage) = watch::channel(None);
         let mut this = Self {
             _heartbeat: Task::spawn(heartbeat(Arc::clone(&shared), report)),
+            strangers: cluster.lease_namespace.clone().map(Strangers::outside),
             cluster,
             mode,
             shared,
@@ -154,9 +157,16 @@ impl Watch {
 
     /// Why what has been observed is out of date, or why there are no Ingresses to show.
     pub fn trouble(&self) -> Option<ClusterError> {
-        let failure = self.merger.failures().next().map(|(_, error)| error.clone());
-        if let Some(error) = self.outage.borrow().clone().or(failure) {
+        if let Some(error) = self.outage.borrow().clone() {
             return Some(self.cluster.unusable(error));
+        }
+        if let Some((stream, error)) = self.merger.failures().next() {
+            return Some(match error {
+                RequestError::Forbidden | RequestError::NotFound | RequestError::Expired => {
+                    ClusterError::Lost { what: stream.to_string(), error: error.clone() }
+                }
+                _ => self.cluster.unusable(error.clone()),
+            });
         }
         match self.merger.coverage(Kind::Ingress) {
             Coverage::Unchecked(Gap::Forbidden) => Some(self.cluster.no_ingresses(RequestError::Forbidden)),
@@ -175,9 +185,11 @@ impl Watch {
     }
 
     fn apply(&mut self, stream: &Stream, update: Update) {
-        if !self.followers.contains_key(stream) {
-            return;
-        }
+        let update = match &mut self.strangers {
+            Some(strangers) if stream.kind() == Kind::Lease => strangers.sift(update),
+            _ => Some(update),
+        };
+        let Some(update) = update.filter(|_| self.followers.contains_key(stream)) else { return };
         let may_move_webhooks =
             stream.kind() == Kind::ValidatingWebhookConfiguration || !matches!(update, Update::Delta(_));
         self.merger.apply(stream, update);

@@ -67,7 +67,7 @@ impl Session {
             }
             (None, Link::Connecting) if !self.watch.has_lists() => Link::Connecting,
             (None, Link::Stale { .. }) => {
-                tracing::info!("the connection is back, and the data is current");
+                tracing::info!("the data is no longer stale");
                 Link::Live
             }
             (None, _) => Link::Live,
@@ -94,7 +94,9 @@ impl Session {
         let (target, reusable) = match request {
             Request::Refresh => return self.watch.refresh(),
             Request::Ask(_) | Request::TakeLease | Request::Attend { .. } => return,
-            Request::SwitchContext(context) => (Target { context: Some(context), ..self.target.clone() }, None),
+            Request::SwitchContext(context) => {
+                (Target { context: Some(context), lease_namespace: None, ..self.target.clone() }, None)
+            }
             // The credentials at hand will do, and a plugin could no longer prompt for new ones.
             Request::SwitchNamespace(namespace) => {
                 (Target { namespace, ..self.target.clone() }, Some(self.watch.cluster().clone()))

@@ -1,6 +1,7 @@
 //! One writer at a time: takes the engine's Lease, keeps it, and gives it back.
 
 mod claim;
+mod strangers;
 mod tenure;
 
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use self::claim::{Breach, Claim, Move};
+pub(super) use self::strangers::Strangers;
 use self::tenure::Moment;
 pub use self::tenure::Tenure;
 use super::task::Task;
