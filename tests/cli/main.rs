@@ -7,6 +7,7 @@ mod console_actions;
 mod engine;
 mod formats;
 mod input;
+mod resident;
 mod route;
 mod support;
 #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! Servers that die or hang, credentials that expire, and switches that fail.
+//! Switches that fail, and credential plugins.
 
 use std::fs;
 
@@ -16,35 +16,8 @@ fn regroup(lab: &Lab, group: &str) {
 }
 
 #[track_caller]
-fn see_stale_data(console: &Terminal) {
-    console.see(&format!("(?si)stale.*{CULPRIT}"));
-}
-
-#[track_caller]
 fn see_live(console: &Terminal, text: &str) {
     console.until(text, |screen| (screen.contains(text) && !screen.to_lowercase().contains("stale")).then_some(()));
-}
-
-#[test]
-#[ignore = "needs a kube-apiserver: run with --ignored"]
-fn a_dead_or_hanging_server_leaves_stale_data_and_then_heals() {
-    let lab = scenario::broken_group();
-    lab.grant_everything();
-    let console = lab.console(&[]);
-    see_live(&console, CULPRIT);
-
-    for (fault, cure, cause) in [("crash", "revive", "refused"), ("freeze", "thaw", "no answer in 5s")] {
-        lab.server(fault);
-        see_stale_data(&console);
-        let complaint = lab.failed_audit(&[]);
-        assert!(complaint.contains(cause) && complaint.contains("Check the network"), "{complaint}");
-        lab.server(cure);
-        regroup(&lab, &format!("after-{cure}"));
-        see_live(&console, &format!("after-{cure}"));
-    }
-
-    console.signal("TERM");
-    console.finish();
 }
 
 #[test]

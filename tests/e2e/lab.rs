@@ -32,19 +32,23 @@ impl Lab {
         self.keeper.folder().join(name)
     }
 
-    /// One of the script's `crash`, `revive`, `freeze` and `thaw`.
+    /// One of the script's `crash`, `revive`, `freeze`, `thaw` and `compact`.
     pub fn server(&self, action: &str) {
         assert!(Command::new(SCRIPT).arg(action).arg(self.keeper.folder()).status().unwrap().success());
     }
 
     /// Splits `line` at spaces.
+    pub fn kubectl_command(&self, line: &str) -> Command {
+        let mut command = Command::new(kubectl());
+        command.args(line.split(' ')).current_dir(env!("CARGO_MANIFEST_DIR"));
+        command.env("KUBECONFIG", self.path("admin.kubeconfig")).env("HOME", self.keeper.folder());
+        command
+    }
+
     #[track_caller]
     pub fn kubectl(&self, line: &str, input: &str) -> String {
-        let mut kubectl = Command::new(kubectl())
-            .args(line.split(' '))
-            .current_dir(env!("CARGO_MANIFEST_DIR"))
-            .env("KUBECONFIG", self.path("admin.kubeconfig"))
-            .env("HOME", self.keeper.folder())
+        let mut kubectl = self
+            .kubectl_command(line)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -9,7 +9,9 @@ mod audit;
 mod aws;
 mod connection;
 mod emulator;
+mod faults;
 mod incident;
+mod installation;
 mod keeper;
 mod lab;
 mod lease;
@@ -21,3 +23,4 @@ mod scenario;
 mod site;
 #[path = "../support/terminal.rs"]
 mod terminal;
+mod webhook;

@@ -1,9 +1,10 @@
-//! The life of a group under albscope's own engine, against ministack.
+//! The life of a group under albscope's own engine, against ministack and with the printed rights.
 
 use std::process::Command;
 
 use serde_json::json;
 
+use crate::installation::ACCOUNT;
 use crate::report::Report;
 use crate::site::Site;
 
@@ -11,6 +12,7 @@ use crate::site::Site;
 #[ignore = "needs a kube-apiserver and ministack: run with --ignored"]
 fn a_group_is_built_across_a_kill_and_leaves_nothing_behind() {
     let site = Site::start();
+    site.lab.install(&mut site.configured(&["manifests", "--act"]));
     site.deploy("cart", "10.0.1.7");
     site.deploy("web", "10.0.2.9");
     let stacks = || site.aws.cloudformation("DescribeStacks", json!({})).all("StackStatus");
@@ -19,14 +21,14 @@ fn a_group_is_built_across_a_kill_and_leaves_nothing_behind() {
 
     assert!(says(&mut site.albscope(&["plan"]), 2).contains("Pass --cluster-name and --vpc-id"));
     assert!(says(&mut site.configured(&["plan"]), 0).contains("create stack albscope-shop-"));
-    assert_eq!((stacks().len(), site.writes("viewer").len()), (0, 0));
+    assert_eq!((stacks().len(), site.writes(ACCOUNT).len()), (0, 0));
 
-    let first = site.spawn("first", &mut site.configured(&["run", "--act"]));
+    let first = site.lab.start_pod(&mut site.albscope(&[]));
     first.logs("create stack .*: done");
     drop(first);
     assert_eq!(site.address("cart"), None);
 
-    let second = site.spawn("second", &mut site.configured(&["run", "--act"]));
+    let second = site.lab.start_pod(&mut site.albscope(&[]));
     let addresses = second.until("addresses", || Some([site.address("cart")?, site.address("web")?]));
     let balancers = site.aws.elb("DescribeLoadBalancers", json!({}));
     assert_eq!((balancers.all("DNSName"), &addresses[0]), (vec![addresses[1].clone()], &addresses[1]));
@@ -45,6 +47,8 @@ fn a_group_is_built_across_a_kill_and_leaves_nothing_behind() {
     targets.sort();
     assert_eq!(targets, ["10.0.1.7", "10.0.2.9"]);
     second.until("an Event", || (site.get("events")["items"][0]["source"]["component"] == "albscope").then_some(()));
+    second.answers("/metrics", r#"quota_used\{load_balancer="[^"]+",group="shop",quota="rules"\} 2\n"#);
+    assert!(says(&mut site.albscope(&["--act", "skip-await", "default/web", "--yes"]), 0).contains("skip-await"));
 
     // The Lease gives others the settings, holds them to those, and carries the engine's exact countdown.
     assert!(says(&mut site.albscope(&["plan"]), 0).contains("nothing to do"));
@@ -64,6 +68,7 @@ fn a_group_is_built_across_a_kill_and_leaves_nothing_behind() {
 
     assert_eq!(second.terminate(), Some(0));
     assert_eq!(site.lease()["spec"].get("holderIdentity"), None);
+    site.lab.assert_nothing_was_forbidden();
 }
 
 /// All that a command prints.

@@ -1,6 +1,8 @@
 //! A cluster and an AWS account for albscope's engine to build in, and engines that run there.
 
 use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::thread;
@@ -31,7 +33,7 @@ impl Site {
             let aws = scope.spawn(Emulator::ministack);
             (Lab::start(), aws.join().unwrap())
         });
-        // No more writes than docs/running.md asks for.
+        // What the engine needs, for tests that do not install it.
         let patched = rule(&["patch"], &["ingresses", "ingresses/status", "pods/status", "leases"]);
         lab.grant(None, &[rule(READ, &["*"]), patched, rule(&["create"], &["events", "leases"])]);
         lab.apply(json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "edge"},
@@ -42,6 +44,9 @@ impl Site {
                 json!({"VpcId": vpc, "CidrBlock": format!("10.0.{n}.0/24"), "AvailabilityZone": format!("{REGION}{zone}")});
             aws.ec2("CreateSubnet", subnet).first("subnetId")
         });
+        // ministack loads a service on its first call, which on a busy machine outlasts albscope's patience.
+        aws.cloudformation("DescribeStacks", json!({}));
+        aws.elb("DescribeLoadBalancers", json!({}));
         // ministack lacks this call.
         let gateway = proxy::start(aws.url().trim_start_matches("http://"), |bytes| {
             let asks_limits = String::from_utf8_lossy(bytes).contains("Action=DescribeAccountLimits");
@@ -77,7 +82,7 @@ impl Site {
     }
 
     pub fn lease(&self) -> Value {
-        self.get("lease albscope -n kube-system")
+        self.get("leases -A --field-selector metadata.name=albscope")["items"][0].take()
     }
 
     pub fn address(&self, ingress: &str) -> Option<String> {
@@ -101,8 +106,7 @@ impl Site {
     }
 
     pub fn spawn(&self, name: &str, command: &mut Command) -> Engine {
-        let log = self.lab.path(&format!("{name}.log"));
-        Engine { process: command.stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
+        Engine::spawn(self.lab.path(&format!("{name}.log")), command)
     }
 
     /// All that `user` has asked of the API server through albscope, other than to read.
@@ -124,6 +128,10 @@ pub struct Engine {
 }
 
 impl Engine {
+    pub fn spawn(log: PathBuf, command: &mut Command) -> Self {
+        Self { process: command.stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
     }
@@ -144,6 +152,24 @@ impl Engine {
     pub fn logs(&self, pattern: &str) {
         let regex = regex::Regex::new(pattern).unwrap();
         self.until(pattern, || regex.is_match(&self.log()).then_some(()));
+    }
+
+    /// The address that it took for this flag.
+    #[track_caller]
+    pub fn address(&self, flag: &str) -> String {
+        let regex = regex::Regex::new(&format!(r"listening on (\S+) for {flag}")).unwrap();
+        self.until(flag, || Some(regex.captures(&self.log())?[1].to_owned()))
+    }
+
+    /// Waits for an answer that matches, status line and all.
+    #[track_caller]
+    pub fn answers(&self, path: &str, pattern: &str) {
+        let (address, regex) = (self.address("--listen"), regex::Regex::new(pattern).unwrap());
+        self.until(&format!("{pattern} at {path}"), || {
+            let (mut stream, mut answer) = (TcpStream::connect(&address).ok()?, String::new());
+            write!(stream, "GET {path} HTTP/1.0\r\n\r\n").and_then(|()| stream.read_to_string(&mut answer)).ok()?;
+            regex.is_match(&answer).then_some(())
+        });
     }
 
     /// Sends SIGTERM, and gives the exit status.

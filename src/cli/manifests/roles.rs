@@ -19,16 +19,14 @@ struct Role<'a> {
 }
 
 pub(super) fn for_people(act: bool) -> Vec<String> {
-    [observe()].into_iter().chain(act.then(operate)).map(|role| role.document()).collect()
+    [observe(), plan()].into_iter().chain(act.then(operate)).map(|role| role.document()).collect()
 }
 
 /// Each role, and its binding to the service account.
 pub(super) fn for_the_pod(install: &Install<'_>) -> Vec<String> {
     let Install { source, args, .. } = install;
     let mut roles = vec![observe()];
-    if source.engine.vpc_id.is_some() {
-        roles.push(global("albscope-plan", "Finds the targets of albscope's own groups.", following(Kind::TARGETS)));
-    }
+    roles.extend(source.engine.vpc_id.is_some().then(plan));
     if source.engine.act {
         roles.extend([operate(), reconcile(), lease(install.lease_namespace())]);
     }
@@ -44,6 +42,10 @@ pub(super) fn for_the_pod(install: &Install<'_>) -> Vec<String> {
 fn observe() -> Role<'static> {
     let kinds = Kind::diagnosed().filter(|kind| *kind != Kind::Secret);
     global("albscope-observe", "Reads all that is diagnosed, but for Secrets.", following(kinds))
+}
+
+fn plan() -> Role<'static> {
+    global("albscope-plan", "Finds the targets of albscope's own groups.", following(Kind::TARGETS))
 }
 
 fn operate() -> Role<'static> {
