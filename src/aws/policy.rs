@@ -14,13 +14,16 @@ const ADD_TAGS: &str = "elasticloadbalancing:AddTags";
 
 /// What the handlers of the templates' resources call with the caller's rights, beyond albscope's own reads.
 const THROUGH_CLOUDFORMATION: &[&str] = &[
+    "ec2:AuthorizeSecurityGroupEgress",
     "ec2:AuthorizeSecurityGroupIngress",
     "ec2:CreateSecurityGroup",
     "ec2:CreateTags",
     "ec2:DeleteSecurityGroup",
     "ec2:DeleteTags",
     "ec2:DescribeSecurityGroupRules",
+    "ec2:RevokeSecurityGroupEgress",
     "ec2:RevokeSecurityGroupIngress",
+    "elasticloadbalancing:AddListenerCertificates",
     ADD_TAGS,
     "elasticloadbalancing:CreateListener",
     "elasticloadbalancing:CreateLoadBalancer",
@@ -31,6 +34,7 @@ const THROUGH_CLOUDFORMATION: &[&str] = &[
     "elasticloadbalancing:ModifyListener",
     "elasticloadbalancing:ModifyListenerAttributes",
     "elasticloadbalancing:ModifyLoadBalancerAttributes",
+    "elasticloadbalancing:RemoveListenerCertificates",
     "elasticloadbalancing:RemoveTags",
     "elasticloadbalancing:SetIpAddressType",
     "elasticloadbalancing:SetSecurityGroups",
@@ -79,7 +83,7 @@ impl Policy {
     }
 }
 
-fn own_writes() -> [Statement; 6] {
+fn own_writes() -> [Statement; 5] {
     let writes = iam_actions(Purpose::Act);
     let named = |words: &[&str]| -> Vec<_> {
         writes.iter().copied().filter(|action| words.iter().any(|word| action.contains(word))).collect()
@@ -87,20 +91,28 @@ fn own_writes() -> [Statement; 6] {
     let elb = |resource: &str| format!("arn:*:elasticloadbalancing:*:*:{resource}");
     let (pools, rules) = (elb(&format!("targetgroup/{POOL_PREFIX}*")), elb("listener-rule/app/*"));
     let listeners = elb("listener/app/*");
-    let tagged = |on: &str| json!({"Null": {format!("aws:{on}Tag/{}", tags::CLUSTER): "false"}});
+    let tagged = |places: &[&str]| {
+        let present = places.iter().map(|on| (format!("aws:{on}Tag/{}", tags::CLUSTER), "false"));
+        json!({"Null": present.collect::<Value>()})
+    };
     let on_creation =
         json!({"StringEquals": {"elasticloadbalancing:CreateAction": ["CreateRule", "CreateTargetGroup"]}});
-    let changes = named(&["ModifyTargetGroup", "DeleteTargetGroup", "Targets", "ModifyRule", "DeleteRule", ADD_TAGS]);
+    let changes = named(&[
+        "ModifyTargetGroup",
+        "DeleteTargetGroup",
+        "Targets",
+        "ModifyRule",
+        "DeleteRule",
+        "SetRulePriorities",
+        "ListenerCertificates",
+        ADD_TAGS,
+    ]);
     [
         allow("Stacks", named(&["cloudformation:"])).on(json!("arn:*:cloudformation:*:*:stack/albscope-*")),
-        allow("CreateTagged", named(&["CreateTargetGroup", "CreateRule"]))
-            .on(json!([pools, listeners]))
-            .when(tagged("Request")),
+        allow("CreateTargetGroups", named(&["CreateTargetGroup"])).on(json!(pools)).when(tagged(&["Request"])),
+        allow("CreateRules", named(&["CreateRule"])).on(json!(listeners)).when(tagged(&["Request", "Resource"])),
         allow("TagOnCreation", [ADD_TAGS]).on(json!([pools, rules])).when(on_creation),
-        allow("ChangeTagged", changes).on(json!([pools, rules])).when(tagged("Resource")),
-        // Neither has a tag condition that could be relied on: CloudFormation makes the listeners.
-        allow("OrderRules", named(&["SetRulePriorities"])).on(json!(rules)),
-        allow("Certificates", named(&["ListenerCertificates"])).on(json!(listeners)),
+        allow("ChangeTagged", changes).on(json!([pools, rules, listeners])).when(tagged(&["Resource"])),
     ]
 }
 
@@ -152,6 +164,15 @@ mod tests {
     fn no_write_is_allowed_without_bounds() {
         for Statement { sid, action, resource, condition, .. } in Policy::new(Access::Act).statement {
             assert!(resource != "*" || condition.is_some() || action.iter().all(|it| is_read(it)), "{sid}");
+        }
+    }
+
+    #[test]
+    fn its_own_calls_change_only_listeners_and_rules_that_are_tagged() {
+        let tag = format!("aws:ResourceTag/{}", tags::CLUSTER);
+        for Statement { sid, action, resource, condition, .. } in own_writes() {
+            let is_bounded = condition.is_some_and(|it| it["Null"][&tag] == "false");
+            assert!(is_bounded || !resource.to_string().contains("listener") || action == [ADD_TAGS].into(), "{sid}");
         }
     }
 

@@ -50,6 +50,9 @@ pub enum Failure {
     /// The values for a login could not be had.
     #[error("its OIDC Secret cannot be used: {0}")]
     Secret(ClusterFault),
+    /// The write succeeds each time, and is each time needed again.
+    #[error("it accepts the call to {0}, but goes on showing something else")]
+    Futile(String),
 }
 
 /// A request to the API server that failed.
@@ -76,17 +79,20 @@ impl Failure {
                 matches!(&**code, "PriorityInUse" | "AlreadyExistsException" | "ResourceInUse")
                     || message.contains("_IN_PROGRESS")
             }
-            Self::Aws(_) | Self::Secret(_) => false,
+            Self::Aws(_) | Self::Secret(_) | Self::Futile(_) => false,
         }
     }
 
     /// Whether it is over what the write holds, so that another write could still go through.
     pub fn is_refusal(&self) -> bool {
         match self {
+            // ELB looks up the user pool that a rule names with the caller's rights.
+            Self::Aws(error) if error.kind == AwsErrorKind::Denied => error.message.contains("cognito-idp:"),
             Self::Aws(error) => {
                 matches!(error.kind, AwsErrorKind::Refused(_) | AwsErrorKind::NotFound) && !self.is_stale()
             }
             Self::Secret(fault) => !matches!(fault, ClusterFault::Unreachable(_)),
+            Self::Futile(_) => true,
             Self::Cluster(_) => false,
         }
     }
@@ -98,6 +104,9 @@ impl Failure {
 
     /// Whether AWS would refuse the same at any time, room or no room.
     pub fn is_invalid(&self) -> bool {
-        matches!(self, Self::Aws(AwsError { kind: AwsErrorKind::Refused(code), .. }) if code.starts_with("Validation"))
+        match self {
+            Self::Aws(AwsError { kind: AwsErrorKind::Refused(code), .. }) => code.starts_with("Validation"),
+            other => matches!(other, Self::Futile(_)),
+        }
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Dns, Inquiry, Outcome};
 use crate::aws::AwsBuilder;
-use crate::model::aws::{AwsError, AwsErrorKind, Certificate, LoadBalancer, Stack, TargetGroup, tags};
+use crate::model::aws::{AwsError, AwsErrorKind, BalancerState, Certificate, LoadBalancer, Stack, TargetGroup, tags};
 use crate::model::objects::StringMap;
 use crate::model::settings::Subnets;
 use crate::model::{GroupId, Ordinal, Owner, Quotas, Target, Trouble};
@@ -132,21 +132,23 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
             deletion_protected: Some(false),
         };
 
-        let arn = stack.outputs.get(ARN_OUTPUT);
-        let Some(balancer) = self.balancers.iter().find(|it| Some(&it.arn) == arn) else { return Ok(site) };
-        site.listeners = match self.aws.listeners(&balancer.arn).await {
-            Err(error) if error.kind == AwsErrorKind::NotFound && site.is_defunct() => return Ok(site),
+        let Some(arn) = stack.outputs.get(ARN_OUTPUT) else { return Ok(site) };
+        let listed = self.balancers.iter().find(|it| it.arn == *arn);
+        // A stack whose ALB is gone gets deleted, and a list that shifts between its pages can skip one.
+        site.listeners = match self.aws.listeners(arn).await {
+            Err(error) if error.kind == AwsErrorKind::NotFound && (listed.is_none() || site.is_defunct()) => {
+                return Ok(site);
+            }
             listeners => listeners?,
         };
         let rules =
             site.listeners.iter().flat_map(|listener| &listener.rules).map(|rule| rule.arn.clone()).collect_vec();
         site.own_rules = self.aws.tags(&rules).await?;
         site.own_rules.retain(|_, held| self.config.owns(group, held));
-        site.state = Some(balancer.state);
+        site.state = Some(listed.map_or(BalancerState::Unknown, |it| it.state));
         // Only an ALB that serves no host can be about to go.
         let serves_host = site.rules().any(|rule| !rule.live.conditions.hosts.is_empty());
-        site.deletion_protected =
-            if serves_host { None } else { Some(self.aws.is_deletion_protected(&balancer.arn).await?) };
+        site.deletion_protected = if serves_host { None } else { Some(self.aws.is_deletion_protected(arn).await?) };
         Ok(site)
     }
 

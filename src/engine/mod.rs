@@ -11,6 +11,7 @@ mod inquiry;
 mod notices;
 mod ports;
 pub mod readiness;
+mod repeats;
 mod run;
 mod setbacks;
 mod targets;

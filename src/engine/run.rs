@@ -193,6 +193,7 @@ impl Run {
             quiet && estate.sites.is_empty() && estate.pools.is_empty() && plan.chains.is_empty() && !plan.stacks_busy;
 
         progress.steps = plan.chains.iter().flatten().map(|step| step.what.clone()).chain(plan.upcoming).collect();
+        self.setbacks.repeats.replanned(&progress.steps);
         progress.deployed = estate.deployed().unwrap_or_default();
         progress.members = plan.members;
         let mut chains: VecDeque<VecDeque<_>> = plan.chains.into_iter().map(Into::into).collect();
@@ -232,9 +233,9 @@ impl Run {
     pub fn written(&mut self, result: &Result<(), Failure>, now: Timestamp) -> Option<String> {
         let Phase::Writing(pass) = &mut self.phase else { return None };
         let step = pass.sent.take()?;
-        match (&step.write, result) {
+        let failure = match (&step.write, result) {
             // An Event that is lost is no reason to fail.
-            (Write::Cluster(ClusterWrite::Event { .. }), _) => {}
+            (Write::Cluster(ClusterWrite::Event { .. }), _) => None,
             (write, Ok(())) => {
                 pass.has_progressed = true;
                 match write {
@@ -255,6 +256,7 @@ impl Run {
                     }
                 }
                 self.progress.iter_mut().for_each(|progress| progress.steps.retain(|what| *what != step.what));
+                self.setbacks.repeats.count(&step, now).then(|| Failure::Futile(step.what.clone()))
             }
             (write, Err(failure)) => {
                 // A write that got no answer may have been made.
@@ -266,10 +268,13 @@ impl Run {
                         self.unseen.expect(write, now);
                     }
                 }
-                pass.has_progressed |= self.setbacks.note_failure(&step, failure);
-                if !matches!(self.setbacks.passage(&step), Passage::Around) {
-                    pass.chains.pop_front();
-                }
+                Some(failure.clone())
+            }
+        };
+        if let Some(failure) = failure {
+            pass.has_progressed |= self.setbacks.note_failure(&step, &failure);
+            if !matches!(self.setbacks.passage(&step), Passage::Around) {
+                pass.chains.pop_front();
             }
         }
         Some(step.what)

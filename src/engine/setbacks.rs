@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Failure;
+use super::repeats::Repeats;
 use crate::model::{Attempt, ObjectKey, Trouble};
 use crate::plan::{Setback, SetbackId, Step, Write};
 
@@ -22,6 +23,7 @@ pub(super) struct Setbacks {
     /// By the subject of the step.
     barred: BTreeMap<String, Bar>,
     counted: BTreeSet<SetbackId>,
+    pub repeats: Repeats,
 }
 
 struct Bar {
@@ -133,12 +135,13 @@ impl Setbacks {
         if is_done {
             self.failures = 0;
             self.strikes.clear();
+            self.repeats = Repeats::default();
         }
     }
 
     /// Something that the failures depended on has changed. `is_unchanged` are the members that have not.
     pub fn start_over(&mut self, is_unchanged: impl Fn(&ObjectKey) -> bool) {
-        (self.retry, self.failures) = (None, 0);
+        (self.retry, self.failures, self.repeats) = (None, 0, Repeats::default());
         self.barred.clear();
         self.refused.retain(|member, _| is_unchanged(member));
         self.strikes.retain(|member, _| is_unchanged(member));

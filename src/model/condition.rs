@@ -88,19 +88,23 @@ impl Conditions {
         meet(&self.hosts, &other.hosts, pattern::Case::Ignored) && meet(&self.paths, &other.paths, pattern::Case::Exact)
     }
 
-    /// Whether they match the same requests. AWS keeps neither the order of values nor the case of hosts.
+    /// Whether they match the same requests. AWS keeps neither the order of values nor the case of hosts,
+    /// and ignores case in headers and queries.
     pub fn is_like(&self, other: &Self) -> bool {
         let alike = |a: &Patterns, b: &Patterns, same: fn(&String, &String) -> bool| {
             same_set(&a.values, &b.values, same) && same_set(&a.regexes, &b.regexes, String::eq)
         };
         let same_condition = |a: &Condition, b: &Condition| match (a, b) {
             (Condition::Header { name, patterns }, Condition::Header { name: other_name, patterns: others }) => {
-                name.eq_ignore_ascii_case(other_name) && alike(patterns, others, String::eq)
+                name.eq_ignore_ascii_case(other_name) && alike(patterns, others, |a, b| a.eq_ignore_ascii_case(b))
             }
             (Condition::Method(a), Condition::Method(b)) | (Condition::SourceIp(a), Condition::SourceIp(b)) => {
                 same_set(a, b, String::eq)
             }
-            (Condition::Query(a), Condition::Query(b)) => same_set(a, b, QueryPair::eq),
+            (Condition::Query(a), Condition::Query(b)) => same_set(a, b, |a, b| {
+                let key = |pair: &QueryPair| pair.key.as_deref().map(str::to_ascii_lowercase);
+                key(a) == key(b) && a.value.eq_ignore_ascii_case(&b.value)
+            }),
             _ => false,
         };
         alike(&self.hosts, &other.hosts, |a, b| a.eq_ignore_ascii_case(b))

@@ -88,6 +88,8 @@ pub enum Hold {
     Behind { culprit: ObjectKey },
     /// `alb` is where it has to be, or `None` if not even a new one would hold it.
     NoRoom { alb: Option<Ordinal>, lacking: String },
+    /// With what it sets in this annotation, the group's settings would not fit in a template.
+    Oversized { annotation: String },
     /// Its hosts overlap those of a member on another ALB.
     Overlap { with: ObjectKey },
     /// AWS refused a change that it asked for. The others go on without it until the next attempt.
@@ -151,6 +153,7 @@ impl std::fmt::Display for Hold {
                 write!(f, "ALB {alb} of the group has no room for its {lacking}")
             }
             Self::NoRoom { alb: None, lacking } => write!(f, "No ALB has room for its {lacking}"),
+            Self::Oversized { annotation } => write!(f, "A stack's template has no room for its {annotation}"),
             Self::Overlap { with } => write!(f, "Its hosts overlap those of {with}, which is on another ALB"),
             Self::Refused(why) => write!(f, "AWS refused its change: {why}"),
         }

@@ -1,7 +1,7 @@
 //! The one stack that all of a cluster's groups share: the security group that the nodes let in.
 
 use super::stack::{self, Way};
-use super::template::{BACKEND_OUTPUT, backend_template};
+use super::template::{BACKEND_OUTPUT, NODES_OUTPUT, backend_template};
 use super::write::{AwsWrite, Step};
 use super::{Context, Plan};
 
@@ -14,8 +14,8 @@ impl Context<'_> {
         if self.preview && self.estate.backend.is_none() {
             return Some(Some("sg-yet-to-be-made".into()));
         }
-        let stack = self.estate.backend.as_ref().map(|it| &it.stack).filter(|stack| stack.status.is_good())?;
-        stack.outputs.get(BACKEND_OUTPUT).cloned().map(Some)
+        let backend = self.estate.backend.as_ref().filter(|it| matches!(stack::way_forward(it), Way::Open))?;
+        backend.stack.outputs.get(BACKEND_OUTPUT).cloned().map(Some)
     }
 
     /// Makes it for the first ALB, and deletes it after the last. Says whether this group is done with it.
@@ -31,16 +31,22 @@ impl Context<'_> {
                 plan.chains.push(vec![Step::aws(AwsWrite::CreateStack { stack, template, tags }, what)]);
                 false
             }
-            (Some(backend), _) if is_needed || is_spare => {
+            (Some(backend), nodes) if is_needed || is_spare => {
                 plan.setbacks.extend(stack::setback(backend, None));
                 let way = stack::way_forward(backend);
-                if matches!(way, Way::Open) && is_spare {
-                    plan.chains.push(vec![Step::aws(
-                        AwsWrite::DeleteStack { stack: stack.clone() },
-                        format!("delete stack {stack}"),
-                    )]);
+                if !self.follow(way, Some(backend), plan) {
+                    return false;
                 }
-                self.follow(way, Some(backend), plan);
+                if is_spare {
+                    let what = format!("delete stack {stack}");
+                    plan.chains.push(vec![Step::aws(AwsWrite::DeleteStack { stack }, what)]);
+                } else if let Some(nodes) = nodes
+                    && backend.stack.outputs.get(NODES_OUTPUT) != Some(nodes)
+                {
+                    let template = backend_template(&self.config.vpc_id, nodes, &self.config.cluster_tags());
+                    let what = format!("update stack {stack}: let ALBs through {nodes}");
+                    plan.chains.push(vec![Step::aws(AwsWrite::UpdateStack { stack, template }, what)]);
+                }
                 false
             }
             _ => true,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::estate::{Estate, Site};
 use super::needs::is_in_acm;
-use super::occupancy::{Occupancy, certificate_limit};
+use super::occupancy::Occupancy;
 use super::template::{Attachment, ListenerSpec};
 use crate::model::Protocol;
 use crate::model::aws::CertificateStatus;
@@ -78,7 +78,7 @@ fn additions(
     // A cleanup can leave a certificate behind, and it takes a slot like any other.
     let mut taken = goal.site.map(Site::live_attachments).unwrap_or_default();
     taken.extend(deployed.iter().cloned());
-    let limit = certificate_limit(&goal.estate.quotas);
+    let limit = goal.certificate_limit;
     let missing = |role| goal.named_by(role).into_iter().filter(|it| !deployed.contains(it) && is_open(it));
 
     let mut added = Vec::new();

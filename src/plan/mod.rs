@@ -32,8 +32,6 @@ use jiff::{SignedDuration, Timestamp};
 pub use self::config::{Config, POOL_PREFIX};
 pub use self::estate::*;
 pub use self::needs::is_in_acm;
-#[cfg(test)]
-pub use self::occupancy::certificate_limit;
 use self::placement::Grounds;
 use self::shared::Merge;
 use self::stack::Way;
@@ -122,10 +120,17 @@ impl<'a> Context<'a> {
         let merge = Merge { deployed: deployed.as_ref(), ruling: &wishes.ruling, leaver_served };
 
         let mut tenants = wishes.staying.iter().filter_map(|wish| self.tenant(wish)).collect_vec();
+        let ownership = self.config.tags(&wishes.group);
+        let room = |settings: &Settled| template::certificate_room(settings, &ownership);
+        // Settings have to leave room for the certificates in place, and for the spare slot where there is one.
+        let in_place = estate.sites.values().map(|site| site.spec.attachments().count()).max().unwrap_or_default();
+        let needed = (in_place.max(1) + 1).min(deployed.as_ref().map_or(usize::MAX, room));
+        merge.hold_oversized(&mut tenants, |settings| room(settings) >= needed);
         merge.hold_dissenters(&mut tenants);
         let settings = merge.settle(&tenants);
         let redirect = settings.value("ssl-redirect", None).and_then(|port| port.parse().ok());
-        let grounds = Grounds { estate, scheme: shared::scheme_of(&settings), redirect };
+        let certificate_limit = estate.quotas.certificates.min(room(&settings));
+        let grounds = Grounds { estate, scheme: shared::scheme_of(&settings), redirect, certificate_limit };
         placement::place(grounds, &mut tenants);
 
         let mut plan = Plan { now: self.now, ..Plan::default() };

@@ -123,7 +123,7 @@ pub fn chosen_subnets(subnets: &Subnets, estate: &Estate, config: &Config) -> Re
                     .iter()
                     .all(|(key, values)| subnet.tags.get(key).is_some_and(|value| values.contains(value)))
             };
-            one_per_zone(all()?.iter().filter(selected), config, "match the Params' tags")?
+            one_per_zone(all()?.iter().filter(selected), estate, config, "match the Params' tags")?
         }
     };
     Ok(ids.into_iter().sorted().collect())
@@ -140,19 +140,25 @@ pub fn default_subnets(scheme: Scheme, estate: &Estate, config: &Config) -> Resu
     };
     let all = estate.subnets.as_ref().map_err(ToString::to_string)?;
     let tagged = all.iter().filter(|subnet| subnet.tags.get(role).is_some_and(|value| matches!(&**value, "" | "1")));
-    one_per_zone(tagged, config, &format!("are tagged {role}"))
+    one_per_zone(tagged, estate, config, &format!("are tagged {role}"))
 }
 
+/// One that an ALB of the group is in stays, however full it gets: without it, its zone's targets get no traffic.
 fn one_per_zone<'a>(
     subnets: impl Iterator<Item = &'a Subnet>,
+    estate: &Estate,
     config: &Config,
     which: &str,
 ) -> Result<Vec<String>, String> {
     const CLUSTER: &str = "kubernetes.io/cluster/";
     let is_own = |subnet: &Subnet| subnet.tags.contains_key(&format!("{CLUSTER}{}", config.cluster_name));
     let is_anothers = |subnet: &Subnet| !is_own(subnet) && subnet.tags.keys().any(|key| key.starts_with(CLUSTER));
-    let usable = subnets.filter(|subnet| !is_anothers(subnet) && subnet.free_addresses >= FEWEST_FREE_ADDRESSES);
-    let best = usable.sorted_by_key(|subnet| (!is_own(subnet), &subnet.id)).unique_by(|subnet| &subnet.zone);
+    let standing = || estate.sites.values().filter(|site| !site.is_defunct());
+    let is_in_use = |subnet: &Subnet| standing().any(|site| site.spec.subnets.contains(&subnet.id));
+    let usable = subnets.filter(|it| is_in_use(it) || (!is_anothers(it) && it.free_addresses >= FEWEST_FREE_ADDRESSES));
+    let best = usable
+        .sorted_by_key(|subnet| (!is_in_use(subnet), !is_own(subnet), &subnet.id))
+        .unique_by(|subnet| &subnet.zone);
     match best.map(|subnet| subnet.id.clone()).sorted().collect_vec() {
         ids if ids.len() >= 2 => Ok(ids),
         _ => Err(format!("usable subnets of {} that {which} cover fewer than two zones", config.vpc_id)),

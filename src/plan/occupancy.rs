@@ -9,10 +9,7 @@ use super::layout::{Entry, Lane, Role};
 use super::needs::is_in_acm;
 use super::template::Attachment;
 use super::tenant::roots;
-use crate::model::{Protocol, Quotas, Target};
-
-/// More than this would not fit in a template.
-const MOST_CERTIFICATES: usize = 100;
+use crate::model::{Protocol, Target};
 
 /// An ALB, which may have yet to be made, and the members on it.
 #[derive(Clone)]
@@ -20,6 +17,7 @@ pub struct Occupancy<'a> {
     pub site: Option<&'a Site>,
     pub roles: Vec<Role<'a>>,
     pub redirect: Option<u16>,
+    pub certificate_limit: usize,
     pub estate: &'a Estate,
 }
 
@@ -28,10 +26,6 @@ pub struct Load {
     pub certificates: usize,
     pub rules: usize,
     pub target_groups: usize,
-}
-
-pub fn certificate_limit(quotas: &Quotas) -> usize {
-    quotas.certificates.min(MOST_CERTIFICATES)
 }
 
 impl<'a> Occupancy<'a> {
@@ -155,7 +149,7 @@ impl<'a> Occupancy<'a> {
     pub fn lacking(&self, before: Load) -> Option<&'static str> {
         let (load, quotas) = (self.load(), &self.estate.quotas);
         // One slot stays spare, so that a swap can always add before it removes.
-        let usable = certificate_limit(quotas).saturating_sub(1);
+        let usable = self.certificate_limit.saturating_sub(1);
         let ports = self.ports();
         let clashes = |role: Role<'_>| role.tenant.wish.ports.iter().any(|(port, it)| ports.get(port) != Some(it));
         let attachments = self.attachments();

@@ -13,12 +13,17 @@ use crate::model::aws::StackStatus;
 use crate::model::settings::Scheme;
 use crate::model::{DEFAULT_DRAIN, Hold, Ordinal, Phase, Relocation};
 
+/// With so many stacks that cannot be deleted, a newcomer waits for the place of one.
+const MOST_WRECKS: usize = 2;
+
 /// What holds for every ALB of the group.
 #[derive(Clone, Copy)]
 pub struct Grounds<'a> {
     pub estate: &'a Estate,
     pub scheme: Scheme,
     pub redirect: Option<u16>,
+    /// The quota, or as many as a template has room for.
+    pub certificate_limit: usize,
 }
 
 impl<'a> Grounds<'a> {
@@ -47,8 +52,9 @@ impl<'a> Grounds<'a> {
             has_part.then_some(Role { tenant, resident, active })
         };
         let roles = tenants.iter().enumerate().filter_map(role).collect();
+        let Self { certificate_limit, estate, .. } = self;
+        let mut occupancy = Occupancy { site, roles, redirect: None, certificate_limit, estate };
         // A redirect to a listener that is not here would lead nowhere.
-        let mut occupancy = Occupancy { site, roles, redirect: None, estate: self.estate };
         occupancy.redirect = self.redirect.filter(|port| occupancy.ports().contains_key(port));
         occupancy
     }
@@ -257,15 +263,18 @@ impl Placing<'_, '_, '_> {
         }
 
         let certificates = party.iter().flat_map(|index| self.tenants[*index].certificates.clone()).collect_vec();
-        let standing =
-            self.grounds.estate.sites.iter().filter(|(_, site)| site.stack().status != StackStatus::DeleteFailed);
-        let existing: BTreeSet<_> = standing.map(|(id, _)| *id).chain(self.inhabited()).collect();
+        let sites = &self.grounds.estate.sites;
+        let (wrecks, standing): (Vec<Ordinal>, Vec<_>) =
+            sites.keys().partition(|id| sites[*id].stack().status == StackStatus::DeleteFailed);
+        let existing: BTreeSet<_> = standing.into_iter().chain(self.inhabited()).collect();
         let open = existing.into_iter().filter(|id| !self.grounds.is_retiring(*id));
         let choices = open.sorted_by_cached_key(|id| Reverse(self.holds(*id, &certificates))).collect_vec();
         if choices.into_iter().any(|id| self.try_admit(party, Some(id)).is_ok()) {
             return Ok(());
         }
-        let fresh = self.grounds.unused_ordinal(self.tenants);
+        // Each wreck may still have its ALB. Were there always another, they would use up the region's quota.
+        let last_wreck = wrecks.get(MOST_WRECKS - 1).copied();
+        let fresh = last_wreck.unwrap_or_else(|| self.grounds.unused_ordinal(self.tenants));
         self.try_admit(party, Some(fresh)).map_err(|(alb, lacking)| Hold::NoRoom {
             alb: Some(alb).filter(|it| *it != fresh),
             lacking: lacking.into(),

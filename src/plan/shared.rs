@@ -61,7 +61,7 @@ impl Merge<'_> {
         let approves = |tenant: &Tenant<'_>| tenant.wish.approved_scheme.is_some_and(|to| to.to_string() != value);
         match (key.name(), key.entry()) {
             ("scheme", _) if !tenants.iter().any(approves) => true,
-            (_, Some("deletion_protection.enabled")) if value == "true" => true,
+            (_, Some(support::DELETION_PROTECTION)) if value == "true" => true,
             (name, _) => tenants.iter().filter(|it| it.home.is_some()).any(|it| match it.hold {
                 None => false,
                 Some(Hold::Dissent { .. }) => it.wish.unreadable.contains(name),
@@ -75,6 +75,23 @@ impl Merge<'_> {
     /// Whether the load balancer, or one port of it, exists.
     fn has_deployed(self, port: Option<u16>) -> bool {
         self.deployed.is_some_and(|deployed| port.is_none() || deployed.value("listen-ports", port).is_some())
+    }
+
+    /// Holds back whoever adds the most text to the settings, until they fit in a template.
+    pub fn hold_oversized(self, tenants: &mut [Tenant<'_>], fit: impl Fn(&Settled) -> bool) {
+        let growth = |(index, tenant): (usize, &Tenant<'_>)| {
+            let is_new =
+                |(key, value): &(&SettingKey, &str)| self.deployed.is_none_or(|it| it.get(key) != Some(*value));
+            let new = tenant.wish.claims.iter().filter(is_new);
+            let bytes = new.map(|(key, value)| (key.name(), key.entry().map_or(0, str::len) + value.len()));
+            let by_annotation = bytes.into_grouping_map().sum().into_iter();
+            by_annotation.map(|(name, bytes)| (bytes, tenant.wish.created, index, name.to_owned())).max()
+        };
+        while !fit(&self.settle(tenants)) {
+            let valid = tenants.iter().enumerate().filter(|(_, tenant)| !tenant.is_held());
+            let Some((_, _, index, annotation)) = valid.filter_map(growth).max() else { return };
+            tenants[index].hold_back(Hold::Oversized { annotation });
+        }
     }
 
     /// Holds back whoever cannot have the settings that they ask for, until none is left who cannot.
@@ -116,7 +133,7 @@ fn cannot_be_protected(tenant: &Tenant<'_>) -> bool {
 
 fn dissent(tenant: &Tenant<'_>, settings: &Settled) -> Option<Hold> {
     // Asking for deletion protection to be off is no reason to be held back. It just stays on.
-    let claims = tenant.wish.claims.iter().filter(|(key, _)| key.entry() != Some("deletion_protection.enabled"));
+    let claims = tenant.wish.claims.iter().filter(|(key, _)| key.entry() != Some(support::DELETION_PROTECTION));
     let (key, own, standing) =
         claims.filter_map(|(key, own)| Some((key, own, settings.get(key)?))).find(|(_, own, it)| own != it)?;
     Some(match *key == scheme_key() {

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use super::certificates::next_listeners;
 use super::estate::{Pool, Site};
 use super::layout::{Entry, Role};
-use super::occupancy::{Occupancy, certificate_limit};
+use super::occupancy::Occupancy;
 use super::placement::Grounds;
 use super::shared::{Merge, is_protective};
 use super::stack::{self, Way};
@@ -17,7 +17,7 @@ use super::tenant::{Tenant, roots};
 use super::write::{AwsWrite, Step, Write};
 use super::{Context, Plan, needs};
 use crate::model::aws::{BalancerState, LiveListener, StackStatus};
-use crate::model::settings::Settled;
+use crate::model::settings::{SettingKey, Settled, support};
 use crate::model::{Gate, GateKind, ObjectKey, Ordinal, Protocol, Trouble};
 use crate::text::{count, some_of};
 
@@ -130,7 +130,7 @@ impl<'a> Context<'a> {
         id: Ordinal,
         grounds: Grounds<'a>,
         goal: &Occupancy<'a>,
-        settings: Settled,
+        mut settings: Settled,
         keep_ports: bool,
         plan: &mut Plan,
     ) {
@@ -147,6 +147,10 @@ impl<'a> Context<'a> {
         let listeners = next_listeners(goal, keep_ports, &lost);
         if goal.site.is_none() && listeners.is_empty() {
             return;
+        }
+        if goal.site.is_none() {
+            // It comes with the first update. A creation that failed could not take a protected ALB away again.
+            settings.remove(&SettingKey::new("load-balancer-attributes", None, Some(support::DELETION_PROTECTION)));
         }
         let Some(backend_group) = self.backend_group() else {
             let stack = self.config.stack_name(&self.wishes.group, id);
@@ -223,7 +227,7 @@ impl<'a> Context<'a> {
                 let write = AwsWrite::RemoveCertificate { listener: arn_of(port)?, certificate: arn.clone() };
                 Some(Step::aws(write, format!("remove the stray certificate {arn} from port {port}")))
             });
-        let free = certificate_limit(&self.estate.quotas).saturating_sub(live.len());
+        let free = goal.certificate_limit.saturating_sub(live.len());
         let missing =
             deployed.difference(&live).filter(|it| wanted.contains(*it)).take(free).filter_map(|(port, arn)| {
                 let write = AwsWrite::AddCertificate { listener: arn_of(port)?, certificate: arn.clone() };

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use super::config::digest;
 use crate::model::Protocol;
 use crate::model::objects::StringMap;
+use crate::model::settings::support::DELETION_PROTECTION;
 use crate::model::settings::{Scheme, Settled};
 
 const FORMAT: u64 = 1;
@@ -19,7 +20,16 @@ pub const SECURITY_GROUP: &str = "SecurityGroup";
 pub const ARN_OUTPUT: &str = "LoadBalancerARN";
 pub const DNS_OUTPUT: &str = "LoadBalancerDNSName";
 pub const BACKEND_OUTPUT: &str = "GroupId";
+pub const NODES_OUTPUT: &str = "NodeGroupId";
 const DEFAULT_SSL_POLICY: &str = "ELBSecurityPolicy-2016-08";
+
+/// The most bytes that CloudFormation takes as a `TemplateBody`.
+pub const TEMPLATE_LIMIT: usize = 51_200;
+/// The length of ACM's longest ARNs, and what a template grows by for each attachment of one.
+const ARN_BYTES: usize = 96;
+const ATTACHMENT_BYTES: usize = 2 * ARN_BYTES + 200;
+/// What the ids of a VPC, its subnets and five security groups can come to.
+const NETWORK_BYTES: usize = 800;
 
 /// A certificate on a listener, which is what the quota counts.
 pub type Attachment = (u16, String);
@@ -59,6 +69,23 @@ pub fn certificate_id(port: u16, certificate: &str) -> String {
     format!("Certificate{port}x{}", digest([certificate], 16))
 }
 
+/// How many attachments fit in a template that has these settings.
+pub fn certificate_room(settings: &Settled, ownership: &StringMap) -> usize {
+    let ports = settings.iter().filter(|(key, _)| key.name() == "listen-ports").filter_map(|(key, _)| key.port());
+    let default_certificate = Some("x".repeat(ARN_BYTES));
+    let listener = ListenerSpec { protocol: Protocol::Https, default_certificate, certificates: BTreeSet::new() };
+    let bare = StackSpec {
+        scheme: Scheme::InternetFacing,
+        vpc_id: String::new(),
+        subnets: Vec::new(),
+        security_groups: Vec::new(),
+        backend_group: None,
+        settings: settings.clone(),
+        listeners: ports.map(|port| (port, listener.clone())).collect(),
+    };
+    TEMPLATE_LIMIT.saturating_sub(bare.template(ownership).len() + NETWORK_BYTES) / ATTACHMENT_BYTES
+}
+
 impl StackSpec {
     /// The record in a template, or why there is none that this release can read.
     pub fn from_template(template: &str) -> Result<Self, String> {
@@ -83,7 +110,7 @@ impl StackSpec {
     /// `ownership` are the tags that say whose it is.
     pub fn template(&self, ownership: &StringMap) -> String {
         let members = self.settings.entries("tags", None).filter(|(key, _)| !ownership.contains_key(*key));
-        let tags = pairs(members.chain(ownership.iter().map(|(key, value)| (key.as_str(), value.as_str()))));
+        let tags = pairs(members.chain(entries(ownership)));
         let mut resources = Map::new();
         let mut groups = self.security_groups.iter().map(|id| json!(id)).collect_vec();
         if groups.is_empty() {
@@ -98,7 +125,7 @@ impl StackSpec {
                 let properties = json!({"ListenerArn": {"Ref": id}, "Certificates": [{"CertificateArn": certificate}]});
                 resources.insert(certificate_id(*port, certificate), elb_resource("ListenerCertificate", properties));
             }
-            resources.insert(id, self.listener(*port, listener));
+            resources.insert(id, self.listener(*port, listener, ownership));
         }
         let outputs = json!({
             ARN_OUTPUT: {"Value": {"Ref": LOAD_BALANCER}},
@@ -124,24 +151,26 @@ impl StackSpec {
             "SecurityGroups": groups,
             "Tags": tags,
         });
-        set_unless_empty(
-            &mut properties,
-            "LoadBalancerAttributes",
-            pairs(self.settings.entries("load-balancer-attributes", None)),
-        );
+        // Stated, it would undo the protection that an operator has switched on by hand.
+        let unprotects =
+            |(key, value): &(&str, &str)| *key == DELETION_PROTECTION && value.eq_ignore_ascii_case("false");
+        let attributes = self.settings.entries("load-balancer-attributes", None).filter(|it| !unprotects(it));
+        set_unless_empty(&mut properties, "LoadBalancerAttributes", pairs(attributes));
         let mut resource = elb_resource("LoadBalancer", properties);
         // On a resource, since a change to the template's own metadata is no update.
         resource["Metadata"] = json!({"albscope": {"format": FORMAT, "spec": self}});
         resource
     }
 
-    fn listener(&self, port: u16, listener: &ListenerSpec) -> Value {
+    fn listener(&self, port: u16, listener: &ListenerSpec, ownership: &StringMap) -> Value {
         let not_found = json!({"StatusCode": "404", "ContentType": "text/plain"});
         let mut properties = json!({
             "LoadBalancerArn": {"Ref": LOAD_BALANCER},
             "Port": port,
             "Protocol": listener.protocol,
             "DefaultActions": [{"Type": "fixed-response", "FixedResponseConfig": not_found}],
+            // The IAM policy lets rules and certificates onto a listener by these.
+            "Tags": pairs(entries(ownership)),
         });
         if let Some(certificate) = &listener.default_certificate {
             properties["Certificates"] = json!([{"CertificateArn": certificate}]);
@@ -185,7 +214,7 @@ impl StackSpec {
 /// A group that every ALB carries, and that the nodes' group lets in.
 pub fn backend_template(vpc_id: &str, node_group: &str, ownership: &StringMap) -> String {
     let id = json!({"Fn::GetAtt": [SECURITY_GROUP, "GroupId"]});
-    let tags = pairs(ownership.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+    let tags = pairs(entries(ownership));
     let resources = json!({
         SECURITY_GROUP: {
             "Type": "AWS::EC2::SecurityGroup",
@@ -196,12 +225,29 @@ pub fn backend_template(vpc_id: &str, node_group: &str, ownership: &StringMap) -
             "Properties": {"GroupId": node_group, "SourceSecurityGroupId": id, "IpProtocol": "tcp", "FromPort": 1, "ToPort": 65535},
         },
     });
-    document("Lets albscope's ALBs reach the cluster's nodes.", resources, json!({BACKEND_OUTPUT: {"Value": id}}))
+    let outputs = json!({BACKEND_OUTPUT: {"Value": id}, NODES_OUTPUT: {"Value": node_group}});
+    document("Lets albscope's ALBs reach the cluster's nodes.", resources, outputs)
 }
 
 fn document(description: &str, resources: Value, outputs: Value) -> String {
-    json!({"AWSTemplateFormatVersion": "2010-09-09", "Description": description, "Resources": resources, "Outputs": outputs})
-        .to_string()
+    let template = json!({"AWSTemplateFormatVersion": "2010-09-09", "Description": description, "Resources": resources, "Outputs": outputs});
+    in_ascii(template.to_string())
+}
+
+/// GetTemplate gives back `?` for any other character, and the record would never match what is asked for.
+fn in_ascii(json: String) -> String {
+    if json.is_ascii() {
+        return json;
+    }
+    let spelt = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(spelt).collect()
+}
+
+fn entries(map: &StringMap) -> impl Iterator<Item = (&str, &str)> {
+    map.iter().map(|(key, value)| (key.as_str(), value.as_str()))
 }
 
 fn elb_resource(kind: &str, properties: Value) -> Value {

@@ -143,14 +143,17 @@ impl Wish {
     fn of(demand: &Demand, fault: Option<Hold>, world: &World, now: Timestamp) -> Self {
         let Demand { member, listeners, routing, .. } = demand;
         let metadata = &member.ingress.metadata;
-        let claims = demand.claims.iter().filter(|claim| support::DEPLOYED.contains(&claim.setting.name));
+        let unreadable = unreadable(demand);
+        // Some claims are honoured even while their member is held back.
+        let claims = demand.claims.iter().filter(|it| support::DEPLOYED.contains(&it.setting.name));
+        let claims = claims.filter(|claim| !support::holds_reference(claim));
         let claims: Settled = claims.map(|claim| ((&claim.setting).into(), claim.value.clone())).collect();
         let secrets: BTreeMap<_, _> = secrets_of(demand).map(|key| (key.clone(), world.get::<Secret>(&key))).collect();
         let unread = secrets.iter().find(|(_, secret)| matches!(secret, Lookup::Unknown(_)));
         let condition_hosts = routing.all().flat_map(|route| &route.conditions.hosts.values).map(String::as_str);
         let pools =
             routing.backends.iter().filter_map(|(id, backend)| Some((id.clone(), PoolSpec::of(&id.1, backend)?)));
-        let unreadable = unreadable(demand);
+        let subnets = demand.load_balancer.subnets.as_ref().filter(|_| claims.value("subnets", None).is_some());
         let fault =
             fault.or_else(|| (!member.is_active()).then(|| Hold::Fault("Its class or group name is invalid".into())));
         Self {
@@ -169,7 +172,7 @@ impl Wish {
             awaited: awaited(&member.ingress, world),
             secrets: secrets.iter().filter_map(|(key, it)| Some((key.clone(), version(it.clone().found()?)))).collect(),
             claims,
-            subnets: demand.load_balancer.subnets.as_ref().map(|subnets| subnets.value.clone()),
+            subnets: subnets.map(|subnets| subnets.value.clone()),
             unprotectable: support::PROTECTIVE.iter().any(|name| unreadable.contains(name))
                 || support::unimplemented_protections(demand).any(|origin| origin.field.short() != "jwt-validation"),
             unreadable,
@@ -226,6 +229,7 @@ fn unreadable(demand: &Demand) -> BTreeSet<&'static str> {
             || demand.invalid.iter().any(|it| {
                 it.origin.field.short().starts_with(name) || it.origin.object.kind == Kind::IngressClassParams
             })
+            || demand.claims.iter().any(|it| it.setting.name == name && support::holds_reference(it))
             || demand.listeners.ports.is_none() && metadata.annotation(&format!("{ALB_PREFIX}{name}")).is_some()
     };
     support::DEPLOYED.iter().copied().filter(|name| is_unreadable(name)).collect()

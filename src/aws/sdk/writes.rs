@@ -9,10 +9,9 @@ use crate::model::OidcClient;
 use crate::model::aws::{AwsError, Probe};
 use crate::model::objects::StringMap;
 use crate::model::settings::TargetType;
+use crate::plan::template::TEMPLATE_LIMIT;
 use crate::plan::{AwsWrite, Endpoint};
 
-/// The most bytes that CloudFormation takes as a `TemplateBody`.
-pub(super) const TEMPLATE_LIMIT: usize = 51_200;
 /// Keeps a call well within its time limit.
 const TARGET_BATCH: usize = 200;
 

@@ -215,7 +215,8 @@ impl Feed {
         self.due = Timestamp::MIN;
         if matches!(write, Write::Aws(_)) {
             self.written_at = now;
-            self.read_due = now + EAGER_POLL;
+            // A steady stream of writes must not put off the read that opens the gates.
+            self.read_due = self.read_due.min(now + EAGER_POLL);
         }
         let held = self.held.get_or_insert_default();
         match (write, result) {
@@ -232,6 +233,11 @@ impl Feed {
             }
             (Write::Aws(AwsWrite::DeregisterTargets { targets, .. }), Ok(())) => {
                 held.retain(|it, _| !targets.contains(it))
+            }
+            // What it was thought to hold is in doubt, and the same call again could fail for good.
+            (Write::Aws(AwsWrite::DeregisterTargets { .. }), Err(failure)) if is_over_targets(failure) => {
+                (self.held, self.read_due) = (None, now);
+                self.fail(&what, failure, now);
             }
             (Write::Cluster(ClusterWrite::OpenGate { uid, .. }), result)
                 if result.as_ref().err().is_none_or(Failure::is_stale) =>

@@ -73,6 +73,10 @@ impl Settled {
         self.0.insert(key, value.into());
     }
 
+    pub fn remove(&mut self, key: &SettingKey) {
+        self.0.remove(key);
+    }
+
     /// Takes the values of those settings that have none yet.
     pub fn fill<'a>(&mut self, values: impl IntoIterator<Item = (&'a SettingKey, &'a str)>) {
         for (key, value) in values {

@@ -38,6 +38,9 @@ pub const DEPLOYED: &[&str] = &[
     "tags",
 ];
 
+/// The entry of `load-balancer-attributes` that the engine only ever switches on.
+pub const DELETION_PROTECTION: &str = "deletion_protection.enabled";
+
 /// The shared settings that decide who can reach the load balancer.
 pub const PROTECTIVE: &[&str] = &["inbound-cidrs", "security-group-prefix-lists", "security-groups"];
 
@@ -80,10 +83,14 @@ pub fn ignored(demand: &Demand) -> impl Iterator<Item = Origin> {
 
 /// Whether members that differ on it have to be made to agree. Deletion protection just stays on.
 pub fn is_contested(setting: &super::Shared) -> bool {
-    DEPLOYED.contains(&setting.name) && setting.key.as_deref() != Some("deletion_protection.enabled")
+    DEPLOYED.contains(&setting.name) && setting.key.as_deref() != Some(DELETION_PROTECTION)
 }
 
 /// CloudFormation would replace `{{resolve:…}}` with a secret, read with the engine's rights.
 pub fn is_reference(text: &str) -> bool {
     text.contains("{{")
+}
+
+pub fn holds_reference(claim: &super::Claim) -> bool {
+    claim.setting.key.iter().chain([&claim.value]).any(|text| is_reference(text))
 }

@@ -45,6 +45,8 @@ pub struct Faults {
     pub failed_rollback: f64,
     /// That a cleanup gives up on a certificate, which stays on its listener.
     pub abandoned_certificate: f64,
+    /// That the list of load balancers skips one.
+    pub skipped_balancer: f64,
     /// The longest that a change to a load balancer or a target group takes to show.
     pub lag: SignedDuration,
 }

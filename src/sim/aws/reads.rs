@@ -29,7 +29,8 @@ impl AwsReader for SimAws {
 
     async fn load_balancers(&self) -> Result<Vec<LoadBalancer>, AwsError> {
         self.call("elasticloadbalancing:DescribeLoadBalancers", |account| {
-            let shown = account.past_balancers.all_shown(&account.load_balancers, account.now);
+            let skipped = usize::from(account.strikes(account.faults.skipped_balancer));
+            let shown = account.past_balancers.all_shown(&account.load_balancers, account.now).skip(skipped);
             Ok(shown.map(|it| LoadBalancer { tags: StringMap::new(), ..it.description.clone() }).collect())
         })
     }
@@ -93,7 +94,9 @@ impl AwsReader for SimAws {
 
 impl AwsBuilder for SimAws {
     async fn template(&self, stack: &str) -> Result<String, AwsError> {
-        self.call("cloudformation:GetTemplate", |account| Ok(account.existing_stack(stack)?.template().to_owned()))
+        self.call("cloudformation:GetTemplate", |account| {
+            Ok(account.existing_stack(stack)?.template().replace(|c: char| !c.is_ascii(), "?"))
+        })
     }
 
     async fn subnets(&self, vpc_id: &str) -> Result<Vec<Subnet>, AwsError> {

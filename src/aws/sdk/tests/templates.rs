@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::aws::sdk::writes::TEMPLATE_LIMIT;
 use crate::model::Protocol;
 use crate::model::settings::{Scheme, SettingKey};
-use crate::plan::template::{ListenerSpec, StackSpec, backend_template};
+use crate::plan::template::{ListenerSpec, StackSpec, TEMPLATE_LIMIT, backend_template, certificate_room};
 
 const VPC: &str = "vpc-0123456789abcdef0";
 const GROUP: &str = "sg-0123456789abcdef0";
@@ -37,12 +36,14 @@ fn spec(listeners: &[(u16, usize)], settings: &[(&str, Option<u16>, Option<&str>
 
 /// As many certificates as the planner ever puts on an ALB, with 20 tags and AWS's 60 rules to a security group.
 fn largest() -> StackSpec {
-    let most = crate::plan::certificate_limit(&Quotas { certificates: usize::MAX, ..Quotas::DEFAULT });
     let ranges = (100..130).map(|n| format!("192.168.{n}.0/24")).join(",");
     let keys = (0..20).map(|n| format!("example.com/cost-centre-{n}")).collect_vec();
     let tags = keys.iter().map(|key| ("tags", None, Some(key.as_str()), "a-value-of-some-ordinary-length"));
     let settings = tags.chain([80, 443].map(|port| ("inbound-cidrs", Some(port), None, ranges.as_str())));
-    spec(&[(80, 0), (443, most)], &settings.collect_vec())
+    let ports = [(80, "HTTP"), (443, "HTTPS")].map(|(port, protocol)| ("listen-ports", Some(port), None, protocol));
+    let settings = settings.chain(ports).collect_vec();
+    let most = certificate_room(&spec(&[], &settings).settings, &samples::tags());
+    spec(&[(80, 0), (443, most)], &settings)
 }
 
 pub(super) fn every_shape() -> Vec<(&'static str, String)> {
@@ -51,7 +52,7 @@ pub(super) fn every_shape() -> Vec<(&'static str, String)> {
         ("ssl-policy", Some(443), None, "ELBSecurityPolicy-TLS13-1-2-2021-06"),
         ("inbound-cidrs", Some(443), None, "10.0.0.0/8,2001:db8::/32"),
         ("security-group-prefix-lists", Some(8443), None, "pl-0123456789abcdef0"),
-        ("tags", None, Some("owner"), "finance"),
+        ("tags", None, Some("owner"), "Rechnungsprüfung"),
         ("load-balancer-attributes", None, Some("idle_timeout.timeout_seconds"), "120"),
         ("listener-attributes", Some(443), Some("routing.http.response.server.enabled"), "false"),
     ];
@@ -77,5 +78,5 @@ pub(super) fn every_shape() -> Vec<(&'static str, String)> {
 #[test]
 fn the_fullest_alb_fits_in_a_template() {
     let size = largest().template(&samples::tags()).len();
-    assert!(size <= TEMPLATE_LIMIT, "{size} bytes");
+    assert!((TEMPLATE_LIMIT - 4000..=TEMPLATE_LIMIT).contains(&size), "{size} bytes");
 }

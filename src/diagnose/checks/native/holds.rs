@@ -135,6 +135,11 @@ fn describe(subject: &Subject<'_>, progress: &Progress, demand: &Demand, hold: &
             let origin = if lacking == "certificates" { certificates() } else { own(Field::At("spec.rules")) };
             (held(NO_ROOM, hold).fix(make_room(subject, progress, key, *alb, lacking)), origin)
         }
+        Hold::Oversized { annotation } => {
+            let claim = demand.claims.iter().find(|claim| claim.setting.name == annotation)?;
+            let fix = format!("Shorten {}, or move {key} to another group.", claim.origin);
+            (held(NO_ROOM, hold).fix(fix), claim.origin.clone())
+        }
         Hold::Overlap { with } => {
             let home = |key| progress.members.get(key)?.home;
             let join = home(with).zip(home(key)).map(|(from, to)| start_move(with, from, to));

@@ -59,8 +59,7 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
 
 fn references(demand: &Demand) -> impl Iterator<Item = Origin> {
     let deployed = demand.claims.iter().filter(|claim| support::DEPLOYED.contains(&claim.setting.name));
-    let claims =
-        deployed.filter(|claim| claim.setting.key.iter().chain([&claim.value]).any(|text| support::is_reference(text)));
+    let claims = deployed.filter(|claim| support::holds_reference(claim));
     let in_arn = demand.listeners.certificates.explicit().iter().any(|arn| support::is_reference(arn));
     let certificates = in_arn.then(|| Origin::ingress(demand.key(), Field::alb("certificate-arn")));
     claims.map(|claim| claim.origin.clone()).chain(certificates).unique()

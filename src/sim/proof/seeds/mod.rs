@@ -124,6 +124,7 @@ fn unsettle(rig: &mut Rig) {
         failed_resource: chance(0.15),
         failed_rollback: chance(0.2),
         abandoned_certificate: chance(0.8),
+        skipped_balancer: chance(0.1),
         lag: (QUIET - seconds(1)).mul_f64(chance(1.0)),
     };
     rig.hazards = Hazards { latency: seconds(1).mul_f64(chance(0.2)), kill: chance(0.15) };

@@ -2,7 +2,9 @@
 
 pub mod certificates;
 mod isolation;
+mod settings;
 mod stacks;
+mod surprises;
 mod traffic;
 
 use super::Rig;

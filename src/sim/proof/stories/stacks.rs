@@ -136,3 +136,66 @@ fn a_change_of_scheme_waits_for_approval_and_then_goes_as_a_move() {
     assert_eq!(rig.sim.aws.account().load_balancers.len(), 1);
     assert!(rig.serves(&shop) && !rig.address(&shop).unwrap().starts_with("internal-"));
 }
+
+#[test]
+fn deletion_protection_that_was_switched_on_by_hand_outlasts_an_update() {
+    let mut rig = Rig::default();
+    rig.launch(&[&app("shop").with("load-balancer-attributes", "deletion_protection.enabled=false")]);
+    let balancers = Vec::from_iter(rig.sim.aws.account().load_balancers.keys().cloned());
+    rig.sim.aws.account().protected.extend(balancers);
+
+    rig.launch(&[&app("blog")]);
+    assert_eq!(rig.sim.aws.account().protected.len(), 1);
+}
+
+#[test]
+fn a_creation_that_fails_leaves_no_protected_alb_behind() {
+    let mut rig = Rig::default();
+    let shop = app("shop").with("load-balancer-attributes", "deletion_protection.enabled=true");
+    rig.deploy(&shop.clone().with("ssl-policy", "misspelt"));
+    rig.run_for(seconds(600));
+    assert!(rig.sim.aws.account().protected.is_empty());
+
+    rig.launch(&[&shop]);
+    let account = rig.sim.aws.account();
+    assert_eq!((account.load_balancers.len(), account.protected.len()), (1, 1));
+}
+
+#[test]
+fn stacks_that_can_be_neither_made_nor_deleted_do_not_pile_up() {
+    let mut rig = Rig::default();
+    rig.set_faults(Faults { failed_rollback: 1.0, ..Faults::default() });
+    rig.deploy(&app("shop").with("ssl-policy", "misspelt"));
+    rig.run_for(SignedDuration::from_mins(30));
+    assert_eq!(rig.sim.aws.account().load_balancers.len(), 2);
+
+    rig.set_faults(Faults::default());
+    rig.launch(&[&app("shop")]);
+    assert_eq!(rig.sim.aws.account().load_balancers.len(), 1);
+}
+
+#[test]
+fn an_alb_that_a_list_skips_is_not_taken_for_deleted() {
+    let mut rig = Rig::default();
+    rig.launch(&[&app("shop")]);
+    let writes = rig.count_writes(|_| true);
+
+    rig.set_faults(Faults { skipped_balancer: 1.0, ..Faults::default() });
+    rig.run_for(SignedDuration::from_mins(30));
+    assert_eq!(rig.count_writes(|_| true), writes);
+}
+
+#[test]
+fn the_way_through_to_the_nodes_follows_a_change_of_their_security_group() {
+    let mut rig = Rig::default();
+    rig.launch(&[&app("shop")]);
+    rig.sim.aws.account().security_groups.insert("sg-new".into(), Default::default());
+
+    let old = rig.options.config.node_security_group.replace("sg-new".into()).unwrap();
+    rig.judge.disturbed(&app("shop").key, rig.now);
+    rig.restart();
+    rig.run_until("only the new group lets the ALBs in", |rig| {
+        let groups = &rig.sim.aws.account().security_groups;
+        groups[&old].openings.is_empty() && groups["sg-new"].openings.len() == 1
+    });
+}
