@@ -67,6 +67,8 @@ pub(super) struct Follower {
     shared: Arc<Shared>,
     stream: Stream,
     queries: Vec<Query>,
+    /// Which of them gave the last list.
+    rank: Option<usize>,
     has_data: bool,
     has_expired: bool,
     failures: u32,
@@ -81,7 +83,7 @@ struct Cursor {
 
 impl Follower {
     pub fn new(shared: Arc<Shared>, stream: Stream, queries: Vec<Query>) -> Self {
-        Self { shared, stream, queries, has_data: false, has_expired: false, failures: 0, denials: 0 }
+        Self { shared, stream, queries, rank: None, has_data: false, has_expired: false, failures: 0, denials: 0 }
     }
 
     /// Sends exactly one update.
@@ -126,8 +128,12 @@ impl Follower {
 
     async fn list_and_watch(&mut self) -> Result<(), RequestError> {
         let started = Instant::now();
-        let cursor = if std::mem::take(&mut self.has_expired) { self.relist().await } else { self.list().await }?;
+        let (rank, cursor) =
+            if std::mem::take(&mut self.has_expired) { self.relist().await } else { self.list().await }?;
         (self.has_data, self.denials) = (true, 0);
+        // A right that has only just gone is asked for again soon, and not after a whole watch.
+        let is_demoted = self.rank.replace(rank).is_some_and(|before| before < rank);
+        let cursor = cursor.filter(|_| !is_demoted);
         // The dearer the list, queueing included, the rarer the poll.
         let next_poll = Instant::now() + POLL_INTERVAL + started.elapsed() * 10;
 
@@ -156,7 +162,7 @@ impl Follower {
         }
     }
 
-    async fn relist(&self) -> Result<Option<Cursor>, RequestError> {
+    async fn relist(&self) -> Result<(usize, Option<Cursor>), RequestError> {
         let overdue = async {
             sleep(RELIST_GRACE).await;
             self.send(Update::Failed(RequestError::Expired)).await;
@@ -170,22 +176,24 @@ impl Follower {
         }
     }
 
-    /// Sends the answer to the best query that is allowed.
-    async fn list(&self) -> Result<Option<Cursor>, RequestError> {
+    /// Sends the answer to the best query that is allowed, and gives that query's rank.
+    async fn list(&self) -> Result<(usize, Option<Cursor>), RequestError> {
         let _turn = self.shared.lists.acquire().await;
-        for query in &self.queries {
+        // To settle for less is to give up data too.
+        let worst = self.rank.filter(|_| self.denials + 1 < DENIALS_TO_BELIEVE).unwrap_or(usize::MAX);
+        for (rank, query) in (0..=worst).zip(&self.queries) {
             let (items, version) = match read(&self.shared.client, query).await {
                 Err(RequestError::Forbidden) => continue,
                 outcome => outcome?,
             };
             self.send(Update::Listed(query.coverage(), items)).await;
-            return Ok(version.map(|version| Cursor { query: query.clone(), version }));
+            return Ok((rank, version.map(|version| Cursor { query: query.clone(), version })));
         }
         if !self.queries.is_empty() {
             return Err(RequestError::Forbidden);
         }
         self.send(Update::Listed(Coverage::Complete, Vec::new())).await;
-        Ok(None)
+        Ok((0, None))
     }
 
     /// Goes on until it fails, unless this is a second-best query: then it ends, to try for a better one.

@@ -118,6 +118,18 @@ async fn half_a_list_is_never_sent_and_a_passing_denial_wipes_nothing() {
 }
 
 #[tokio::test]
+async fn a_passing_denial_does_not_narrow_the_view_to_one_namespace() {
+    let script = [page("a", ""), refusal(StatusCode::GONE), refusal(StatusCode::FORBIDDEN), page("b", "")];
+    let (_, cluster) = Server::start(script).await;
+    let (mut watch, mut lists) = (Watch::follow(cluster.within(None).unwrap()), 0);
+    while lists < 2 {
+        tokio::time::timeout(Duration::from_secs(60), watch.changed()).await.unwrap();
+        lists += watch.take().into_iter().filter_map(about_ingresses).count();
+        assert_eq!(watch.namespace(), None);
+    }
+}
+
+#[tokio::test]
 async fn data_that_is_denied_or_slow_to_be_listed_again_is_stale() {
     for (answer, cause) in [(Some(refusal(StatusCode::FORBIDDEN)), "forbidden"), (None, "has expired")] {
         let (_, cluster) = Server::start([page("a", ""), refusal(StatusCode::GONE)].into_iter().chain(answer)).await;

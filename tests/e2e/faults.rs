@@ -14,10 +14,12 @@ use crate::terminal::Terminal;
 fn each_fault_is_shown_and_passes_without_harm() {
     let mut scene = Scene::start();
     scene.recovers();
+    scene.serves_all();
     for fault in [restart, expired_watch, revoked_right, expired_token, hanging_server, bad_aws, lost_lease] {
         fault(&mut scene);
         scene.recovers();
     }
+    scene.serves_all();
     let removals = scene.aws_writes().into_iter().filter(|it| it.starts_with("De"));
     assert_eq!(Vec::from_iter(removals), [""; 0]);
     let is_json = |line| serde_json::from_str::<Value>(line).is_ok_and(|it| it["message"].is_string());
@@ -67,16 +69,15 @@ fn revoked_right(scene: &mut Scene) {
     });
     // An open watch outlives its right by up to a minute.
     scene.api.hang_up();
-    scene.pod.answers("/readyz", "(?s)503.*endpointslices");
+    scene.pod.logs("stale: cannot follow endpointslices: forbidden");
+    scene.pod.answers("/readyz", r"(?s)503.*not all endpointslices can be read \(forbidden\)");
 
     let before = scene.aws_writes();
     scene.site.deploy("unseen", "10.0.2.1");
     scene.console.see(r"(?s)unchecked: [^\n]*endpointslices.* shop +albscope +4 ");
-    scene.pod.answers("/readyz", r"(?s)503.*not all endpointslices can be read \(forbidden\)");
     scene.pod.answers("/metrics", r#"(?s)engine_halted 1.*unchecked\{what="endpointslices",why="forbidden"\} 1"#);
-    assert_eq!((scene.aws_writes(), scene.site.address("unseen")), (before, None));
+    assert_eq!((scene.aws_writes(), scene.is_claimed("unseen")), (before, false));
     edit("nothing", "endpointslices");
-    scene.pod.until("the member that waited", || scene.site.address("unseen"));
 }
 
 /// A token is good for one service account, and not for its successor.
@@ -177,15 +178,27 @@ impl Scene {
         name
     }
 
-    /// The engine serves a new member, and the console sees that.
+    /// The engine takes up a new member, and the console sees it. The next fault meets that work half done.
     #[track_caller]
     fn recovers(&mut self) {
         let name = self.add_member();
-        self.pod.until(&name, || self.site.address(&name));
+        self.pod.until(&name, || self.is_claimed(&name).then_some(()));
         self.pod.answers("/readyz", "200 OK");
         self.pod.answers("/metrics", "\nalbscope_engine_leading 1");
         let members = self.site.get("ingresses")["items"].as_array().unwrap().len();
         self.console.see(&format!(r"(?s)following · ● live.*\n aws [^▲\n]*\n.* shop +albscope +{members} "));
+    }
+
+    fn is_claimed(&self, name: &str) -> bool {
+        self.site.get(&format!("ingress {name}"))["metadata"]["finalizers"].is_array()
+    }
+
+    #[track_caller]
+    fn serves_all(&self) {
+        let has_address = |ingress: &Value| ingress["status"]["loadBalancer"]["ingress"].is_array();
+        self.pod.until("addresses", || {
+            self.site.get("ingresses")["items"].as_array()?.iter().all(has_address).then_some(())
+        });
     }
 
     #[track_caller]
