@@ -15,6 +15,7 @@ mod installation;
 mod keeper;
 mod lab;
 mod lease;
+mod login;
 mod permissions;
 mod proxy;
 mod reconcile;
