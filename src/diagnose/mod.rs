@@ -16,7 +16,7 @@ mod history;
 mod roster;
 mod snapshot;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod unchecked;
 mod verdict;
 

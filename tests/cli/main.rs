@@ -1,5 +1,6 @@
 //! The command line, as a user meets it. These tests need nothing but the binary.
 
+mod actions;
 mod cases;
 mod commands;
 mod console;

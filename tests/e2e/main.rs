@@ -5,6 +5,7 @@
 
 #![cfg(unix)]
 
+mod actions;
 mod audit;
 mod aws;
 mod connection;

@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 
 use super::args::{Action, Manner, MoveArgs, SourceArgs};
 use super::script::Script;
-use super::{Status, output};
+use super::{Status, logging, output};
 use crate::engine::actions::Intent;
 use crate::engine::actions::moves::Move;
 use crate::model::DEFAULT_DRAIN;
@@ -28,6 +28,10 @@ pub async fn run(mut source: SourceArgs, action: &Action) -> anyhow::Result<Stat
     );
     // The client then refuses every write.
     source.engine.act &= !only_shows;
+    // The journal outlasts the command in the console's log file.
+    if source.engine.act && !source.demo {
+        logging::init(None)?;
+    }
 
     let mut script = Script::open(&source).await?;
     intent::read_aws(&mut script, action).await?;

@@ -1,6 +1,6 @@
 //! The analyzer as a whole, on small clusters.
 
-mod account;
+pub mod account;
 mod actions;
 mod admission;
 mod aws_checks;

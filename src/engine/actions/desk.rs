@@ -78,7 +78,8 @@ pub enum Errand {
 
 #[derive(Debug)]
 pub enum Receipt {
-    Written { purpose: Purpose, edits: Vec<Edit>, result: Result<(), EditError> },
+    /// Edits that went through give the reason, if any, why they left no Event.
+    Written { purpose: Purpose, edits: Vec<Edit>, result: Result<Option<ClusterFault>, EditError> },
     LookedUp { host: String, address: String, leads_there: bool },
 }
 
@@ -96,10 +97,10 @@ impl Errand {
                 Receipt::LookedUp { leads_there: dns.points_at(&host, &address).await, host, address }
             }
             Self::Write { purpose, edits, events } => {
-                let result = carry_out(cluster, &edits).await;
-                for event in events.iter().filter(|_| result.is_ok()) {
-                    if let Err(fault) = cluster.write(event).await {
-                        tracing::warn!("the action went through, but left no Event: {fault}");
+                let mut result = carry_out(cluster, &edits).await.map(|()| None);
+                if let Ok(unrecorded) = &mut result {
+                    for event in &events {
+                        *unrecorded = cluster.write(event).await.err().or(unrecorded.take());
                     }
                 }
                 Receipt::Written { purpose, edits, result }
@@ -121,7 +122,8 @@ impl Desk {
             return Err(Objection::Changed(Box::new(proposal)));
         }
         let Proposal { title, edits, at_source, sequels, .. } = proposal.clone();
-        let subjects: BTreeSet<_> = edits.iter().map(Edit::subject).collect();
+        let patched = at_source.iter().map(|patch| patch.ingress.clone());
+        let subjects: BTreeSet<_> = edits.iter().map(Edit::subject).chain(patched).collect();
         let events = subjects.iter().filter_map(|key| event(scene, key, &title)).collect();
         self.serial += 1;
         let (id, verdict) = (CaseId(self.serial), Verdict::Awaited("writing".into()));
@@ -205,31 +207,25 @@ impl Desk {
                 for case in self.cases.iter_mut().filter(|case| case.id == id) {
                     (case.is_written, case.since) = (true, scene.now);
                     case.made = result.is_ok().then(|| edits.clone());
-                    result.iter().for_each(|()| case.follow(scene));
-                    result
-                        .as_ref()
-                        .err()
-                        .into_iter()
-                        .for_each(|error| case.verdict = Verdict::Failed(error.to_string()));
+                    match &result {
+                        Ok(_) => case.follow(scene),
+                        Err(error) => case.verdict = Verdict::Failed(error.to_string()),
+                    }
                 }
             }
         }
-        let entry = |edit: &Edit| {
+        let entry = |edit: &Edit, what, result| {
             let subject = edit.subject();
-            let group = scene
-                .analyzer
-                .groups_of(&subject)
-                .first()
-                .cloned()
-                .unwrap_or_else(|| GroupId::implicit(Owner::Other, &subject));
-            JournalEntry {
-                at: scene.now,
-                group,
-                what: edit.to_string(),
-                result: result.clone().map_err(|it| it.to_string()),
-            }
+            let group = scene.analyzer.groups_of(&subject).first().cloned();
+            let group = group.unwrap_or_else(|| GroupId::implicit(Owner::Other, &subject));
+            JournalEntry { at: scene.now, group, what, result }
         };
-        self.journal.extend(edits.iter().map(entry));
+        let outcome = result.as_ref().map(drop).map_err(ToString::to_string);
+        self.journal.extend(edits.iter().map(|edit| entry(edit, edit.to_string(), outcome.clone())));
+        if let (Ok(Some(fault)), Some(edit)) = (result, edits.first()) {
+            let why = format!("The action went through, but left no Event: {fault}");
+            self.journal.push(entry(edit, "post an Event".into(), Err(why)));
+        }
     }
 
     pub fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
@@ -279,21 +275,20 @@ impl Case {
     fn follow(&mut self, scene: Scene<'_>) {
         while let Some((sequel, later)) = self.sequels.split_first_mut() {
             let verdict = sequel.judge(scene, self.since);
-            let is_premise = matches!(sequel, Sequel::Arrival { .. });
+            let is_premise = matches!(sequel, Sequel::Arrival { .. } | Sequel::Departure(_));
             if let Verdict::Awaited(_) = verdict {
-                // What the owner says before the change has reached it is no answer to the change.
-                later.iter_mut().filter(|_| is_premise).for_each(|it| it.rebase(scene));
+                // What the owner says before the change has come from the source is no answer to the change.
+                later.iter_mut().filter(|_| is_premise && !self.at_source.is_empty()).for_each(|it| it.rebase(scene));
                 return self.verdict = verdict;
             }
-            let is_moot = is_premise && !matches!(verdict, Verdict::Worked(_));
-            self.sequels.drain(..if is_moot { self.sequels.len() } else { 1 });
-            self.outcomes.push(verdict);
+            let has_worked = matches!(verdict, Verdict::Worked(_));
+            self.sequels.drain(..if is_premise && !has_worked { self.sequels.len() } else { 1 });
+            self.outcomes.extend(Some(verdict).filter(|_| !is_premise || self.sequels.is_empty()));
             self.since = scene.now;
         }
         self.at_source.clear();
-        let worst =
-            self.outcomes.iter().max_by_key(|it| (matches!(it, Verdict::Failed(_)), matches!(it, Verdict::Unknown(_))));
-        self.verdict = worst.cloned().unwrap_or_else(|| Verdict::Worked("there was nothing to write".into()));
+        let all = self.outcomes.drain(..).reduce(Verdict::and);
+        self.verdict = all.unwrap_or_else(|| Verdict::Worked("there was nothing to write".into()));
     }
 }
 

@@ -53,29 +53,44 @@ pub trait Editor: Send + Sync {
 pub struct EditError {
     pub what: String,
     pub fault: ClusterFault,
+    /// Whether the edit went unanswered, and so may stand.
+    pub is_in_doubt: bool,
     /// The earlier edits that could not be taken back.
     pub left: Vec<String>,
 }
 
 /// Tries every edit dry first. If one still fails, takes back those before it.
 pub async fn carry_out(editor: &impl Editor, edits: &[Edit]) -> Result<(), EditError> {
-    let failed = |edit: &Edit, fault, left| EditError { what: edit.to_string(), fault, left };
+    let failed = |edit: &Edit, fault| EditError { what: edit.to_string(), fault, is_in_doubt: false, left: Vec::new() };
     for edit in edits.iter().filter(|_| edits.len() > 1) {
-        editor.edit(edit, true).await.map_err(|fault| failed(edit, fault, Vec::new()))?;
+        editor.edit(edit, true).await.map_err(|fault| failed(edit, fault))?;
     }
     for (index, edit) in edits.iter().enumerate() {
-        let Err(fault) = editor.edit(edit, false).await else { continue };
-        let mut left = Vec::new();
-        for made in edits[..index].iter().rev() {
-            let Some(inverse) = made.inverse() else {
-                left.push(made.to_string());
+        let made = &edits[..index];
+        let fault = match editor.edit(edit, false).await {
+            Ok(()) => continue,
+            // The name was free a moment ago: another process has seen the move begin, and made this copy.
+            Err(ClusterFault::Conflict) if matches!(edit, Edit::Create(_)) && made.iter().any(Edit::begins_move) => {
                 continue;
-            };
-            left.extend(editor.edit(&inverse, false).await.err().map(|_| made.to_string()));
+            }
+            Err(fault) => fault,
+        };
+        // Alone it is whole either way. Without the others it would be half a change.
+        let is_unanswered = matches!(fault, ClusterFault::Unreachable(_));
+        let is_in_doubt = is_unanswered && (edits.len() == 1 || !take_back(editor, edit).await);
+        let mut left = Vec::new();
+        for edit in made.iter().rev() {
+            left.extend((!take_back(editor, edit).await).then(|| edit.to_string()));
         }
-        return Err(failed(edit, fault, left));
+        return Err(EditError { is_in_doubt, left, ..failed(edit, fault) });
     }
     Ok(())
+}
+
+/// Says whether nothing of the edit stands.
+async fn take_back(editor: &impl Editor, edit: &Edit) -> bool {
+    let Some(inverse) = edit.inverse() else { return false };
+    matches!(editor.edit(&inverse, false).await, Ok(()) | Err(ClusterFault::Gone))
 }
 
 impl Edit {
@@ -127,6 +142,10 @@ impl Edit {
             };
         }
         edited
+    }
+
+    fn begins_move(&self) -> bool {
+        matches!(self, Self::Create(copy) if copy.metadata.annotation(REGROUPING).is_some())
     }
 
     fn inverse(&self) -> Option<Self> {
@@ -192,13 +211,70 @@ impl fmt::Display for SourcePatch {
 impl fmt::Display for EditError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Could not {}: {}. ", self.what, self.fault.to_string().trim_end_matches('.'))?;
-        match (&self.left[..], &self.fault) {
-            ([], ClusterFault::Unreachable(_)) => {
-                f.write_str("That write may or may not have been made; no other stands")
-            }
-            ([], ClusterFault::Conflict) => f.write_str("Nothing was changed; try again"),
-            ([], _) => f.write_str("Nothing was changed"),
-            (left, _) => write!(f, "These could not be taken back: {}", left.join("; ")),
+        let doubt = self.is_in_doubt.then(|| "That write may or may not have been made".to_owned());
+        let left = self.left.first().map(|_| format!("These could not be taken back: {}", self.left.join("; ")));
+        match (&doubt, &left, &self.fault) {
+            (None, None, ClusterFault::Conflict) => f.write_str("Nothing was changed; try again"),
+            (None, None, _) => f.write_str("Nothing was changed"),
+            _ => write!(f, "{}", doubt.iter().chain(&left).format(". ")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use futures::FutureExt;
+
+    use super::*;
+    use crate::model::objects::Metadata;
+
+    /// Fails the real writes that begin with one of its phrases.
+    struct Server {
+        faults: Vec<(&'static str, ClusterFault)>,
+        taken: Mutex<Vec<String>>,
+    }
+
+    impl Editor for Server {
+        async fn edit(&self, edit: &Edit, dry_run: bool) -> Result<(), ClusterFault> {
+            let what = edit.to_string().replace("Ingress shop/", "");
+            match self.faults.iter().find(|(phrase, _)| what.starts_with(phrase)) {
+                _ if dry_run => {}
+                Some((_, fault)) => return Err(fault.clone()),
+                None => self.taken.lock().unwrap().push(what),
+            }
+            Ok(())
+        }
+    }
+
+    /// The writes that went through for a move of three copies, and the error.
+    fn begin_move(faults: Vec<(&'static str, ClusterFault)>) -> (String, Option<String>) {
+        let copies = ["a", "b", "c"].map(|name| {
+            let mut metadata = Metadata::named(ObjectKey::new("shop", name));
+            metadata.annotations.extend((name == "a").then(|| (REGROUPING.into(), "{}".into())));
+            Edit::Create(Arc::new(Ingress { metadata, spec: Default::default(), status: Default::default() }))
+        });
+        let server = Server { faults, taken: Mutex::default() };
+        let error = carry_out(&server, &copies).now_or_never().unwrap().err();
+        (server.taken.into_inner().unwrap().join(", "), error.map(|it| it.to_string()))
+    }
+
+    #[test]
+    fn a_copy_that_another_process_got_to_first_counts_as_made() {
+        assert_eq!(begin_move(vec![("create b", ClusterFault::Conflict)]), ("create a, create c".into(), None));
+        let (writes, error) = begin_move(vec![("create a", ClusterFault::Conflict)]);
+        assert!(writes.is_empty() && error.unwrap().ends_with("try again"));
+    }
+
+    #[test]
+    fn an_unanswered_write_is_taken_back_with_the_others() {
+        let silence = || ClusterFault::Unreachable("timed out".into());
+        let (writes, error) = begin_move(vec![("create b", silence())]);
+        assert_eq!(writes, "create a, delete b, delete a");
+        assert!(error.unwrap().ends_with("Nothing was changed"));
+
+        let error = begin_move(vec![("create b", silence()), ("delete", silence())]).1.unwrap();
+        assert!(error.ends_with("been made. These could not be taken back: create Ingress shop/a"), "{error}");
     }
 }

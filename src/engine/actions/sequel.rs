@@ -48,6 +48,20 @@ pub enum Verdict {
     Unknown(String),
 }
 
+impl Verdict {
+    /// The worse of the two, with the words of both.
+    pub(super) fn and(self, other: Self) -> Self {
+        let worse = match (&self, &other) {
+            (Self::Awaited(_), _) | (_, Self::Awaited(_)) => Self::Awaited,
+            (Self::Failed(_), _) | (_, Self::Failed(_)) => Self::Failed,
+            (Self::Unknown(_), _) | (_, Self::Unknown(_)) => Self::Unknown,
+            (Self::Worked(_), Self::Worked(_)) => Self::Worked,
+        };
+        let words = |(Self::Awaited(text) | Self::Worked(text) | Self::Failed(text) | Self::Unknown(text))| text;
+        worse(format!("{}; {}", words(self), words(other)))
+    }
+}
+
 impl Sequel {
     pub(super) fn arrival(edit: &Edit) -> Self {
         Self::Arrival { ingress: edit.key().clone(), changes: edit.changes().to_vec() }

@@ -4,6 +4,8 @@
 
 mod backends;
 mod balancer;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::sync::Arc;
@@ -164,21 +166,23 @@ impl<'a> Subject<'a> {
         if !report.group.member(self.ingress.key()).is_some_and(Member::is_active) {
             return Position::because("no controller takes it", own_blocker.or(self.own_findings().next()));
         }
+        let blocked = || {
+            let stale = self.ingress.address().map(|_| ", so its address may be stale").unwrap_or_default();
+            Position::because(format!("{id} is blocked{stale}"), own_blocker.or(report.findings.iter().find(stops)))
+        };
         // albscope holds back a faulty member alone, so a sibling's fault does not count.
         if self.owner() == Owner::Albscope {
             let hold = self.progress().and_then(|it| it.hold.as_ref());
             return match (hold, own_blocker) {
                 (Some(hold), finding) => Position::because(format!("it is held back: {hold}"), finding),
                 (None, Some(finding)) => Position::because("it is held back", Some(finding)),
+                (None, None) if report.state == State::Blocked => blocked(),
                 (None, None) if self.progress().is_some() => Position::Open,
                 (None, None) => Position::Unchecked(format!("no engine is seen to reconcile {id}")),
             };
         }
         match report.state {
-            State::Blocked => {
-                let stale = self.ingress.address().map(|_| ", so its address may be stale").unwrap_or_default();
-                Position::because(format!("{id} is blocked{stale}"), own_blocker.or(report.findings.iter().find(stops)))
-            }
+            State::Blocked => blocked(),
             _ if report.last_attempt_failed() => Position::closed(format!(
                 "LBC's last attempt on {id} failed. To cut its wait short: {}",
                 Intent::Retry(vec![id.clone()]).command()

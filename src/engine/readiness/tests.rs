@@ -1,0 +1,104 @@
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::diagnose::Analyzer;
+use crate::diagnose::tests::account::{Scene as Demo, annotate, minutes};
+use crate::diagnose::tests::fixtures::{With, cluster, ingress};
+
+fn judge(mut analyzer: Analyzer, key: &str) -> Readiness {
+    let (now, key) = (minutes(0), key.parse().unwrap());
+    let snapshot = analyzer.snapshot(now);
+    Readiness::of(Scene { analyzer: &analyzer, snapshot: &snapshot, now }, &key)
+}
+
+fn in_demo(demo: &Demo, key: &str) -> Readiness {
+    judge(demo.analyzer(demo.readings(minutes(0))), key)
+}
+
+/// `shop/app` with an address, where AWS is not read.
+fn alone(app: Value) -> Readiness {
+    let app = app.with("/status", json!({"loadBalancer": {"ingress": [{"hostname": "edge.elb.example.com"}]}}));
+    let mut analyzer = Analyzer::default();
+    crate::files::parse("test", &cluster([app])).observations(true).into_iter().for_each(|it| analyzer.observe(it));
+    judge(analyzer, "shop/app")
+}
+
+/// The gates that hold it up, each with the finding behind it.
+fn obstacles(readiness: &Readiness) -> String {
+    let name = |Check { gate, position }: &Check| match position {
+        Position::Closed { finding: Some(finding), .. } => format!("{gate} ({})", finding.code),
+        _ => gate.to_string(),
+    };
+    readiness.checks.iter().filter(|it| it.position.holds_up()).map(name).join(", ")
+}
+
+#[test]
+fn a_served_ingress_has_every_gate_open() {
+    let readiness = in_demo(&Demo::new(), "shop/web");
+    assert!(readiness.checks.iter().all(|it| it.position == Position::Open), "{readiness:#?}");
+    assert_eq!(readiness.checks.len(), 8);
+}
+
+#[test]
+fn an_address_alone_does_not_pass() {
+    let demo = Demo::new();
+    let cases = [
+        ("docs/handbook", "reconciled (oidc-secret-missing)"),
+        ("partners/feeds", "reconciled"),
+        ("docs/old-wiki", "exists"),
+        ("docs/unwritten", "exists"),
+        ("media/thumbnails", "healthy-target (no-ready-endpoints)"),
+        ("monitoring/alerts", "healthy-target (no-healthy-target)"),
+    ];
+    for (key, expected) in cases {
+        assert_eq!(obstacles(&in_demo(&demo, key)), expected, "{key}");
+    }
+    assert!(obstacles(&in_demo(&demo, "shops/sweden")).contains("certificates ("));
+}
+
+#[test]
+fn an_edit_that_the_alb_has_yet_to_get_is_awaited() {
+    let demo = Demo::new().ingress("support/chat", |it| it["spec"]["rules"][0]["host"] = json!("talk.example.com"));
+    assert!(obstacles(&in_demo(&demo, "support/chat")).starts_with("rules"));
+    let demo = Demo::new().ingress("support/chat", |it| annotate(it, "group.name", "identity"));
+    assert!(obstacles(&in_demo(&demo, "support/chat")).starts_with("address"));
+}
+
+#[test]
+fn a_group_of_albscopes_that_no_engine_attends_is_not_ready() {
+    let demo = Demo::new().ingress("support/chat", |it| it["spec"]["ingressClassName"] = json!("albscope"));
+    assert!(obstacles(&in_demo(&demo, "support/chat")).starts_with("reconciled (group-unattended)"));
+}
+
+#[test]
+fn what_has_no_pods_has_no_backend_gate() {
+    let backend = "/spec/rules/0/http/paths/0/backend";
+    let action = json!({"type": "fixed-response", "fixedResponseConfig": {"statusCode": "410"}}).to_string();
+    let by_action = json!({"service": {"name": "gone", "port": {"name": "use-annotation"}}});
+    let host_only = ingress("app", &[]).with("/spec/rules", json!([{"host": "app.example.com"}]));
+    for app in [host_only, ingress("app", &[("actions.gone", &action)]).with(backend, by_action)] {
+        let readiness = alone(app);
+        assert!(readiness.is_ready() && readiness.checks.iter().all(|it| !it.gate.is_soft()), "{readiness:#?}");
+    }
+}
+
+#[test]
+fn either_annotation_waives_the_soft_gates_and_no_other() {
+    let bare = ingress("app", &[]).with("/spec/rules/0/http/paths/0/backend/service/name", "absent");
+    assert!(obstacles(&alone(bare.clone())).starts_with("backend-present (service-missing)"));
+    for key in WAIVERS {
+        let waive = |app: &mut Value| app["metadata"]["annotations"][key] = json!("true");
+        let mut app = bare.clone();
+        waive(&mut app);
+        assert!(alone(app).is_ready());
+        assert!(!in_demo(&Demo::new().ingress("docs/handbook", waive), "docs/handbook").is_ready());
+    }
+}
+
+#[test]
+fn what_aws_was_not_asked_is_unchecked_and_never_open() {
+    let readiness = alone(ingress("app", &[]));
+    let unchecked = readiness.checks.iter().filter(|it| matches!(it.position, Position::Unchecked(_)));
+    assert_eq!(unchecked.map(|it| it.gate).join(", "), "alb-active, rules, healthy-target");
+}
