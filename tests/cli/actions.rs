@@ -28,7 +28,7 @@ fn a_write_needs_act_and_consent() {
 #[test]
 fn each_action_is_followed_to_its_outcome() {
     says("--act retry partners", 0, &["albscope.dev/retry-at", "Done: LBC has reconciled partners"]);
-    says("--act retry docs/handbook", 1, &["doubles LBC's wait", "Written", "LBC failed on intranet again"]);
+    says("--act retry docs/handbook --timeout 0", 1, &["doubles LBC's wait", "Written", "What was written stands"]);
     says("--act isolate finance/ledger -y", 0, &["Written", "Done: LBC has reconciled intranet"]);
     says("--act release blog/legacy -y", 0, &["Written", "Done: blog/legacy is gone"]);
     says("--act skip-await media/thumbnails -y", 0, &["albscope.dev/skip-await=true", "pulumi up", "Done"]);

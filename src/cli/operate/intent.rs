@@ -1,5 +1,7 @@
 //! What a command line asks for, and what has to be read before that can be judged.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, anyhow};
 use itertools::Itertools;
 use tokio::time::Instant;
@@ -9,8 +11,9 @@ use crate::cli::output;
 use crate::cli::script::{READING_PATIENCE, Script};
 use crate::engine::actions::moves::Move;
 use crate::engine::actions::{Intent, Scene};
-use crate::model::{DEFAULT_DRAIN, GroupId, Owner};
-use crate::text::quoted;
+use crate::model::objects::Ingress;
+use crate::model::{DEFAULT_DRAIN, GroupId, Isolation, Owner};
+use crate::text::{printable, quoted};
 
 pub fn of(scene: Scene<'_>, action: &Action) -> anyhow::Result<Intent> {
     Ok(match action {
@@ -41,39 +44,65 @@ fn called(scene: Scene<'_>, name: &str) -> anyhow::Result<Vec<GroupId>> {
     Some(found).filter(|it| !it.is_empty()).ok_or_else(unknown)
 }
 
-/// Waits for what the ALBs in question serve, though not for their targets' health.
+/// Waits for as much of AWS as the action is judged by: the lists, and what its groups' ALBs serve.
 pub async fn read_aws(script: &mut Script, action: &Action) -> anyhow::Result<()> {
-    let scene = script.scene();
-    let only = match action {
-        Action::MoveCert(_) => None,
-        Action::Isolate(Toggle { ingress, .. }) => scene.analyzer.groups_of(ingress).first().cloned(),
-        // KIAC's groups are its stacks.
-        Action::Retry { .. } => match of(scene, action) {
-            Ok(Intent::Retry(groups)) if groups.iter().all(|id| id.owner != Owner::Kiac) => return Ok(()),
-            _ => None,
-        },
-        Action::SkipAwait(_) | Action::Release { .. } => return Ok(()),
-    };
+    if matches!(action, Action::SkipAwait(_) | Action::Release { .. }) {
+        return Ok(());
+    }
     let mut progress = output::Progress::new("Reading AWS");
     let deadline = Instant::now() + READING_PATIENCE;
-    while let Some((done, total)) = script.feed.source.aws.as_ref().and_then(|link| link.progress)
-        && !is_at_hand(script.scene(), only.as_ref())
-    {
+    while let Some((done, total)) = script.feed.source.aws.as_ref().and_then(|link| link.progress) {
+        let scene = script.scene();
+        let groups = reshaped(scene, action);
+        let albs = scene.snapshot.aws.load_balancers.iter();
+        let mut albs = albs.filter(|alb| alb.group.as_ref().is_some_and(|id| groups.contains(id)));
+        if has_lists(scene, action) && albs.all(|alb| alb.usage.is_some()) {
+            break;
+        }
+        // The ALB of a member that is watched is read ahead of the others.
+        let members = groups.iter().filter_map(|id| scene.snapshot.group(id)?.group.active().next());
+        let members = members.map(|member| member.key().clone()).collect();
+        script.driver.watch(members);
         progress.show(done, total);
         let remedy = "cannot read AWS; raise --aws-rate, or go by the manifests alone with --no-aws";
         script.next(Some(deadline)).await.context(remedy)?;
     }
     drop(progress);
-    let trouble = script.feed.source.aws.as_ref().map_or(Some("--no-aws"), |link| link.trouble.as_deref());
-    trouble.map_or(Ok(()), |why| {
-        let why = why.lines().join(" ");
-        output::say(format_args!("What AWS does not tell is judged from the manifests alone: {why}\n"))
-    })
+    script.driver.watch(BTreeSet::new());
+    if let Some(why) = script.feed.source.aws.as_ref().and_then(|link| link.trouble.as_deref()) {
+        let why = printable(&why.lines().join(" ")).into_owned();
+        output::warn(&format!("AWS was not read in full, so the manifests stand in for it: {why}"));
+    }
+    Ok(())
 }
 
-fn is_at_hand(scene: Scene<'_>, only: Option<&GroupId>) -> bool {
+fn has_lists(scene: Scene<'_>, action: &Action) -> bool {
     let aws = scene.analyzer.world().aws();
-    let mut albs = scene.snapshot.aws.load_balancers.iter().filter(|alb| only.is_none() || alb.group.as_ref() == only);
-    let has_lists = aws.balancers().is_read() && aws.certificates().is_read() && aws.stacks().is_read();
-    has_lists && aws.quotas().is_some() && albs.all(|alb| alb.usage.is_some())
+    // A retry goes by the ALB's scheme alone, unless it is about a stack of KIAC's.
+    let is_plain_retry =
+        matches!(of(scene, action), Ok(Intent::Retry(groups)) if groups.iter().all(|id| id.owner != Owner::Kiac));
+    aws.balancers().is_read()
+        && (is_plain_retry || (aws.certificates().is_read() && aws.stacks().is_read() && aws.quotas().is_some()))
+}
+
+/// The groups whose rules and certificates the action could change. It may take the lists to tell.
+fn reshaped(scene: Scene<'_>, action: &Action) -> BTreeSet<GroupId> {
+    let group_of = |key| scene.analyzer.groups_of(key).first().cloned();
+    match action {
+        Action::Isolate(Toggle { ingress, .. }) => {
+            let found = scene.analyzer.world().get::<Ingress>(ingress).found();
+            let former =
+                found.and_then(|it| Isolation::of(&it.metadata)).map(|it| GroupId::named(Owner::Lbc, &it.group));
+            former.or_else(|| group_of(ingress)).into_iter().collect()
+        }
+        Action::MoveCert(MoveArgs { certificate, to: Some(to), .. }) => {
+            let reports = scene.snapshot.aws.certificates.iter().filter(|it| it.arn == *certificate);
+            let holders = reports.flat_map(|it| &it.needed_by).filter_map(|need| group_of(&need.ingress));
+            holders.chain([GroupId::named(Owner::Lbc, to)]).collect()
+        }
+        Action::MoveCert(MoveArgs { cancel: false, confirm_dns: false, .. }) => {
+            scene.snapshot.groups.iter().map(|report| report.group.id.clone()).collect()
+        }
+        _ => BTreeSet::new(),
+    }
 }

@@ -7,8 +7,10 @@ use super::native::moves::UNFINISHED;
 use super::{addresses, capacity, deletion, quotas, shadows};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding, Severity, Shortcut, Subject};
+use crate::model::objects::Secret;
 use crate::model::{
-    CLASS_ANNOTATION, COPY_OF, Field, Group, Isolation, Member, ObjectKey, Owner, Phase, REGROUPING, Regrouping,
+    Auth, AuthMethod, Blueprint, CLASS_ANNOTATION, COPY_OF, Field, Group, Isolation, Member, ObjectKey, Owner, Phase,
+    REGROUPING, Regrouping, Standing,
 };
 use crate::text::{shell_word, some_of};
 
@@ -25,7 +27,7 @@ codes! {
 const USUAL_COPYING: SignedDuration = SignedDuration::from_mins(20);
 
 pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
-    findings.extend(subject.group.active().filter_map(isolated));
+    findings.extend(subject.group.active().filter_map(|member| isolated(subject, member)));
     if subject.group.id.owner != Owner::Lbc {
         return;
     }
@@ -43,8 +45,21 @@ pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     }));
 }
 
-fn isolated(member: &Member) -> Option<Finding> {
+/// A Secret is read only once it has been looked up, and giving the member back is judged by its own.
+fn keep_secrets_in_sight(subject: &Subject<'_>, member: &Member) {
+    let alone =
+        Group { id: subject.group.id.clone(), members: vec![Member { standing: Standing::Active, ..member.clone() }] };
+    let blueprint = Blueprint::of(&alone, &subject.controllers.lbc.flags, subject.world);
+    for route in blueprint.demands.iter().flat_map(|demand| demand.routing.all()) {
+        if let Some(Auth { method: AuthMethod::Oidc(oidc, _), .. }) = route.auth.as_deref() {
+            subject.world.get::<Secret>(&member.key().sibling(&oidc.value.secret_name));
+        }
+    }
+}
+
+fn isolated(subject: &Subject<'_>, member: &Member) -> Option<Finding> {
     let (key, Isolation { group, .. }) = (member.key(), Isolation::of(&member.ingress.metadata)?);
+    keep_secrets_in_sight(subject, member);
     let finding = Finding::new(ISOLATED, Effect::SilentMisroute, format!("Isolated from {group}, and not served"));
     let undo = format!("`albscope --act isolate {} --undo`", shell_word(key));
     let fix = format!("Once its fault is fixed, give it back: i in the console, or {undo}.");

@@ -79,8 +79,16 @@ pub enum Errand {
 #[derive(Debug)]
 pub enum Receipt {
     /// Edits that went through give the reason, if any, why they left no Event.
-    Written { purpose: Purpose, edits: Vec<Edit>, result: Result<Option<ClusterFault>, EditError> },
-    LookedUp { host: String, address: String, leads_there: bool },
+    Written {
+        purpose: Purpose,
+        edits: Vec<Edit>,
+        result: Result<Option<ClusterFault>, EditError>,
+    },
+    LookedUp {
+        host: String,
+        address: String,
+        leads_there: bool,
+    },
 }
 
 #[derive(Clone, Debug)]

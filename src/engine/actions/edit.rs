@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde_json::Value;
 
 use crate::engine::ClusterFault;
 use crate::model::objects::Ingress;
@@ -179,12 +180,25 @@ impl fmt::Display for AnnotationChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.old, &self.new) {
             (_, None) => write!(f, "remove {}", self.key),
+            (Some(old), Some(new))
+                if let Some(fields) = changed_fields(old, new).filter(|_| self.key == REGROUPING) =>
+            {
+                write!(f, "set {fields} in {}", self.key)
+            }
             (Some(old), Some(new)) if !self.key.starts_with("albscope.dev/") => {
                 write!(f, "set {}={new} (was {})", self.key, quoted(old))
             }
             (_, Some(new)) => write!(f, "set {}={new}", self.key),
         }
     }
+}
+
+/// How one JSON record differs from another. A move's is too long to take in whole at each step.
+fn changed_fields(old: &str, new: &str) -> Option<String> {
+    let (old, new): (Value, Value) = serde_json::from_str(old).ok().zip(serde_json::from_str(new).ok())?;
+    let names = old.as_object()?.keys().chain(new.as_object()?.keys()).sorted().dedup();
+    let fields = names.filter(|name| old[name] != new[name]).map(|name| format!("{name}={}", new[name])).join(" ");
+    Some(fields).filter(|it| !it.is_empty())
 }
 
 impl fmt::Display for Edit {

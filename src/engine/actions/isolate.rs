@@ -62,7 +62,7 @@ pub(super) fn propose_undo(scene: Scene<'_>, key: &ObjectKey) -> Result<Proposal
         proposal.warnings.push(format!("{id} would be blocked: {}", forecast.summary));
     }
     proposal.sequels.push(Sequel::arrival(&edit));
-    proposal.sequels.extend(scene.group(&id).ok().map(Sequel::attempt));
+    proposal.sequels.extend(scene.group(&id).ok().map(|report| Sequel::attempt_with(scene, report, key)));
     proposal.amend(ingress, edit);
     Ok(proposal)
 }

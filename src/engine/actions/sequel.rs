@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{AnnotationChange, Edit, Scene};
 use crate::diagnose::{GroupReport, State};
 use crate::model::objects::{Event, EventType};
-use crate::model::{Attempt, GroupId, MOVE, ObjectKey, Owner, REGROUPING};
+use crate::model::{Attempt, GroupId, Kind, MOVE, ObjectKey, ObjectRef, Owner, REGROUPING};
 use crate::text::some_of;
 
 /// LBC attempts at once. Only a new ALB keeps it longer, without a word.
@@ -72,12 +72,23 @@ impl Sequel {
         Self::Attempt { group: report.group.id.clone(), events: report.events.clone(), retry }
     }
 
+    /// For a group that `ingress` is to join, with Events from long ago.
+    pub(super) fn attempt_with(scene: Scene<'_>, report: &GroupReport, ingress: &ObjectKey) -> Self {
+        let mut attempt = Self::attempt(report);
+        if let Self::Attempt { events, .. } = &mut attempt {
+            events.extend(scene.reader().about::<Event>(ObjectRef::new(Kind::Ingress, ingress.clone())).cloned());
+        }
+        attempt
+    }
+
     /// Takes the present for how things stood before.
     pub(super) fn rebase(&mut self, scene: Scene<'_>) {
-        if let Self::Attempt { group, .. } = self
+        if let Self::Attempt { group, events, retry } = self
             && let Some(report) = scene.snapshot.group(group)
         {
-            *self = Self::attempt(report);
+            events.retain(|old| report.events.iter().all(|it| it.metadata.key != old.metadata.key));
+            events.extend(report.events.iter().cloned());
+            *retry = report.progress.as_ref().and_then(|progress| progress.retry);
         }
     }
 

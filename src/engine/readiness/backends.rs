@@ -31,10 +31,12 @@ fn presence(subject: Subject<'_>, service: &ObjectKey, port: &PortRef) -> Positi
 
 fn health(subject: Subject<'_>, service: &ObjectKey, port: &PortRef) -> Position {
     let world = subject.scene.analyzer.world();
+    let is_vouched_for = subject.told().iter().any(|it| it.kind == GateKind::HealthyTarget && it.waiting.is_none());
     let id = Some(tags::backend_id(subject.ingress.key(), service, port));
     let usage = balancer::find(subject).and_then(|alb| alb.usage.as_ref());
     let pool = usage.and_then(|usage| usage.contents.target_groups.iter().find(|pool| pool.backend() == id));
-    let Some(pool) = pool else { return endpoints(subject, service) };
+    // A pod behind a readiness gate is not ready until its target is healthy, so the engine's word goes first.
+    let Some(pool) = pool else { return if is_vouched_for { Position::Open } else { endpoints(subject, service) } };
     let Some(targets) = world.aws().health(&pool.arn) else {
         return match balancer::unread(subject, AwsPart::Health) {
             Position::Loading => Position::Loading,

@@ -9,12 +9,23 @@ use crate::model::{GateKind, Lookup, Owner, Protocol, Route, Target};
 use crate::text::some_of;
 
 pub(super) fn checks(subject: Subject<'_>) -> Vec<Check> {
-    let told = subject.progress().filter(|it| it.relocation.is_none()).map(|it| &it.gates[..]).unwrap_or_default();
-    if !told.is_empty() {
-        let position = |waiting: &Option<String>| waiting.as_ref().map_or(Position::Open, Position::closed);
-        let hard = told.iter().filter(|gate| !gate.kind.is_soft());
-        return hard.map(|gate| Gate::Serving(gate.kind).at(position(&gate.waiting))).collect();
+    let told = subject.told().iter().filter(|gate| !gate.kind.is_soft()).collect_vec();
+    let seen = seen_in_aws(subject);
+    if told.is_empty() {
+        return seen;
     }
+    // An engine's word that all is well may date from before the latest edit.
+    let doubt = |gate| seen.iter().find(|it| it.gate == gate && it.position.holds_up()).map(|it| it.position.clone());
+    let is_listed = subject.scene.analyzer.world().aws().balancers().is_read();
+    let is_in_sight = find(subject).is_some() || !is_listed;
+    let position = |waiting: &Option<String>, gate| match waiting {
+        Some(why) => Position::closed(why),
+        None => doubt(gate).filter(|_| is_in_sight).unwrap_or(Position::Open),
+    };
+    told.iter().map(|it| Gate::Serving(it.kind).at(position(&it.waiting, Gate::Serving(it.kind)))).collect()
+}
+
+fn seen_in_aws(subject: Subject<'_>) -> Vec<Check> {
     if subject.ingress.address().is_none() {
         return Vec::new();
     }

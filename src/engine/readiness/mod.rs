@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::actions::{Intent, Scene, pulumi_advice};
 use crate::diagnose::{Code, Effect, Finding, GroupReport, Severity, State, codes};
 use crate::model::objects::Ingress;
-use crate::model::{GateKind, Isolation, Lookup, Member, MemberProgress, ObjectKey, Owner, SKIP_AWAIT};
+use crate::model::{self, GateKind, Isolation, Lookup, Member, MemberProgress, ObjectKey, Owner, SKIP_AWAIT};
 
 const WAIVERS: [&str; 2] = [SKIP_AWAIT, "pulumi.com/skipAwait"];
 
@@ -154,6 +154,11 @@ impl<'a> Subject<'a> {
     /// What a running engine of albscope's says of it.
     fn progress(self) -> Option<&'a MemberProgress> {
         self.report.progress.as_ref().filter(|it| !it.preview)?.members.get(self.ingress.key())
+    }
+
+    /// That engine's gates. During a move they are the destination's, and say nothing of the present.
+    fn told(self) -> &'a [model::Gate] {
+        self.progress().filter(|it| it.relocation.is_none()).map(|it| &it.gates[..]).unwrap_or_default()
     }
 
     fn reconciled(self) -> Position {

@@ -55,6 +55,7 @@ fn a_retry_follows_the_events(stage: &Stage) {
     });
     trace.is(&["patch ingresses/catalog", "create events"], &["catalog albscope.dev/retry-at=2"]);
     assert_eq!(stage.events("catalog"), ["Retry edge"]);
+    stage.lab.wait_for_log("group edge: annotate Ingress default/catalog");
     stage.says("wait default/catalog --timeout 0", 1, &["may be stale", "gate reconciled (oidc-secret-missing)"]);
 }
 
@@ -76,8 +77,15 @@ fn an_isolation_unblocks_and_is_undone(stage: &Stage) {
     assert_eq!(waiter.finish().0, 0);
     stage.says("wait default/ledger --timeout 0", 1, &["isolated from edge"]);
 
-    let undo = "--act isolate default/ledger --undo --yes --no-wait";
-    let trace = stage.trace(|| stage.says(undo, 0, &["edge would be blocked"]));
+    // The success that it brings back with it is no answer.
+    stage.report("ledger", None);
+    let trace = stage.trace(|| {
+        let terminal = stage.terminal("--act isolate default/ledger --undo --yes");
+        terminal.see("(?s)edge would be blocked.*waiting for LBC");
+        stage.report("ledger", Some(MISSING_SECRET));
+        stage.report("catalog", Some(MISSING_SECRET));
+        assert_eq!(terminal.finish().0, 1);
+    });
     trace.is(&requests, &["ledger albscope.dev/isolated=-", &format!("ledger {CLASS}=-")]);
 }
 

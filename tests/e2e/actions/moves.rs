@@ -110,7 +110,11 @@ fn a_move_is_resumed_to_its_end(stage: &Stage) {
     let trace = stage.trace(|| {
         begin(stage);
         // With the operator's word, no name is looked up.
-        stage.says("--act move-cert @cart --confirm-dns --yes --no-wait", 0, &["Written"]);
+        stage.says(
+            "--act move-cert @cart --confirm-dns --yes --no-wait",
+            0,
+            &["set confirmed=true in albscope.dev/regrouping"],
+        );
         stage.says(&format!("{MOVE} --timeout 1s"), 1, &["LBC to deploy", "To resume", "To cancel"]);
         let terminal = stage.terminal(MOVE);
         terminal.see("(?s)Resume.*LBC to deploy");
