@@ -24,6 +24,7 @@ fn a_retry_reaches_the_engine_that_holds_the_lease() {
     // Left to itself, it would not try again within the test.
     let mut run = site.configured(&["run", "--act", "--backoff", "3000"]);
     let engine = site.spawn("engine", run.env("AWS_ENDPOINT_URL", format!("http://{aws}")));
+    engine.logs("CreateStack: no");
     let waiter = Terminal::run(&site.albscope(&["wait", "default/cart"]));
     waiter.see("CreateStack: no");
 
