@@ -67,8 +67,16 @@ fn an_edit_that_the_alb_has_yet_to_get_is_awaited() {
 
 #[test]
 fn a_group_of_albscopes_that_no_engine_attends_is_not_ready() {
+    let status = json!({"loadBalancer": {"ingress": [{"hostname": "workplace.elb.example.com"}]}});
+    let demo = Demo::new().ingress("hr/holidays", |it| it["status"] = status);
+    assert_eq!(obstacles(&judge(demo.analyzer([]), "hr/holidays")), "reconciled (group-unattended)");
+}
+
+#[test]
+fn a_change_of_owner_does_not_pass_on_the_old_address() {
     let demo = Demo::new().ingress("support/chat", |it| it["spec"]["ingressClassName"] = json!("albscope"));
-    assert!(obstacles(&in_demo(&demo, "support/chat")).starts_with("reconciled (group-unattended)"));
+    let obstacles = obstacles(&in_demo(&demo, "support/chat"));
+    assert!(obstacles.contains("address"), "{obstacles}");
 }
 
 #[test]
