@@ -195,10 +195,11 @@ impl App {
         self.stack.top().draw(room, buffer, &self.cx);
 
         let cursor = self.modal.as_mut().and_then(|modal| modal.draw(body, footer, buffer, &self.cx));
-        match (&self.notice, &self.modal) {
+        let pending = self.exchange.pending();
+        match (self.notice.as_ref().map(|(notice, _)| notice).or(pending.as_ref()), &self.modal) {
             // A dialog keeps its buttons.
-            (Some((notice, _)), Some(Modal::Confirm(_))) => notice.draw(body, buffer, &self.cx.theme),
-            (Some((notice, _)), None) => notice.draw(rest, buffer, &self.cx.theme),
+            (Some(notice), Some(Modal::Confirm(_))) => notice.draw(body, buffer, &self.cx.theme),
+            (Some(notice), None) => notice.draw(rest, buffer, &self.cx.theme),
             (None, None) => {
                 let hints = self.hints();
                 chrome::draw_footer(self.stack.names().collect(), hints, footer, buffer, &self.cx.theme);
@@ -255,6 +256,7 @@ impl App {
             Action::Filter => self.modal = Some(Modal::filter(self.stack.top())),
             Action::Operate(verb) => return self.operate(verb),
             Action::Drain => self.tell(Notice::Done(format!("Moves begun here drain for {}", span(self.cx.drain)))),
+            Action::Back if self.exchange.withdraw() => {}
             Action::Back if self.stack.top().filter().is_some() => self.stack.top().set_filter(None),
             Action::Back if self.stack.top().unmark() => {}
             Action::Back => drop(self.stack.above.pop()),

@@ -45,6 +45,7 @@ impl Tally {
 /// A passing word in the footer.
 pub enum Notice {
     Done(String),
+    Pending(String),
     Warning(String),
     Refused(String),
 }
@@ -54,6 +55,7 @@ impl Notice {
     pub fn draw(&self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
         let (role, glyph, text) = match self {
             Self::Done(text) => (Role::Ok, '✓', text),
+            Self::Pending(text) => (Role::Pending, '◔', text),
             Self::Warning(text) => (Role::Warning, '▲', text),
             Self::Refused(text) => (Role::Error, '✗', text),
         };

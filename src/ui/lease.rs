@@ -33,7 +33,9 @@ pub fn explanation(source: &Source) -> Option<Phrase> {
     Some(match &source.engine {
         Standing::Absent { why } => Phrase::new(Role::Unknown, format_args!("? No plan: {why}")),
         Standing::Halted { why } => Phrase::new(Role::Error, format_args!("✗ Not reconciling: {why}")),
-        Standing::AwaitingConsent => Phrase::new(Role::Pending, "◔ Nothing is written yet").then(key("take the Lease")),
+        Standing::AwaitingConsent => {
+            Phrase::new(Role::Pending, "◔ albscope's own groups wait for an engine").then(key("take the Lease"))
+        }
         Standing::Standby { holder, contending: true } => {
             Phrase::new(Role::Pending, format_args!("◔ Next in line for the Lease, which {holder} holds"))
         }

@@ -48,7 +48,7 @@ impl Console {
 #[test]
 fn a_frozen_group_a_stuck_deletion_and_a_long_backoff() {
     let mut console = Console::acting();
-    console.after("\r", "Nothing is written yet");
+    console.after("\r", "wait for an engine");
 
     console.select("^intranet$", "✗ blocked +intranet .*finance/ledger");
     console.after("i", r"(?s)Isolate finance/ledger from intranet.*it is no longer blocked.*\[ Cancel \]");
@@ -76,13 +76,13 @@ fn an_await_that_never_ends() {
 #[test]
 fn a_full_alb_and_a_stack_that_rolls_back() {
     let mut console = Console::acting();
-    console.after("\r", "Nothing is written yet");
+    console.after("\r", "wait for an engine");
 
-    console.select("^tenants$", "✓ ready +tenants .*25/25").after("m", "certificates to move");
+    console.select("^tenants$", "✓ ready +tenants .*25/25").after("m", "what to move");
     console.after("/app.alder\r\r", "▌✓ tenants-2").after("\r", "create Ingress tenants/alder--source");
     console.agree("await healthy copies");
 
-    console.select("^shops/sweden$", "✗ blocked").after("m", "certificates to move");
+    console.select("^shops/sweden$", "✗ blocked").after("m", "what to move");
     console.after("/sweden\r\r", "▌✓ a dedicated ALB").after("\r", "aws-load-balancer-shared=false").agree("✓ worked");
     console.select("^shops/spain$", "✓ ready").select("^shops/sweden$", "✓ ready");
 

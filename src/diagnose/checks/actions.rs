@@ -110,6 +110,10 @@ pub fn excuse_copies(group: &Group, findings: &mut Vec<Finding>) {
         let is_echo = own != *key && told.contains(&(finding.code, Some(own)));
         !hides_only_itself && !is_echo
     });
+    for finding in findings.iter_mut().filter(|it| capacity::CODES.contains(&it.code) && it.effect == Effect::Risk) {
+        finding.severity = Severity::Info;
+        finding.fix = "A move's copies take room until it is over. Look again then.".into();
+    }
 }
 
 /// Adds to each fix the key and the command of the action that helps.

@@ -58,7 +58,7 @@ fn the_accounts_own_quotas_decide() {
 fn a_full_alb_gets_a_split_that_leaves_a_fifth_free() {
     let snapshot = Scene::new().account(|it| it.quotas.target_groups = 5).diagnose();
     assert!(find(&snapshot, "tenants", "certificates-near-quota").fix.contains("to another group, which leaves 20.\n"));
-    assert!(find(&snapshot, "storefront", "target-groups-near-quota").fix.ends_with("which leaves 4."));
+    assert!(find(&snapshot, "storefront", "target-groups-near-quota").fix.contains("which leaves 4.\n"));
     assert!(find(&snapshot, "marketing", "rules-near-quota").fix.starts_with("marketing/offers alone takes 91"));
 }
 

@@ -45,6 +45,21 @@ impl Exchange {
         matches!(self.asked, Some((Question::Act { .. }, _)))
     }
 
+    /// What the footer says while the answer is awaited.
+    pub fn pending(&self) -> Option<Notice> {
+        let doing = if self.is_writing() {
+            "Checking it against the cluster…"
+        } else {
+            "Working out what it would do… Esc cancels"
+        };
+        self.asked.as_ref().map(|_| Notice::Pending(doing.into()))
+    }
+
+    /// Lets go of a question that writes nothing, and tells whether there was one.
+    pub fn withdraw(&mut self) -> bool {
+        !self.is_writing() && self.asked.take().is_some()
+    }
+
     pub fn ask(&mut self, question: Question, feed: &Feed) {
         self.asked = Some((question, feed.actions.answer.as_ref().map(|it| it.serial)));
     }

@@ -18,7 +18,11 @@ const FAILURE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 
 /// Draws them at the bottom of `area`, and returns the room above.
 pub fn draw(area: Rect, buffer: &mut Buffer, cx: &Context) -> Rect {
-    let cases = cx.feed.actions.cases.iter().rev().filter(|case| is_news(case, cx)).map(|case| (outcome(case), true));
+    let all = &cx.feed.actions.cases;
+    // An earlier outcome may be untrue by now: the next action is often its remedy.
+    let latest = all.iter().filter(|case| !case.is_open()).max_by_key(|case| case.since);
+    let cases = all.iter().rev().filter(|case| case.is_open()).chain(latest);
+    let cases = cases.filter(|case| is_news(case, cx)).map(|case| (outcome(case), true));
     let journeys = cx.journeys.iter().map(|journey| (moving(journey, cx), false));
     let mut rest = area;
     for (line, is_in_journal) in cases.chain(journeys).take(MOST_LINES) {

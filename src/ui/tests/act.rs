@@ -80,7 +80,7 @@ fn the_plan_in_observe_mode() {
 fn the_question_before_the_lease() {
     let mut operator = Rehearsal::new(Standing::AwaitingConsent).until(1).operator();
     assert_snapshot!(operator.screen());
-    operator.press("\r").misses("Cancel").sees("Nothing is written yet");
+    operator.press("\r").misses("Cancel").sees("wait for an engine");
     operator.press("L\t\x1b").misses("Cancel").press("LG").sees("workplace").sees("[ Cancel ]");
     assert_eq!(operator.effects, []);
     assert_eq!(operator.press("\t\r").effects, [Effect::Ask(Request::TakeLease)]);
@@ -122,6 +122,14 @@ fn a_move_and_its_drain() {
     rehearsal.until(90).demo.sim().cluster.lock().annotate(&mover, MOVE, Some(&relocation));
     rehearsal.until(93).operator().press("/tickets\r\r").sees("ALB 1 → 2 · copying");
     assert_snapshot!(rehearsal.until(200).operator().press("/tickets\r\r").screen());
+}
+
+#[test]
+fn following_an_engine_that_runs_elsewhere() {
+    let mut feed = Rehearsal::new(Standing::Leading).until(12).feed();
+    feed.source.engine = Standing::Standby { holder: "albscope-7d9f-x2k4".into(), contending: false };
+    feed.source.mode = Mode::Observe;
+    assert_snapshot!(Operator::new(feed).wait(12).press("/tickets|workplace\r").screen());
 }
 
 #[test]

@@ -226,8 +226,26 @@ fn a_move_from_the_picker_to_its_end() {
     drill.keys("\r:drain soon\r").sees("not a duration");
     assert_snapshot!(drill.keys(":drain 40s\rg\r").screen());
     assert_snapshot!(drill.keys("\t\r").until("s left").screen());
-    drill.keys("\x1b").sees("→ moving tenants/").sees("m progress").misses("degraded  tenants");
+    drill.keys("\x1b").sees("→ moving tenants/").sees("m progress").misses("certificates-near-quota");
     drill.keys("m").until("no longer moving").until("✓ worked");
+}
+
+#[test]
+fn a_certificate_on_several_albs_asks_for_the_source() {
+    let mut drill = Drill::acting();
+    drill.keys("t/^k8s-storefront\rm").sees("what to move").sees("k8s-identity");
+    drill.keys("/k8s-identity\r\r").sees("identity/accounts, identity/login from k8s-identity");
+    drill.keys("c").sees("Sent the command");
+    assert!(matches!(drill.effects.last(), Some(Effect::Copy(command)) if command.contains("--from k8s-identity")));
+}
+
+#[test]
+fn escape_withdraws_a_question_that_is_slow_to_answer() {
+    let mut drill = Drill::acting();
+    drill.press("/^intranet\ri").sees("Working out what it would do").press("\x1b").is_on("intranet");
+    let Some(Effect::Ask(Request::Ask(question))) = drill.effects.last().cloned() else { panic!("nothing was asked") };
+    drill.settle(Some(question));
+    drill.misses("Cancel").misses("Working out");
 }
 
 #[test]

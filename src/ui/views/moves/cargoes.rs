@@ -37,7 +37,7 @@ impl Listing for Cargoes {
     type Row = Row;
     type Id = Cargo;
 
-    const NAME: &'static str = "certificates to move";
+    const NAME: &'static str = "what to move";
     const IS_PICKER: bool = true;
 
     fn columns(&self) -> Vec<Column<Row>> {

@@ -24,7 +24,10 @@ const STEP_WIDTH: usize = 26;
 pub fn journey(certificate: String, case: Option<CaseId>) -> Box<dyn View> {
     let target = Target { certificate: Some(certificate.clone()), is_followed: true, ..Target::default() };
     let page = Page::new("move", move |cx| {
-        let title = Phrase::new(Role::Strong, format_args!("move of {}", super::certificate_name(&certificate, cx)));
+        let title = Phrase::new(
+            Role::Strong,
+            format_args!("move of certificate {}", super::certificate_name(&certificate, cx)),
+        );
         let Some(journey) = Journey::find(&certificate, cx) else {
             return Content { title, document: absence(case, cx), source: None };
         };
@@ -83,7 +86,7 @@ fn driver(journey: &Journey, certificate: &str, cx: &Context) -> Phrase {
     let source = &cx.feed.source;
     match (journey.is_native, &source.engine, source.mode) {
         (true, Standing::Leading, _) | (false, _, Mode::Act) => {
-            Phrase::plain("this console").and(Role::Muted, " · if it quits, the next run in act mode resumes the move")
+            Phrase::plain("this console").and(Role::Muted, " · any later one in act mode can resume it")
         }
         (true, Standing::Standby { holder, .. }, _) => Phrase::plain(format_args!("{holder}, which holds the Lease")),
         (true, ..) => {
