@@ -18,6 +18,8 @@ impl Console {
         let state = tempfile::tempdir().unwrap();
         let terminal = Terminal::run(command(&["--demo", "--act"]).env("XDG_STATE_HOME", state.path()));
         terminal.see("Reconcile from this console");
+        // A reading of AWS that ends behind a dialog changes it, and it would be asked again.
+        terminal.see(r"aws 111122223333 .*\ds old");
         Self { terminal, _state: state }
     }
 
