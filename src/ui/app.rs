@@ -328,7 +328,7 @@ impl App {
     fn respond(&mut self) {
         match self.modal.is_none().then(|| self.exchange.respond(&self.cx)).flatten() {
             None => {}
-            Some(Response::Dialog(dialog)) => self.modal = Some(Modal::confirm(dialog)),
+            Some(Response::Dialog(dialog)) => self.modal = Some(Modal::Confirm(dialog)),
             Some(Response::Pick(view)) => self.stack.above.push(view),
             Some(Response::Begun { progress, notice }) => {
                 let is_done_with =

@@ -30,7 +30,7 @@ pub struct Exchange {
 
 /// What an answer does to the screen.
 pub enum Response {
-    Dialog(Confirm),
+    Dialog(Box<Confirm>),
     Pick(Box<dyn View>),
     /// The pickers close.
     Begun {
@@ -74,15 +74,15 @@ impl Exchange {
     pub fn respond(&mut self, cx: &Context) -> Option<Response> {
         let Answer { question, reply, .. } = self.answer.take()?;
         Some(match (question, reply) {
-            (question, Reply::Refused(why)) => Response::Dialog(dialog::refusal(&question, why)),
+            (question, Reply::Refused(why)) => Response::Dialog(dialog::refusal(&question, why).into()),
             (Question::Destinations { certificate, from }, Reply::Destinations(all)) => {
                 Response::Pick(views::destinations(certificate, from, all, cx))
             }
             (Question::Preview(intent) | Question::Act { intent, shown: None }, Reply::Proposed(proposal)) => {
-                Response::Dialog(dialog::proposal(intent, proposal, false, cx))
+                Response::Dialog(dialog::proposal(intent, proposal, false, cx).into())
             }
             (Question::Act { intent, .. }, Reply::Proposed(proposal)) => {
-                Response::Dialog(dialog::proposal(intent, proposal, true, cx))
+                Response::Dialog(dialog::proposal(intent, proposal, true, cx).into())
             }
             (Question::Act { shown, .. }, Reply::Begun(case, proposal)) => begun(case, &proposal, shown.is_some()),
             _ => return None,
