@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Check, Gate, Position, Subject};
 use crate::diagnose::{AlbReport, CertificateReport, Severity, Usage, codes};
 use crate::model::aws::{AwsErrorKind, AwsPart, BalancerState, Contents, LiveListener, Reading, tags};
-use crate::model::{GateKind, Lookup, Owner, Protocol, Route, Target};
+use crate::model::{Action, GateKind, Lookup, Owner, Protocol, Route, Target};
 use crate::text::some_of;
 
 pub(super) fn checks(subject: Subject<'_>) -> Vec<Check> {
@@ -135,13 +135,14 @@ fn serves(subject: Subject<'_>, contents: &Contents, listener: &LiveListener, ro
     let is_redirected =
         subject.owner() == Owner::Albscope && route.auth.is_some() && listener.protocol == Protocol::Http;
     listener.rules.iter().filter(|rule| rule.conditions.is_like(&route.conditions)).any(|rule| {
-        let is_target = |arn: &str| {
-            rule.then.action.targets().iter().any(|it| matches!(&it.target, Target::GroupArn(named) if named == arn))
+        let backend = |target: &Target| {
+            let Target::GroupArn(arn) = target else { return None };
+            contents.target_groups.iter().find(|pool| pool.arn == *arn)?.backend()
         };
-        let led_to = contents.target_groups.iter().filter(|pool| is_target(&pool.arn)).map(|pool| pool.backend());
-        let led_to = led_to.collect_vec();
-        // Tags that could not be read tell nothing either way.
-        let leads_there = led_to.contains(&None) || wanted.iter().all(|id| led_to.iter().flatten().contains(id));
+        let led_to = rule.then.action.targets().iter().map(|it| backend(&it.target)).collect_vec();
+        // A target group that could not be read tells nothing either way.
+        let is_opaque = led_to.contains(&None) || (led_to.is_empty() && matches!(rule.then.action, Action::Forward(_)));
+        let leads_there = is_opaque || wanted.iter().all(|id| led_to.iter().flatten().contains(id));
         let is_guarded = route.auth.is_none() || listener.protocol == Protocol::Http || rule.then.auth.is_some();
         is_redirected || (leads_there && is_guarded)
     })
