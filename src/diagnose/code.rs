@@ -43,7 +43,7 @@ pub(super) use codes;
 impl Code {
     /// Every code, family by family.
     pub fn all() -> impl Iterator<Item = Code> {
-        super::checks::FAMILIES.iter().flat_map(|family| family.iter().copied())
+        super::checks::all_codes()
     }
 
     /// Whether `error`, from LBC, reads like this fault.

@@ -3,8 +3,6 @@
 mod admission;
 mod analyzer;
 mod aws;
-mod aws_figures;
-mod aws_report;
 mod backoff;
 mod checks;
 mod code;
@@ -22,8 +20,10 @@ mod verdict;
 
 pub use self::admission::{Objection, Submission};
 pub use self::analyzer::Analyzer;
-pub use self::aws_figures::*;
-pub use self::aws_report::*;
+pub use self::aws::{
+    AlbReport, Attachment, AwsReport, BackendHealth, CertificateReport, Condition, Gauge, Headcount, Need, StackReport,
+    Usage, Validity,
+};
 pub use self::checks::{aws_accepts, codes};
 pub use self::code::Code;
 pub use self::examine::Examination;

@@ -27,6 +27,11 @@ impl Snapshot {
         self.groups.get(index)
     }
 
+    /// The first group that has this Ingress as a member.
+    pub fn group_of(&self, ingress: &ObjectKey) -> Option<&Arc<GroupReport>> {
+        self.groups.iter().find(|report| report.group.member(ingress).is_some())
+    }
+
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.cluster_findings.iter().chain(self.groups.iter().flat_map(|report| &report.findings))
     }

@@ -28,6 +28,11 @@ impl<'a> Arn<'a> {
     }
 }
 
+/// What follows an ARN's last slash, such as a certificate's id.
+pub fn arn_id(arn: &str) -> &str {
+    arn.rsplit_once('/').map_or(arn, |(_, id)| id)
+}
+
 /// `[internal-]<name>-<id>.<region>.elb.amazonaws.com`
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AlbAddress<'a> {

@@ -52,8 +52,12 @@ impl Regrouping {
         GroupId::named(Owner::Lbc, &self.to)
     }
 
+    pub fn drain(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.drain_seconds.into())
+    }
+
     pub fn drained_at(&self) -> Option<Timestamp> {
-        self.phase.drained_at(SignedDuration::from_secs(self.drain_seconds.into()))
+        self.phase.drained_at(self.drain())
     }
 }
 

@@ -6,12 +6,15 @@
 mod backend;
 mod certificates;
 mod config;
+mod difference;
 mod estate;
+mod gates;
 mod layout;
 mod members;
 mod needs;
 mod occupancy;
 mod placement;
+mod pool_spec;
 mod pools;
 mod priorities;
 mod rules;

@@ -6,20 +6,21 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 
 use super::certificates::next_listeners;
+use super::difference::difference;
 use super::estate::{Pool, Site};
+use super::gates::{hard_gates, is_provided_for};
 use super::layout::{Entry, Role};
 use super::occupancy::Occupancy;
 use super::placement::Grounds;
-use super::shared::{Merge, is_protective};
+use super::shared::Merge;
 use super::stack::{self, Way};
 use super::template::{self, StackSpec};
-use super::tenant::{Tenant, roots};
+use super::tenant::Tenant;
 use super::write::{AwsWrite, Step, Write};
 use super::{Context, Plan, needs};
-use crate::model::aws::{BalancerState, LiveListener, StackStatus};
 use crate::model::settings::{SettingKey, Settled, support};
-use crate::model::{Gate, GateKind, ObjectKey, Ordinal, Protocol, Trouble};
-use crate::text::{count, some_of};
+use crate::model::{Gate, ObjectKey, Ordinal, Trouble};
+use crate::text::count;
 
 /// How long after a stack's operation began, something that it lacks is taken for deleted by hand
 /// and not for slow to show.
@@ -238,65 +239,6 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Whether the ALB has the listeners, certificates and protection that a member's rules rest on.
-fn is_provided_for(goal: &Occupancy<'_>, role: Role<'_>) -> bool {
-    let Some(site) = goal.site else { return false };
-    let wish = role.tenant.wish;
-    // While a stack is busy, its record is of what it may yet become.
-    let in_force = |(key, value)| !site.is_in_flux() && site.spec.settings.get(key) == Some(value);
-    // A rollback can take a new listener or certificate away again, so until then no host begins to be served.
-    let is_served = |listener: &LiveListener| {
-        let own = || site.rules_on(listener).filter(|rule| roots(*rule, &wish.key));
-        let mut hosts = wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
-        (listener.protocol == Protocol::Http && goal.redirect.is_some())
-            || hosts.all(|host| own().any(|rule| rule.live.conditions.hosts.values.contains(host)))
-    };
-    let listens = |(port, protocol): (&u16, &_)| {
-        site.listener(*port).is_some_and(|it| it.protocol == *protocol && (!site.is_in_flux() || is_served(it)))
-    };
-    wish.claims.iter().filter(|(key, _)| is_protective(key)).all(in_force)
-        && (!role.resident
-            || (wish.ports.iter().all(listens) && goal.named_by(role).is_subset(&site.verified_attachments())))
-}
-
-fn hard_gates(goal: &Occupancy<'_>, role: Role<'_>, rules_in_place: bool) -> Vec<Gate> {
-    let status = goal.site.map(|site| &site.stack().status);
-    let alb = match (status, goal.site.and_then(|site| site.state)) {
-        (None, _) => Some("its ALB has yet to be made".to_owned()),
-        (Some(StackStatus::CreateInProgress), _) | (_, None) => Some("its ALB is being made".to_owned()),
-        (_, Some(BalancerState::Active)) => None,
-        (_, Some(state)) => Some(format!("its ALB is {state}")),
-    };
-    let verified = goal.site.map(Site::verified_attachments).unwrap_or_default();
-    let named = goal.named_by(role);
-    let is_covered = |(port, host): &(u16, &String)| {
-        let trusted = |arn: &String| !needs::is_in_acm(arn) && role.tenant.certificates.contains(arn);
-        verified.iter().any(|(on, arn)| on == port && (goal.covers(arn, host) || trusted(arn)))
-    };
-    let wish = role.tenant.wish;
-    let uncovered = wish
-        .https_ports()
-        .cartesian_product(&wish.hosts)
-        .filter(|it| !is_covered(it))
-        .map(|(_, host)| host)
-        .unique()
-        .collect_vec();
-    let is_published = goal.site.is_some_and(|site| site.address() == role.tenant.marks.address);
-    let certificates = match named.difference(&verified).next() {
-        Some((port, arn)) => Some(format!("{arn} is not on port {port} yet")),
-        None if !uncovered.is_empty() => Some(format!("no certificate on the listener matches {}", some_of(uncovered))),
-        // An update that is still under way can roll back, and take the certificates with it.
-        None if !is_published && status.is_some_and(StackStatus::is_busy) => {
-            Some("its stack is being updated".to_owned())
-        }
-        None => None,
-    };
-    let rules = (!rules_in_place).then(|| "its rules are not all in place yet".to_owned());
-    [(GateKind::AlbActive, alb), (GateKind::Certificates, certificates), (GateKind::Rules, rules)]
-        .map(|(kind, waiting)| Gate { kind, waiting })
-        .into()
-}
-
 /// The rules that wait for the stack or for a target group.
 fn upcoming(goal: &Occupancy<'_>, waiting: &BTreeSet<&ObjectKey>) -> Vec<String> {
     let on_port = |(port, protocol)| {
@@ -308,31 +250,4 @@ fn upcoming(goal: &Occupancy<'_>, waiting: &BTreeSet<&ObjectKey>) -> Vec<String>
         })
     };
     goal.ports().into_iter().flat_map(on_port).collect()
-}
-
-fn difference(old: &StackSpec, new: &StackSpec) -> String {
-    let attachments = |spec: &StackSpec| spec.attachments().collect::<BTreeSet<_>>();
-    let (before, after) = (attachments(old), attachments(new));
-    let id = |(_, arn): &(u16, String)| arn.rsplit('/').next().unwrap_or(arn).to_owned();
-    let mut changes = Vec::new();
-    changes.extend(after.difference(&before).map(|it| format!("add certificate {}", id(it))));
-    changes.extend(before.difference(&after).map(|it| format!("remove certificate {}", id(it))));
-    for (port, listener) in &new.listeners {
-        match old.listeners.get(port) {
-            None => changes.push(format!("open port {port}")),
-            Some(was) if was.default_certificate != listener.default_certificate => {
-                changes.push(format!("change the default certificate of port {port}"))
-            }
-            Some(_) => {}
-        }
-    }
-    changes.extend(
-        old.listeners.keys().filter(|port| !new.listeners.contains_key(port)).map(|port| format!("close port {port}")),
-    );
-    let differing = |a: &Settled, b: &Settled| {
-        a.iter().filter(|(key, it)| b.get(key) != Some(it)).map(|(key, _)| key.clone()).collect_vec()
-    };
-    let keys = differing(&new.settings, &old.settings).into_iter().chain(differing(&old.settings, &new.settings));
-    changes.extend(keys.filter(|key| key.name() != "listen-ports").sorted().dedup().map(|key| format!("change {key}")));
-    if changes.is_empty() { "change its network settings or record".into() } else { some_of(changes) }
 }

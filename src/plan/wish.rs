@@ -6,15 +6,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::estate::Binding;
+use super::pool_spec::PoolSpec;
 use super::write::EVENT_SOURCE;
 use crate::diagnose::Examination;
-use crate::model::aws::{CertificateStatus, Probe, tags};
-use crate::model::objects::{Event, Ingress, IpFamily, PortRef, Secret, Service, ServiceType, StringMap};
-use crate::model::settings::{self, ProtocolVersion, Scheme, SettingKey, Settled, Subnets, TargetType, support};
+use crate::model::aws::CertificateStatus;
+use crate::model::objects::{Event, Ingress, PortRef, Secret, Service, ServiceType};
+use crate::model::settings::{self, Scheme, SettingKey, Settled, Subnets, support};
 use crate::model::{
-    ALB_PREFIX, APPROVE_SCHEME, AuthMethod, Backend, Demand, Gap, GroupId, Hold, Kind, Lookup, Member, ObjectKey,
-    ObjectRef, Protocol, RETRY_AT, Reader, Relocation, Route, SKIP_AWAIT, Standing, World,
+    ALB_PREFIX, APPROVE_SCHEME, AuthMethod, Demand, Gap, GroupId, Hold, Kind, Lookup, Member, ObjectKey, ObjectRef,
+    Protocol, RETRY_AT, Reader, Relocation, Route, SKIP_AWAIT, Standing, World,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,17 +77,6 @@ pub struct Marks {
     pub relocation: Option<Relocation>,
     /// The message of the engine's latest Event.
     pub told: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PoolSpec {
-    pub binding: Binding,
-    pub protocol: Protocol,
-    pub version: ProtocolVersion,
-    pub port: u16,
-    pub probe: Probe,
-    pub attributes: StringMap,
-    pub tags: StringMap,
 }
 
 impl Wishes {
@@ -256,60 +245,4 @@ fn ruling(first: &Member) -> Settled {
         settings::pairs(list).into_iter().map(move |(key, value)| (SettingKey::new(name, port, Some(&key)), value))
     });
     entries.filter(|(key, value)| !support::is_reference(&format!("{key}{value}"))).collect()
-}
-
-impl PoolSpec {
-    /// `None` where the backend has a fault, which holds its member back.
-    fn of(port: &PortRef, backend: &Backend) -> Option<Self> {
-        let (service, settings) = (backend.service.as_ref()?, &backend.settings);
-        let target_type = settings.target_type()?;
-        let number = |port: &PortRef| {
-            let port = service.port(port)?;
-            match (target_type, &port.target_port) {
-                (TargetType::Instance, _) => port.node_port,
-                (TargetType::Ip, Some(PortRef::Number(number))) => Some(*number),
-                (TargetType::Ip, _) => Some(port.port),
-            }
-        };
-        let (health, grpc) = (&settings.health_check, settings.version() == ProtocolVersion::Grpc);
-        let written = |text: &Option<crate::model::Sourced<String>>, plain: &str, for_grpc: &str| {
-            text.as_ref().map_or(if grpc { for_grpc } else { plain }, |it| &it.value).to_owned()
-        };
-        let probe = Probe {
-            protocol: health.protocol.unwrap_or(settings.protocol),
-            port: match health.port.as_ref().map(|port| &port.value) {
-                None => None,
-                Some(PortRef::Number(number)) => Some((*number).try_into().ok()?),
-                Some(named) => Some(number(named)?.try_into().ok()?),
-            },
-            path: written(&health.path, "/", "/AWS.ALB/healthcheck"),
-            success_codes: written(&health.success_codes, "200", "12"),
-            grpc,
-            interval: health.interval_seconds(),
-            timeout: health.timeout_seconds(),
-            healthy_threshold: health.healthy_threshold.as_ref().map_or(2, |it| it.value),
-            unhealthy_threshold: health.unhealthy_threshold.as_ref().map_or(2, |it| it.value),
-        };
-        let plain = |keyed: &settings::Keyed| {
-            keyed.iter().map(|(key, it)| (key.clone(), it.value.clone())).collect::<StringMap>()
-        };
-        let mut own_tags = plain(&settings.tags);
-        own_tags.retain(|key, _| !key.starts_with(tags::PREFIX));
-        Some(Self {
-            binding: Binding {
-                service: service.metadata.key.clone(),
-                port: port.clone(),
-                target_type,
-                ipv6: service.spec.ip_families.first() == Some(&IpFamily::IPv6),
-                node_labels: settings.node_labels.clone(),
-            },
-            protocol: settings.protocol,
-            version: settings.version(),
-            // Every target is registered with its own port, so this one is only a label.
-            port: number(port)?.try_into().ok()?,
-            probe,
-            attributes: plain(&settings.attributes),
-            tags: own_tags,
-        })
-    }
 }

@@ -13,6 +13,7 @@ use super::keys::{Action, BINDINGS, Binding, Destination, Key};
 use super::modal::{Modal, Reply};
 use super::operate::{Exchange, Journey, Response, Verb, status};
 use super::port::{Feed, Link, LogBuffer, Request, Standing};
+use super::stack::Stack;
 use super::theme::{Role, Theme};
 use super::view::{Attention, Context, Outcome, View};
 use super::{ascii, lease, views};
@@ -50,32 +51,6 @@ pub struct App {
     ascii: bool,
 }
 
-/// Never empty: the groups are always at the bottom.
-struct Stack {
-    root: Box<dyn View>,
-    above: Vec<Box<dyn View>>,
-}
-
-impl Stack {
-    fn top(&mut self) -> &mut dyn View {
-        self.above.last_mut().unwrap_or(&mut self.root).as_mut()
-    }
-
-    fn names(&self) -> impl Iterator<Item = String> {
-        std::iter::once(&self.root).chain(&self.above).map(|view| view.name())
-    }
-
-    /// Returns to a view that is open already, rather than piling up copies of it.
-    fn go(&mut self, destination: Destination) {
-        let view = destination();
-        let open = self.names().position(|name| name == view.name());
-        match open {
-            Some(depth) => self.above.truncate(depth),
-            None => self.above.push(view),
-        }
-    }
-}
-
 impl App {
     pub fn new(feed: Feed, log: LogBuffer, theme: Theme, ascii: bool, focus: Option<ObjectKey>) -> Self {
         let clock = Timestamp::UNIX_EPOCH;
@@ -90,7 +65,7 @@ impl App {
                 theme,
             },
             tally: Tally::default(),
-            stack: Stack { root: views::groups(), above: Vec::new() },
+            stack: Stack::default(),
             history: History::new(views::groups),
             modal: None,
             exchange: Exchange::default(),
@@ -145,8 +120,7 @@ impl App {
 
     /// What to tell the source, if the selection has changed. Call it after `advance`.
     pub fn attend(&mut self) -> Option<Request> {
-        let mut downwards = self.stack.above.iter().rev().chain([&self.stack.root]);
-        let attention = downwards.find_map(|view| view.attention()).unwrap_or_default();
+        let attention = self.stack.attention();
         if attention == self.attended {
             return None;
         }
@@ -348,9 +322,7 @@ impl App {
             }
             Request::Ask(question) => self.exchange.ask(question.clone(), &self.cx.feed),
             Request::Refresh => self.tell(Notice::Done("Asked for fresh data".into())),
-            _ => {
-                (self.stack, self.exchange) = (Stack { root: views::groups(), above: Vec::new() }, Exchange::default())
-            }
+            _ => (self.stack, self.exchange) = (Stack::default(), Exchange::default()),
         }
         // A source that starts afresh has forgotten the selection.
         if !matches!(request, Request::Ask(_)) {
@@ -379,7 +351,7 @@ impl App {
     fn open_focus(&mut self) {
         let Feed { snapshot, source, .. } = &self.cx.feed;
         let Some(key) = self.focus.take_if(|_| !snapshot.loading && source.link != Link::Connecting) else { return };
-        match snapshot.groups.iter().find(|report| report.group.member(&key).is_some()) {
+        match snapshot.group_of(&key) {
             Some(report) => self.stack.above.push(views::group(report.group.id.clone(), Some(key))),
             None => self.tell(Notice::Refused(format!("Ingress {key} is in none of these groups"))),
         }

@@ -20,6 +20,7 @@ mod operate;
 mod page;
 mod phrase;
 mod port;
+mod stack;
 mod table;
 mod tabs;
 mod terminal;

@@ -1,189 +1,107 @@
-//! Puts the AWS side of a snapshot together.
+//! The AWS side of a snapshot: only what belongs to this cluster, joined to its groups.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::estate::Load;
-use super::unchecked::unchecked;
-use super::{Bearings, Footprint};
-use crate::diagnose::checks::{orphans, stacks};
-use crate::diagnose::{
-    AlbReport, Attachment, AwsReport, BackendHealth, CertificateReport, Finding, Gauge, Need, StackReport, Unchecked,
-    Usage,
-};
-use crate::model::aws::{AwsStore, Contents, LoadBalancer, Reading, Stack, StackEvent, TargetGroup, root_cause};
-use crate::model::{GroupId, Quotas, World};
+use crate::model::aws::{Certificate, Contents, LoadBalancer, Stack, StackEvent, TargetHealth};
+use crate::model::{GroupId, Lookup, ObjectKey, Owner};
 
-/// Keeps each group's footprint, and the report made from them all.
-#[derive(Default)]
-pub struct Ledger {
-    footprints: BTreeMap<GroupId, Footprint>,
-    /// When groups lost their last member. An older list still shows their ALBs.
-    departures: HashMap<GroupId, Timestamp>,
-    is_current: bool,
-    pub report: Arc<AwsReport>,
-    /// About what no group accounts for.
-    pub findings: Vec<Finding>,
-    pub unchecked: Vec<Unchecked>,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AwsReport {
+    pub cluster_name: Option<String>,
+    /// Configured, or detected from the controller's flags or the Ingresses' addresses.
+    pub region: Option<String>,
+    pub account: Option<String>,
+    /// By name.
+    pub load_balancers: Vec<Arc<AlbReport>>,
+    /// Those on the ALBs, and those that an Ingress names or would discover. By ARN.
+    pub certificates: Vec<Arc<CertificateReport>>,
+    /// By name.
+    pub stacks: Vec<Arc<StackReport>>,
 }
 
-impl Ledger {
-    pub fn enter(&mut self, group: &GroupId, footprint: Footprint) {
-        if self.footprints.get(group) != Some(&footprint) {
-            self.footprints.insert(group.clone(), footprint);
-            self.is_current = false;
-        }
-    }
-
-    /// `settled` is when the owner will have cleaned up after the group.
-    pub fn strike(&mut self, group: &GroupId, settled: Timestamp) {
-        if self.footprints.remove(group).is_some() {
-            self.departures.insert(group.clone(), settled);
-            self.is_current = false;
-        }
-    }
-
-    pub fn invalidate(&mut self) {
-        self.is_current = false;
-    }
-
-    pub fn update(&mut self, world: &World, bearings: &Bearings) {
-        if std::mem::replace(&mut self.is_current, true) {
-            return;
-        }
-        let aws = world.aws();
-        let listed = aws.read_at(&Reading::LoadBalancers);
-        self.departures.retain(|_, settled| listed.is_some_and(|listed| listed < *settled));
-        let mut report = AwsReport {
-            cluster_name: bearings.cluster_name().cloned(),
-            region: bearings.region.clone(),
-            account: aws.account().map(Into::into),
-            ..AwsReport::default()
-        };
-        if bearings.is_usable() {
-            report.stacks = self.stacks(aws, bearings);
-            report.load_balancers = self.balancers(aws, bearings, &report.stacks);
-            report.certificates = self.certificates(aws, &report.load_balancers);
-        }
-        let is_alive = |group: &GroupId| self.footprints.contains_key(group) || self.departures.contains_key(group);
-        self.findings = orphans::check(&report, world, is_alive);
-        self.unchecked = unchecked(aws, bearings, &report);
-        self.report = Arc::new(report);
-    }
-
-    fn stacks(&self, aws: &AwsStore, bearings: &Bearings) -> Vec<Arc<StackReport>> {
-        let in_use: BTreeSet<_> = self.footprints.values().flat_map(|footprint| &footprint.stacks).collect();
-        let ours = aws.stacks().all().filter_map(|stack| {
-            let mark = stack.mark().filter(|mark| bearings.owns(mark) || in_use.contains(&stack.id))?;
-            Some(Arc::new(stack_report(stack, mark.group, aws.events(&stack.id))))
-        });
-        ours.sorted_by(|a, b| a.stack.name.cmp(&b.stack.name)).collect()
-    }
-
-    fn balancers(&self, aws: &AwsStore, bearings: &Bearings, stacks: &[Arc<StackReport>]) -> Vec<Arc<AlbReport>> {
-        let loads =
-            self.footprints.iter().flat_map(|(id, it)| it.loads.iter().map(move |(arn, load)| (arn, (id, load))));
-        let loads = loads.into_group_map();
-        let stacks = stacks.iter().into_group_map_by(|it| it.group.as_ref());
-        let by_address: HashMap<_, _> =
-            stacks.values().flatten().filter_map(|it| Some((it.stack.address()?, it.group.clone()?))).collect();
-        let report = |balancer: &Arc<LoadBalancer>| {
-            let user = loads.get(&balancer.arn).and_then(|users| users.iter().min_by_key(|(_, load)| !load.is_own));
-            let mark = balancer.mark().filter(|mark| user.is_some() || bearings.owns(mark));
-            let group = by_address.get(&balancer.dns_name).cloned().or(mark.map(|mark| mark.group));
-            let owner = group.as_ref().or(user.map(|(id, _)| *id))?.owner;
-            let stack = stacks.get(&group.as_ref()).into_iter().flatten().find(|it| it.stack.holds(balancer));
-            let stack = stack.map(|it| Arc::clone(it));
-            let asked = user.and_then(|(id, load)| Some((self.footprints.get(id)?, *load)));
-            let usage = usage(aws, balancer, asked, stack.as_ref().map(|it| &*it.stack));
-            Some(Arc::new(AlbReport { balancer: Arc::clone(balancer), owner, group, stack, usage }))
-        };
-        let albs = aws.balancers().all().filter(|it| it.is_application).filter_map(report);
-        albs.sorted_by(|a, b| a.balancer.name.cmp(&b.balancer.name)).collect()
-    }
-
-    fn certificates(&self, aws: &AwsStore, albs: &[Arc<AlbReport>]) -> Vec<Arc<CertificateReport>> {
-        let mut uses = BTreeMap::<&String, (Vec<String>, Vec<Need>)>::new();
-        for alb in albs {
-            for attachment in alb.usage.iter().flat_map(|usage| &usage.attachments) {
-                uses.entry(&attachment.arn).or_default().0.push(alb.balancer.name.clone());
-            }
-        }
-        for (arn, needs) in self.footprints.values().flat_map(|footprint| &footprint.needs) {
-            uses.entry(arn).or_default().1.extend(needs.iter().cloned());
-        }
-        let reports = uses.into_iter().map(|(arn, (load_balancers, needed_by))| {
-            let certificate = aws.certificate(arn).cloned();
-            Arc::new(CertificateReport { arn: arn.clone(), certificate, load_balancers, needed_by })
-        });
-        reports.collect()
-    }
+#[derive(Clone, Debug, PartialEq)]
+pub struct AlbReport {
+    pub balancer: Arc<LoadBalancer>,
+    pub owner: Owner,
+    /// The group that its tags name. An orphan's has no members, and so is in no snapshot.
+    pub group: Option<GroupId>,
+    pub stack: Option<Arc<StackReport>>,
+    /// `None` until its listeners have been read.
+    pub usage: Option<Usage>,
 }
 
-pub fn stack_report(stack: &Arc<Stack>, group: GroupId, events: Option<&Arc<[StackEvent]>>) -> StackReport {
-    StackReport {
-        stack: Arc::clone(stack),
-        owner: group.owner,
-        outlook: stacks::outlook(&stack.status, group.owner).map(Into::into),
-        group: Some(group),
-        root_cause: events.and_then(|events| root_cause(events)).cloned(),
-        events: events.cloned(),
-    }
+#[derive(Clone, Debug, PartialEq)]
+pub struct Usage {
+    pub read_at: Timestamp,
+    pub contents: Arc<Contents>,
+    pub certificates: Gauge,
+    pub rules: Gauge,
+    pub target_groups: Gauge,
+    /// Each certificate once, the default first.
+    pub attachments: Vec<Attachment>,
+    pub backends: Vec<BackendHealth>,
 }
 
-fn usage(
-    aws: &AwsStore,
-    balancer: &LoadBalancer,
-    asked: Option<(&Footprint, &Load)>,
-    stack: Option<&Stack>,
-) -> Option<Usage> {
-    let contents = aws.contents(&balancer.arn)?;
-    let gauge = |used, of: fn(&Quotas) -> usize| Gauge {
-        used,
-        wanted: asked.map(|(_, load)| of(&load.wanted)).filter(|wanted| *wanted > used),
-        limit: of(&aws.quotas().unwrap_or(Quotas::DEFAULT)),
-        assumed: aws.quotas().is_none(),
-    };
-    let backend = |group: &TargetGroup| BackendHealth {
-        target_group: group.arn.clone(),
-        label: group.backend().unwrap_or_else(|| group.name.clone()),
-        targets: aws.health(&group.arn).cloned(),
-    };
-    Some(Usage {
-        read_at: aws.read_at(&Reading::Contents(balancer.arn.clone()))?,
-        contents: Arc::clone(contents),
-        certificates: gauge(contents.certificates_used(), |quotas| quotas.certificates),
-        rules: gauge(contents.rules_used(), |quotas| quotas.rules),
-        target_groups: gauge(contents.target_groups.len(), |quotas| quotas.target_groups),
-        attachments: attachments(aws, contents, asked, stack),
-        backends: contents.target_groups.iter().map(backend).collect(),
-    })
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gauge {
+    pub used: usize,
+    /// What the members ask for, if that is more.
+    pub wanted: Option<usize>,
+    pub limit: usize,
+    /// Whether `limit` is the default, because the account's could not be read.
+    pub assumed: bool,
 }
 
-fn attachments(
-    aws: &AwsStore,
-    contents: &Contents,
-    asked: Option<(&Footprint, &Load)>,
-    stack: Option<&Stack>,
-) -> Vec<Attachment> {
-    let placed = stack.map(Stack::placed_certificates).unwrap_or_default();
-    let listeners = || contents.listeners.iter();
-    let attachment = |arn: &String| {
-        let needs = asked.iter().flat_map(|(footprint, load)| {
-            footprint.needs.get(arn).into_iter().flatten().filter(|need| load.residents.contains(&need.ingress))
-        });
-        Attachment {
-            arn: arn.clone(),
-            certificate: aws.certificate(arn).cloned(),
-            ports: listeners().filter(|it| it.all_certificates().contains(arn)).map(|it| it.port).collect(),
-            is_default: listeners().any(|it| it.default_certificate.as_ref() == Some(arn)),
-            is_listed: listeners().any(|it| it.certificates.contains(arn)),
-            needed_by: needs.cloned().collect(),
-            draining_until: placed.get(arn.as_str()).copied().flatten(),
-        }
-    };
-    contents.all_certificates().map(attachment).sorted_by_key(|it| !it.is_default).collect()
+/// A certificate on one ALB.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attachment {
+    pub arn: String,
+    pub certificate: Lookup<Arc<Certificate>>,
+    pub ports: Vec<u16>,
+    pub is_default: bool,
+    /// Whether it is in an SNI list, and so takes a slot.
+    pub is_listed: bool,
+    pub needed_by: Vec<Need>,
+    pub draining_until: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Need {
+    pub ingress: ObjectKey,
+    /// Named by ARN, as against discovered by host.
+    pub explicit: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BackendHealth {
+    pub target_group: String,
+    /// The Ingress and Service port where the tags tell, else the target group's name.
+    pub label: String,
+    /// `None` until read.
+    pub targets: Option<Arc<[TargetHealth]>>,
+}
+
+/// A certificate across ALBs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CertificateReport {
+    pub arn: String,
+    /// Unknown for `Gap::Loading` means that asking ACM for it by ARN would settle it.
+    pub certificate: Lookup<Arc<Certificate>>,
+    /// The names of the ALBs that hold it.
+    pub load_balancers: Vec<String>,
+    pub needed_by: Vec<Need>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackReport {
+    pub stack: Arc<Stack>,
+    pub owner: Owner,
+    pub group: Option<GroupId>,
+    /// Those of its latest operation, newest first. `None` until read.
+    pub events: Option<Arc<[StackEvent]>>,
+    pub root_cause: Option<StackEvent>,
+    /// What its owner will do about it, where it is not in order.
+    pub outlook: Option<String>,
 }

@@ -3,12 +3,13 @@
 use itertools::Itertools;
 
 use super::Live;
+use super::kubectl;
 use crate::diagnose::aws::{Alb, Wish};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding, Severity};
 use crate::model::aws::{AwsKey, Reading};
 use crate::model::{AlbAddress, Field, GateKind, Lookup, Member, Origin, Owner};
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 codes! {
     ALB_GONE = "address-alb-gone" {
@@ -42,14 +43,13 @@ fn gone(live: &Live<'_>, member: &Member) -> Option<Finding> {
     if !is_gone {
         return None;
     }
-    let (namespace, name) = (shell_word(member.key().namespace()), shell_word(member.key().name()));
+    let annotate = kubectl::command("annotate --overwrite ingress", member.key());
     let successor = estate.home(member).map(|alb| format!("The group's ALB is now {}. ", alb.balancer.dns_name));
     let step = match live.group.id.owner {
         Owner::Kiac => "KIAC publishes a new address once a stack holds its certificates; if not, read its log".into(),
         Owner::Albscope => "A running engine makes it again at its next pass, and publishes the new address".into(),
         owner => format!(
-            "Unless the group is blocked, any edit makes {owner} deploy it again: \
-             `kubectl -n {namespace} annotate --overwrite ingress {name} redeployed=\"$(date +%s)\"`"
+            "Unless the group is blocked, any edit makes {owner} deploy it again: `{annotate} redeployed=\"$(date +%s)\"`"
         ),
     };
     let finding = Finding::new(ALB_GONE, Effect::SilentMisroute, format!("Its address {address} names no ALB"))

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::kubectl;
 use super::values::{AUTH_INVALID, refused};
 use super::{Inspection, reach};
 use crate::diagnose::code::codes;
@@ -9,7 +10,6 @@ use crate::diagnose::{Effect, Finding, Severity};
 use crate::model::objects::Secret;
 use crate::model::settings::Problem;
 use crate::model::{Action, AuthMethod, Lookup, ObjectKey, Oidc, Protocol, Route, Sourced};
-use crate::text::shell_word;
 
 codes! {
     OIDC_SECRET_MISSING = "oidc-secret-missing" {
@@ -57,11 +57,12 @@ fn secret(group: &Inspection<'_>, ingress: &ObjectKey, oidc: &Sourced<Oidc>) -> 
     let key = ingress.sibling(&oidc.value.secret_name);
     let finding = match group.world.require::<Secret>(&key) {
         Lookup::Unknown(_) => return None,
-        Lookup::Missing => Finding::blocking(OIDC_SECRET_MISSING, format!("OIDC Secret {key} does not exist")).fix(format!(
-            "Create it: kubectl -n {} create secret generic {} --from-literal=clientID=ID --from-literal=clientSecret=SECRET",
-            shell_word(key.namespace()),
-            shell_word(key.name()),
-        )),
+        Lookup::Missing => {
+            Finding::blocking(OIDC_SECRET_MISSING, format!("OIDC Secret {key} does not exist")).fix(format!(
+                "Create it: {} --from-literal=clientID=ID --from-literal=clientSecret=SECRET",
+                kubectl::command("create secret generic", &key),
+            ))
+        }
         Lookup::Found(secret) => {
             let has = |name| secret.keys.contains(name);
             let required = group.flags().required_secret_label.as_ref();

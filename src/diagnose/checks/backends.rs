@@ -3,12 +3,13 @@
 use itertools::Itertools;
 
 use super::Inspection;
+use super::kubectl;
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding};
 use crate::model::objects::{EndpointSlice, Ingress, IpFamily, PortRef, Service, ServiceType};
 use crate::model::settings::{IpAddressType, TargetType};
 use crate::model::{Backend, Field, Kind, ObjectKey, ObjectRef, Origin};
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 codes! {
     SERVICE_PORT_MISSING = "service-port-missing" {
@@ -130,9 +131,9 @@ impl Use<'_> {
             // Not even an empty slice: nothing has said anything about its endpoints.
             return None;
         } else {
-            let (namespace, service) = (shell_word(name.namespace()), shell_word(name.name()));
+            let describe = kubectl::command("describe service", name);
             Finding::new(NO_READY_ENDPOINTS, Effect::Tolerated, format!("Service {name} has no ready endpoint"))
-                .fix(format!("Check its selector and its pods: kubectl -n {namespace} describe service {service}"))
+                .fix(format!("Check its selector and its pods: {describe}"))
         };
         Some(finding.blame_origin(self.ingress, &self.named_at()))
     }

@@ -4,13 +4,14 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 
 use super::controller;
+use super::kubectl::annotate;
 use crate::diagnose::code::codes;
 use crate::diagnose::history::{Trail, events_of};
 use crate::diagnose::{Code, Effect, Finding, Severity, Subject};
 use crate::model::objects::{Ingress, IngressClass};
 use crate::model::settings::{read_conditions, syntax};
 use crate::model::{ALB_PREFIX, Admission, CLASS_ANNOTATION, Field, Lookup, Member, ObjectKey, Owner, Standing};
-use crate::text::{quoted, shell_word, some_of};
+use crate::text::{quoted, some_of};
 
 codes! {
     CLASS_GONE = "deletion-class-missing" {
@@ -107,11 +108,6 @@ fn stuck(code: Code, ingress: &ObjectKey, field: Field, why: impl std::fmt::Disp
 
 const FINALIZERS: Field = Field::At("metadata.finalizers");
 
-fn annotate(ingress: &ObjectKey, change: &str) -> String {
-    let (namespace, name) = (shell_word(ingress.namespace()), shell_word(ingress.name()));
-    format!("kubectl -n {namespace} annotate ingress {name} {}", shell_word(change))
-}
-
 fn protection(subject: &Subject<'_>, ingress: &Ingress) -> Option<Finding> {
     const NAME: &str = "load-balancer-attributes";
     let key = format!("{ALB_PREFIX}{NAME}");
@@ -124,7 +120,7 @@ fn protection(subject: &Subject<'_>, ingress: &Ingress) -> Option<Finding> {
         Err(problem) => format!("LBC looks for deletion protection in {NAME}, where {}", problem.what),
     };
     let siblings = if subject.group.active().next().is_some() { ", which blocks the whole group" } else { "" };
-    let command = annotate(ingress.key(), &format!("{key}=deletion_protection.enabled=false"));
+    let command = annotate(ingress.key(), format_args!("{key}=deletion_protection.enabled=false"));
     let fix = format!("If it is meant to go, switch protection off: {command} --overwrite");
     Some(stuck(PROTECTED, ingress.key(), Field::alb(NAME), format_args!("{why}{siblings}")).fix(fix))
 }
@@ -163,7 +159,7 @@ fn denial(subject: &Subject<'_>, ingress: &Ingress, denies: &str) -> Option<Find
     let is_strict = lbc.version.is_none_or(|version| version >= STRICT_WEBHOOK);
     let flag = lbc.flags.ingress_class.as_str();
     let unresolved = |why: String, stand_in: &str| {
-        let command = annotate(ingress.key(), &format!("{CLASS_ANNOTATION}={stand_in}"));
+        let command = annotate(ingress.key(), format_args!("{CLASS_ANNOTATION}={stand_in}"));
         let finding =
             stuck(CLASS_GONE, ingress.key(), Field::At("spec.ingressClassName"), format_args!("{why}, so {denies}"));
         is_strict.then(|| {
@@ -210,7 +206,7 @@ fn invalid_path(ingress: &Ingress, denies: &str) -> Option<Finding> {
         };
         let name = format!("conditions.{}", service.name);
         let problem = read_conditions(ingress.metadata.annotation(&format!("{ALB_PREFIX}{name}"))?).err()?;
-        let fix = format!("Remove the annotation: {}", annotate(ingress.key(), &format!("{ALB_PREFIX}{name}-")));
+        let fix = format!("Remove the annotation: {}", annotate(ingress.key(), format_args!("{ALB_PREFIX}{name}-")));
         let why = format!("{name} is invalid ({}), so {denies}", problem.what);
         Some(stuck(REFUSED, ingress.key(), Field::alb(name), why).fix(fix))
     })

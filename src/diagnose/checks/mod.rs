@@ -13,6 +13,7 @@ pub(super) mod deletion;
 mod drift;
 pub(super) mod events;
 mod inspection;
+mod kubectl;
 mod listeners;
 mod live;
 pub(super) mod native;
@@ -35,34 +36,47 @@ use super::{Code, Finding, Subject};
 /// How many Ingresses one finding lists. Without a bound, a large group's findings grow quadratically.
 const MOST_RELATED: usize = 100;
 
-pub(super) const FAMILIES: &[&[Code]] = &[
-    class::CODES,
-    values::CODES,
-    conflicts::CODES,
-    listeners::CODES,
-    routes::CODES,
-    backends::CODES,
-    auth::CODES,
-    refusals::CODES,
-    quotas::CODES,
-    shadows::CODES,
-    spelling::CODES,
-    addresses::CODES,
-    certificates::CODES,
-    capacity::CODES,
-    native::limits::CODES,
-    native::holds::CODES,
-    native::troubles::CODES,
-    native::moves::CODES,
-    actions::CODES,
-    stacks::CODES,
-    drift::CODES,
-    targets::CODES,
-    orphans::CODES,
-    deletion::CODES,
-    controller::CODES,
-    events::CODES,
+/// What a family's faults follow from.
+enum Basis {
+    Manifests,
+    /// The manifests and the account's quotas, which may be assumed.
+    Quotas,
+    /// Such as a reading of AWS, or the owner's word on the past.
+    Other,
+}
+
+const FAMILIES: &[(&[Code], Basis)] = &[
+    (class::CODES, Basis::Manifests),
+    (values::CODES, Basis::Manifests),
+    (conflicts::CODES, Basis::Manifests),
+    (listeners::CODES, Basis::Manifests),
+    (routes::CODES, Basis::Manifests),
+    (backends::CODES, Basis::Manifests),
+    (auth::CODES, Basis::Manifests),
+    (refusals::CODES, Basis::Manifests),
+    (quotas::CODES, Basis::Quotas),
+    (shadows::CODES, Basis::Other),
+    (spelling::CODES, Basis::Other),
+    (addresses::CODES, Basis::Other),
+    (certificates::CODES, Basis::Other),
+    (capacity::CODES, Basis::Other),
+    (native::limits::CODES, Basis::Manifests),
+    (native::holds::CODES, Basis::Other),
+    (native::troubles::CODES, Basis::Other),
+    (native::moves::CODES, Basis::Other),
+    (actions::CODES, Basis::Other),
+    (stacks::CODES, Basis::Other),
+    (drift::CODES, Basis::Other),
+    (targets::CODES, Basis::Other),
+    (orphans::CODES, Basis::Other),
+    (deletion::CODES, Basis::Other),
+    (controller::CODES, Basis::Other),
+    (events::CODES, Basis::Other),
 ];
+
+pub(super) fn all_codes() -> impl Iterator<Item = Code> {
+    FAMILIES.iter().flat_map(|(codes, _)| codes.iter().copied())
+}
 
 /// The checks on what the members ask for.
 pub(super) fn configuration(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
@@ -99,18 +113,11 @@ pub(super) fn holds_back(finding: &Finding) -> bool {
 
 /// Whether a fault follows from the manifests, as against a reading of AWS, a default or the owner's word on the past.
 pub(super) fn is_certain(code: Code, knows_quotas: bool) -> bool {
-    let from_manifests = [
-        class::CODES,
-        values::CODES,
-        conflicts::CODES,
-        listeners::CODES,
-        routes::CODES,
-        backends::CODES,
-        auth::CODES,
-        refusals::CODES,
-        native::limits::CODES,
-    ];
-    from_manifests.iter().any(|family| family.contains(&code)) || (knows_quotas && quotas::CODES.contains(&code))
+    FAMILIES.iter().filter(|(codes, _)| codes.contains(&code)).any(|(_, basis)| match basis {
+        Basis::Manifests => true,
+        Basis::Quotas => knows_quotas,
+        Basis::Other => false,
+    })
 }
 
 /// The checks on what the group's ALBs serve now. They come last, since what blocks the group explains much of it.

@@ -2,8 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::diagnose::aws::{Wish, stack_report};
-use crate::diagnose::aws_figures::without_request;
+use crate::diagnose::aws::{Wish, stack_report, without_request};
 use crate::diagnose::code::codes;
 use crate::diagnose::{Certainty, Effect, Finding, Retry, Severity, StackReport, Subject};
 use crate::model::aws::StackStatus::{self, *};

@@ -84,8 +84,7 @@ fn weigh(subject: &Subject<'_>, history: &History<'_>, findings: &[Finding]) -> 
     if let Some(member) = undeployed(subject, history) {
         let summary = match subject.group.id.owner {
             Owner::Lbc if subject.controllers.lbc.outage.is_some() => "not deployed yet, and LBC is down".to_owned(),
-            _ if subject.group.members.len() == 1 => "no address yet".to_owned(),
-            _ => format!("{} has no address yet", member.key()),
+            _ => lacks_address(subject, member),
         };
         return (State::Pending, summary);
     }
@@ -95,6 +94,13 @@ fn weigh(subject: &Subject<'_>, history: &History<'_>, findings: &[Finding]) -> 
             (State::Ready, "has an address; not checked further".to_owned())
         }
         None => (State::Ready, "reconciled".to_owned()),
+    }
+}
+
+fn lacks_address(subject: &Subject<'_>, member: &Member) -> String {
+    match subject.group.members.len() {
+        1 => "no address yet".to_owned(),
+        _ => format!("{} has no address yet", member.key()),
     }
 }
 

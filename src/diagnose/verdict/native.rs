@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::{FIXED, Verdict, headline, misrouting, unread};
+use super::{FIXED, Verdict, headline, lacks_address, misrouting, unread};
 use crate::diagnose::checks::native::{self, holds, moves, troubles};
 use crate::diagnose::checks::{self, Live, deletion};
 use crate::diagnose::history::{self, History, engines_last_word};
@@ -104,10 +104,8 @@ fn unknown(subject: &Subject<'_>) -> Option<String> {
 
 /// What has yet to be done for the members that are not held back.
 fn outstanding(subject: &Subject<'_>, free: &[&Member]) -> Option<String> {
-    let unpublished = free.iter().find(|member| member.ingress.address().is_none()).map(|member| match free {
-        [_] if subject.group.members.len() == 1 => "no address yet".to_owned(),
-        _ => format!("{} has no address yet", member.key()),
-    });
+    let unpublished =
+        free.iter().find(|member| member.ingress.address().is_none()).map(|member| lacks_address(subject, member));
     let Some(progress) = subject.progress else { return unpublished };
     if progress.preview {
         let planned = (!progress.steps.is_empty()).then(|| format!("{} planned", count(progress.steps.len(), "step")));

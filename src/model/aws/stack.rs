@@ -62,6 +62,15 @@ impl StackStatus {
         }
     }
 
+    /// It goes by the name, so as to hold for a status that AWS adds later.
+    pub fn has_failed(&self) -> bool {
+        self.to_string().ends_with("_FAILED")
+    }
+
+    pub fn is_rollback(&self) -> bool {
+        self.to_string().contains("ROLLBACK")
+    }
+
     /// Whether its latest operation went through.
     pub fn is_good(&self) -> bool {
         matches!(self, Self::CreateComplete | Self::UpdateComplete | Self::ImportComplete)

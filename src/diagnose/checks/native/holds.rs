@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::annotate;
+use crate::diagnose::checks::kubectl;
 use crate::diagnose::checks::{MOST_RELATED, conflicts};
 use crate::diagnose::code::codes;
 use crate::diagnose::history::engines_last_word;
@@ -159,7 +159,7 @@ fn describe(subject: &Subject<'_>, progress: &Progress, demand: &Demand, hold: &
 }
 
 fn start_move(ingress: &ObjectKey, from: Ordinal, to: Ordinal) -> String {
-    annotate(ingress, format_args!("{MOVE}={}", Relocation::new(from, to, DEFAULT_DRAIN).annotation()))
+    kubectl::overwrite(ingress, format_args!("{MOVE}={}", Relocation::new(from, to, DEFAULT_DRAIN).annotation()))
 }
 
 /// A member that is held back cannot move, so it is the newest neighbour that goes.
@@ -179,7 +179,7 @@ fn make_room(subject: &Subject<'_>, progress: &Progress, key: &ObjectKey, alb: O
 }
 
 fn scheme_change(key: &ObjectKey, from: &str, to: &str) -> Finding {
-    let approve = annotate(key, format_args!("{APPROVE_SCHEME}={to}"));
+    let approve = kubectl::overwrite(key, format_args!("{APPROVE_SCHEME}={to}"));
     held(SCHEME_CHANGE, Hold::SchemeChange { from: from.into(), to: to.into() })
         .fix(format!("Go back to {from}, or move the whole group to new {to} ALBs: {approve}"))
 }

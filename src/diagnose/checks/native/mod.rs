@@ -7,8 +7,6 @@ pub mod troubles;
 
 use super::{listeners, stacks};
 use crate::diagnose::{Effect, Finding, Severity};
-use crate::model::ObjectKey;
-use crate::text::shell_word;
 
 /// The checks that owners share say what a fault does to LBC or KIAC. This says what it does to albscope's engine.
 pub fn isolate(findings: &mut Vec<Finding>) {
@@ -22,10 +20,4 @@ pub fn isolate(findings: &mut Vec<Finding>) {
             finding.effect = Effect::BlocksIngress;
         }
     }
-}
-
-/// The command that sets an annotation, or with a `-` after its key removes it.
-fn annotate(ingress: &ObjectKey, change: impl std::fmt::Display) -> String {
-    let (namespace, name) = (shell_word(ingress.namespace()), shell_word(ingress.name()));
-    format!("kubectl -n {namespace} annotate --overwrite ingress {name} {}", shell_word(change))
 }

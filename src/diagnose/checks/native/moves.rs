@@ -1,6 +1,6 @@
 //! Moves between a group's ALBs that have yet to end.
 
-use super::annotate;
+use crate::diagnose::checks::kubectl;
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding, Severity, Subject};
 use crate::model::{Field, MOVE, Member, Phase, Relocation};
@@ -26,7 +26,7 @@ fn unfinished(subject: &Subject<'_>, member: &Member) -> Option<Finding> {
     let (key, metadata) = (member.key(), &member.ingress.metadata);
     let told = subject.progress.and_then(|progress| progress.members.get(key));
     let Some(relocation) = Relocation::of(metadata).or_else(|| told?.relocation.clone()) else {
-        let fix = format!("Correct it, or remove it: {}", annotate(key, format_args!("{MOVE}-")));
+        let fix = format!("Correct it, or remove it: {}", kubectl::overwrite(key, format_args!("{MOVE}-")));
         let finding = Finding::new(UNFINISHED, Effect::Risk, format!("{MOVE} is not a move, and is ignored")).fix(fix);
         return metadata.annotation(MOVE).map(|_| finding);
     };
@@ -45,7 +45,7 @@ fn unfinished(subject: &Subject<'_>, member: &Member) -> Option<Finding> {
             let awaited = told.map(|it| some_of(&it.awaited_hosts)).filter(|hosts| !hosts.is_empty());
             let hosts = awaited.unwrap_or_else(|| "its hosts".to_owned());
             let confirmed = Relocation { confirmed: true, ..relocation }.annotation();
-            let confirm = annotate(key, format_args!("{MOVE}={confirmed}"));
+            let confirm = kubectl::overwrite(key, format_args!("{MOVE}={confirmed}"));
             let finding = at(&format!("the old one has drained, and stays until the DNS of {hosts} is seen to follow"));
             return Some(finding.fix(format!(
                 "Point {hosts} at {address}. If that is done, confirm it with D in the console, or: {confirm}"

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::balancer::Opened;
 use super::marks;
 use crate::diagnose::{AlbReport, Attachment, Condition, Need, Validity};
-use crate::model::Lookup;
 use crate::model::aws::Certificate;
+use crate::model::{Lookup, arn_id};
 use crate::text::{some_of, span};
 use crate::ui::document::Document;
 use crate::ui::keys::Sort;
@@ -80,7 +80,7 @@ impl Row {
 
     /// Its main domain, or the end of its ARN.
     fn name(&self) -> &str {
-        self.domains().first().map_or_else(|| self.arn.rsplit('/').next().unwrap_or(&self.arn), String::as_str)
+        self.domains().first().map_or_else(|| arn_id(&self.arn), String::as_str)
     }
 
     fn heading(&self) -> Phrase {

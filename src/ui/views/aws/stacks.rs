@@ -118,11 +118,11 @@ pub fn story(report: &StackReport, cx: &Context) -> Document {
 
 fn step(document: &mut Document, event: &StackEvent, report: &StackReport) {
     let is_cause = report.root_cause.as_ref() == Some(event);
-    let status = event.status.to_string();
+    let status = &event.status;
     let (role, glyph) = match () {
-        () if status.ends_with("_FAILED") => (Role::Error, '✗'),
-        () if status.contains("ROLLBACK") => (Role::Warning, '▲'),
-        () if event.status.is_busy() => (Role::Pending, '◔'),
+        () if status.has_failed() => (Role::Error, '✗'),
+        () if status.is_rollback() => (Role::Warning, '▲'),
+        () if status.is_busy() => (Role::Pending, '◔'),
         () => (Role::Ok, '✓'),
     };
     let subject = report.subject(event);

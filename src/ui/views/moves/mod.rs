@@ -7,11 +7,12 @@ mod journey;
 pub use self::cargoes::cargoes;
 pub use self::destinations::destinations;
 pub use self::journey::journey;
+use crate::model::arn_id;
 use crate::ui::view::Context;
 
 /// Its main domain, or the end of its ARN.
 fn certificate_name(arn: &str, cx: &Context) -> String {
     let known = cx.feed.snapshot.aws.certificates.iter().find(|it| it.arn == arn);
     let domain = known.and_then(|it| it.certificate.clone().found()?.domains.first().cloned());
-    domain.unwrap_or_else(|| arn.rsplit('/').next().unwrap_or(arn).to_owned())
+    domain.unwrap_or_else(|| arn_id(arn).to_owned())
 }

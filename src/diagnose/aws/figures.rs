@@ -187,13 +187,12 @@ impl fmt::Display for Headcount {
 
 impl StackReport {
     pub fn condition(&self) -> Condition {
-        let status = self.stack.status.to_string();
-        match () {
-            () if status.ends_with("_FAILED") => Condition::StackFailed,
-            () if status.contains("ROLLBACK") => Condition::RolledBack,
-            () if self.stack.status.is_busy() => Condition::Changing,
-            () if self.stack.status.is_good() => Condition::Active,
-            () => Condition::Unknown,
+        match &self.stack.status {
+            status if status.has_failed() => Condition::StackFailed,
+            status if status.is_rollback() => Condition::RolledBack,
+            status if status.is_busy() => Condition::Changing,
+            status if status.is_good() => Condition::Active,
+            _ => Condition::Unknown,
         }
     }
 
@@ -215,7 +214,7 @@ impl StackReport {
 }
 
 /// CloudFormation ends a service's refusal with details of the request, of which only the code says anything.
-pub(super) fn without_request(reason: &str) -> Cow<'_, str> {
+pub fn without_request(reason: &str) -> Cow<'_, str> {
     let from_handler = || {
         let quoted = reason.strip_prefix("Resource handler returned message: \"")?.strip_suffix(')')?;
         let (message, details) = quoted.rsplit_once("\" (RequestToken: ")?;

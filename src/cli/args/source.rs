@@ -1,0 +1,155 @@
+//! The flags that say where the objects come from, and which of them go together.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, ValueHint};
+use jiff::Timestamp;
+
+use super::EngineArgs;
+use super::values::{duration, namespace, rate, region, timestamp};
+
+const FILES_HELP: &str = "Read manifests or a cluster dump from a file, a folder or standard input (-); repeatable";
+
+/// Where the objects come from.
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceArgs {
+    /// Use a built-in demo cluster
+    #[arg(long, global = true)]
+    pub demo: bool,
+
+    #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath, help = FILES_HELP)]
+    pub files: Vec<PathBuf>,
+
+    /// With -f: no IngressClass, IngressClassParams, Service or Secret exists beyond the files
+    #[arg(long, global = true)]
+    pub complete: bool,
+
+    /// With -f: lay the files over the cluster, as a check before applying them
+    #[arg(long, global = true)]
+    pub live: bool,
+
+    /// With -f: judge a dump as of this time, such as 2026-01-05T10:04:00Z
+    #[arg(long, value_name = "TIME", global = true, value_parser = timestamp)]
+    pub at: Option<Timestamp>,
+
+    /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, value_name = "FILE", global = true, value_hint = ValueHint::FilePath)]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME", global = true)]
+    pub context: Option<String>,
+
+    /// Read only this namespace; with -f, the namespace of objects that name none
+    #[arg(short, long, value_name = "NAME", global = true, value_parser = namespace)]
+    pub namespace: Option<String>,
+
+    /// Read all namespaces, which is the default; overrides -n
+    #[arg(short = 'A', long, global = true)]
+    pub all_namespaces: bool,
+
+    /// The user to impersonate
+    #[arg(long = "as", value_name = "USER", global = true)]
+    pub impersonate: Option<String>,
+
+    /// How long to wait for the API server, such as 30s or 2m; 0 means the default
+    #[arg(long, value_name = "DURATION", global = true, value_parser = duration)]
+    request_timeout: Option<Duration>,
+
+    #[command(flatten)]
+    pub aws: AwsArgs,
+
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "AWS")]
+pub struct AwsArgs {
+    /// The AWS profile [default: the SDK's standard chain]
+    #[arg(long, value_name = "NAME", global = true, value_parser = NonEmptyStringValueParser::new())]
+    pub profile: Option<String>,
+
+    /// The AWS region [default: the standard chain's, else detected from the cluster]
+    #[arg(long, value_name = "NAME", global = true, value_parser = region)]
+    pub region: Option<String>,
+
+    /// The name by which AWS tags know the cluster [default: detected]
+    #[arg(long, value_name = "NAME", global = true, value_parser = NonEmptyStringValueParser::new())]
+    pub cluster_name: Option<String>,
+
+    /// The most calls to AWS a second, on average
+    #[arg(long, value_name = "CALLS", global = true, default_value = "2", value_parser = rate)]
+    pub aws_rate: f64,
+
+    /// Do not read AWS; -f without --live implies this
+    #[arg(long, global = true)]
+    pub no_aws: bool,
+}
+
+/// `-f` after a subcommand. As a global flag it would silently replace any `-f` before it.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Source")]
+pub struct LateFiles {
+    #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath, help = FILES_HELP)]
+    pub(super) files: Vec<PathBuf>,
+}
+
+impl SourceArgs {
+    /// The one namespace of the cluster to read, or `None` for all.
+    pub fn scope(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|_| !self.all_namespaces)
+    }
+
+    /// `None` where AWS is not to be read.
+    pub fn aws(&self) -> Option<&AwsArgs> {
+        (!self.aws.no_aws && (self.files.is_empty() || self.live)).then_some(&self.aws)
+    }
+
+    pub fn request_timeout(&self) -> Option<Duration> {
+        self.request_timeout.filter(|timeout| !timeout.is_zero())
+    }
+
+    /// Refuses flags that leave too little to plan from.
+    pub fn check_whole_view(&self) -> Result<(), &'static str> {
+        first_fault([
+            (!self.files.is_empty(), "the engine works from the live cluster alone\nDrop -f."),
+            (
+                self.scope().is_some(),
+                "a group can have members in any namespace, so the engine reads them all\nDrop -n.",
+            ),
+            (self.aws.no_aws, "the engine has to read AWS\nDrop --no-aws."),
+        ])
+    }
+
+    /// As they apply after a switch in the console. Under the first cluster's name and settings,
+    /// another cluster would be taken for it.
+    pub fn switched(&self, is_first_context: bool, namespace: Option<String>) -> Self {
+        let mut args = Self { namespace, all_namespaces: false, ..self.clone() };
+        if !is_first_context {
+            (args.aws.cluster_name, args.engine) = (None, EngineArgs { act: self.engine.act, ..EngineArgs::default() });
+        }
+        args
+    }
+
+    /// Refuses flags that contradict each other. Clap cannot, when a subcommand stands between them.
+    pub fn validate(&self) -> Result<(), &'static str> {
+        let files = !self.files.is_empty();
+        first_fault([
+            (self.engine.act && files, "--act writes to the live cluster, which -f hides; drop one of them"),
+            (self.demo && files, "--demo and -f are two sources; give one"),
+            (self.complete && !files, "--complete describes files; add -f PATH"),
+            (self.live && !files, "--live lays files over the cluster; add -f PATH, or drop --live"),
+            (self.at.is_some() && !files, "--at judges a dump; add -f PATH"),
+            (self.live && self.complete, "--complete says that nothing exists beyond the files; drop it or --live"),
+            (self.live && self.at.is_some(), "--live reads the cluster as it is now; drop it or --at"),
+        ])
+    }
+}
+
+fn first_fault(faults: impl IntoIterator<Item = (bool, &'static str)>) -> Result<(), &'static str> {
+    faults.into_iter().find(|&(applies, _)| applies).map_or(Ok(()), |(_, fault)| Err(fault))
+}

@@ -1,0 +1,21 @@
+//! The kubectl commands that fixes suggest, with names from the cluster made safe for a shell.
+
+use std::fmt::Display;
+
+use crate::model::ObjectKey;
+use crate::text::shell_word;
+
+/// `kubectl -n NAMESPACE VERB NAME`, where `verb` ends in the object's kind.
+pub fn command(verb: &str, object: &ObjectKey) -> String {
+    format!("kubectl -n {} {verb} {}", shell_word(object.namespace()), shell_word(object.name()))
+}
+
+/// Adds an annotation, or with a `-` after its key removes it.
+pub fn annotate(ingress: &ObjectKey, change: impl Display) -> String {
+    format!("{} {}", command("annotate ingress", ingress), shell_word(change))
+}
+
+/// As [`annotate`], for an annotation that may be there already.
+pub fn overwrite(ingress: &ObjectKey, change: impl Display) -> String {
+    format!("{} {}", command("annotate --overwrite ingress", ingress), shell_word(change))
+}

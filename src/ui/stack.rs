@@ -1,0 +1,44 @@
+//! The open views, of which the top one is drawn and takes the keys.
+
+use std::iter::once;
+
+use super::keys::Destination;
+use super::view::{Attention, View};
+use super::views;
+
+/// Never empty: the groups are always at the bottom.
+pub struct Stack {
+    root: Box<dyn View>,
+    pub above: Vec<Box<dyn View>>,
+}
+
+impl Default for Stack {
+    fn default() -> Self {
+        Self { root: views::groups(), above: Vec::new() }
+    }
+}
+
+impl Stack {
+    pub fn top(&mut self) -> &mut dyn View {
+        self.above.last_mut().unwrap_or(&mut self.root).as_mut()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        once(&self.root).chain(&self.above).map(|view| view.name())
+    }
+
+    /// That of the highest view that has any.
+    pub fn attention(&self) -> Attention {
+        self.above.iter().rev().chain([&self.root]).find_map(|view| view.attention()).unwrap_or_default()
+    }
+
+    /// Returns to a view that is open already, rather than piling up copies of it.
+    pub fn go(&mut self, destination: Destination) {
+        let view = destination();
+        let open = self.names().position(|name| name == view.name());
+        match open {
+            Some(depth) => self.above.truncate(depth),
+            None => self.above.push(view),
+        }
+    }
+}
