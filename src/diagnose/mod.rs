@@ -27,8 +27,9 @@ pub use self::aws::{
 pub use self::checks::{aws_accepts, codes};
 pub use self::code::Code;
 pub use self::examine::Examination;
-pub use self::finding::*;
-pub use self::snapshot::*;
+pub use self::finding::{Effect, Finding, Severity, Shortcut, Side};
+use self::snapshot::held_back;
+pub use self::snapshot::{Certainty, GroupReport, Retry, Snapshot, State, Unchecked};
 use crate::model::{Blueprint, Controllers, Coverage, Group, Kind, Listener, Progress, Reader};
 
 /// The group under examination, and all that a check may look at.

@@ -24,23 +24,31 @@ mod rule;
 pub mod settings;
 mod world;
 
-pub use self::arn::*;
-pub use self::auth::*;
-pub use self::blueprint::*;
-pub use self::condition::*;
-pub use self::controller::*;
-pub use self::coverage::*;
-pub use self::group::*;
-pub use self::key::*;
-pub use self::membership::*;
+pub use self::arn::{AlbAddress, Arn, arn_id};
+pub use self::auth::{Auth, AuthMethod, Cognito, Oidc, OidcClient, Session};
+pub use self::blueprint::{Blueprint, Demand};
+pub use self::condition::{Condition, Conditions, Patterns, QueryPair, Transform, TransformedPart};
+pub use self::controller::{
+    Admission, Bulletin, Charter, ClassFilter, Controllers, ENGINE_LEASE, ENGINE_LEASE_NAMESPACE, IngressWebhook, Kiac,
+    Lbc, LbcFlags, Outage, PROGRESS_ANNOTATION, Reconciler, Term, WebhookFault, engine_lease, engine_leases,
+};
+pub use self::coverage::{Coverage, Gap, Lookup};
+pub use self::group::{ClassFault, Group, GroupId, Member, Owner, Standing};
+pub use self::key::{ObjectKey, ObjectRef};
+pub use self::membership::{CLASS_ANNOTATION, GROUP_NAME, GROUP_ORDER, Seat, Usher, is_group_name};
 pub use self::objects::{Kind, Object};
 pub use self::optimiser::{Omitted, redirects_to_itself};
-pub use self::origin::*;
-pub use self::progress::*;
-pub use self::quotas::*;
-pub use self::reader::*;
+pub use self::origin::{ALB_PREFIX, Field, Origin, Sourced, Step};
+pub use self::progress::{
+    Attempt, Gate, GateKind, HELD_BACK, Hold, JournalEntry, MemberProgress, Progress, RECONCILE_FAILED, RECONCILED,
+    Trouble,
+};
+pub use self::quotas::Quotas;
+pub use self::reader::{Reader, Reads};
 pub use self::regrouping::*;
-pub use self::relocation::*;
-pub use self::routing::*;
-pub use self::rule::*;
-pub use self::world::*;
+pub use self::relocation::{APPROVE_SCHEME, DEFAULT_DRAIN, MOVE, Ordinal, Phase, RETRY_AT, Relocation, SKIP_AWAIT};
+pub use self::routing::{Backend, RouteFault, Routing};
+pub use self::rule::{
+    Action, DefaultAction, FixedResponse, Forward, Listener, Protocol, Redirect, Route, Target, WeightedTarget,
+};
+pub use self::world::{Change, Observation, World};

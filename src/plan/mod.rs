@@ -33,7 +33,7 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::config::{Config, POOL_PREFIX};
-pub use self::estate::*;
+pub use self::estate::{Binding, Estate, Operation, Pool, Site};
 pub use self::needs::is_in_acm;
 use self::placement::Grounds;
 use self::shared::Merge;
@@ -43,7 +43,10 @@ pub use self::targets::{Targets, wanted_targets};
 use self::tenant::Tenant;
 use self::wish::Wish;
 pub use self::wish::{Marks, Wishes, awaited};
-pub use self::write::*;
+pub use self::write::{
+    AwsWrite, Chain, ClusterWrite, EVENT_SOURCE, Endpoint, Login, NewTargetGroup, RuleSpec, Step, Write,
+    describe_targets,
+};
 use crate::model::settings::Settled;
 use crate::model::{Hold, MemberProgress, ObjectKey, Trouble};
 

@@ -32,6 +32,9 @@ mod views;
 mod words;
 mod yaml;
 
-pub use self::port::*;
+pub use self::port::{
+    Actions, Answer, AwsLink, Console, Feed, Journal, Link, LogBuffer, LogLine, Mode, Question, Refusal, Reply,
+    Request, Source, Standing,
+};
 pub use self::terminal::{run, stop_signal};
 pub use self::theme::Theme;

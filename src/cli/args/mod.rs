@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use url::Url;
 
-pub use self::actions::*;
+pub use self::actions::{Action, Manner, MoveArgs, Toggle, WaitArgs};
 pub use self::engine::EngineArgs;
 pub use self::resident::{LogFormat, ManifestsArgs, RunArgs};
 use self::source::LateFiles;

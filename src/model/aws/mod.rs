@@ -11,13 +11,16 @@ pub mod tags;
 
 use jiff::Timestamp;
 
-pub use self::balancer::*;
-pub use self::certificate::*;
-pub use self::error::*;
-pub use self::listing::*;
-pub use self::network::*;
-pub use self::stack::*;
-pub use self::store::*;
+pub use self::balancer::{
+    AuthKind, BalancerState, Contents, LiveAction, LiveListener, LiveRule, LoadBalancer, Probe, TargetGroup,
+    TargetHealth, TargetState,
+};
+pub use self::certificate::{Certificate, CertificateStatus};
+pub use self::error::{AwsError, AwsErrorKind};
+pub use self::listing::Listing;
+pub use self::network::{SecurityGroup, Subnet};
+pub use self::stack::{Stack, StackEvent, StackStatus, rollback_obstacle, root_cause};
+pub use self::store::{AwsKey, AwsStore, Reading};
 use super::Quotas;
 
 /// News from AWS. A list is always whole, and replaces the one before.

@@ -7,11 +7,14 @@ mod webhook;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::engine::*;
+pub use self::engine::{
+    Bulletin, Charter, ENGINE_LEASE, ENGINE_LEASE_NAMESPACE, PROGRESS_ANNOTATION, Reconciler, Term, engine_lease,
+    engine_leases,
+};
 use self::flags::Args;
 pub use self::flags::LbcFlags;
-pub use self::kiac::*;
-pub use self::webhook::*;
+pub use self::kiac::{ClassFilter, Kiac};
+pub use self::webhook::{Admission, IngressWebhook, WebhookFault};
 use super::objects::{Container, Deployment, DeploymentStatus, Ingress, IngressClass, Lease};
 use super::{ObjectKey, Reader, World};
 

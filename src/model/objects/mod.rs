@@ -19,16 +19,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer};
 
-pub use self::binding::*;
-pub use self::class::*;
-pub use self::compute::*;
-pub use self::event::*;
-pub use self::ingress::*;
-pub use self::meta::*;
-pub use self::secret::*;
-pub use self::service::*;
-pub use self::webhook::*;
-pub use self::workload::*;
+pub use self::binding::TargetGroupBinding;
+pub use self::class::{IngressClass, IngressClassParams, IngressClassSpec, KeyValue, ParamsSpec, SubnetSelector};
+pub use self::compute::{Node, Pod, READINESS_GATE};
+pub use self::event::{Event, EventType};
+pub use self::ingress::{HttpPath, Ingress, IngressBackend, PathType, TypedReference};
+pub use self::meta::{LabelOperator, LabelRequirement, LabelSelector, Metadata, Namespace, StringMap};
+pub use self::secret::Secret;
+pub use self::service::{EndpointSlice, IpFamily, PortRef, Service, ServiceType};
+pub use self::webhook::{FailurePolicy, ValidatingWebhookConfiguration, Webhook};
+pub use self::workload::{Container, Deployment, DeploymentStatus, Lease};
 use super::{ObjectKey, ObjectRef};
 
 /// How the API serves a kind.
