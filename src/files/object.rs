@@ -146,7 +146,7 @@ impl Reading<'_> {
 /// The kind to read a document as, or `None` if it is of no interest.
 fn recognise(api_version: Option<&str>, name: &str) -> Result<Option<Kind>, String> {
     let Some(kind) = Kind::diagnosed().find(|kind| kind.to_string().eq_ignore_ascii_case(name)) else {
-        return Ok(None);
+        return api_version.and_then(|version| misspelling(version, name)).map_or(Ok(None), Err);
     };
     let served = kind.api().api_version;
     let Some(api_version) = api_version else { return Err(format!("{kind} has no apiVersion; it needs {served}")) };
@@ -164,6 +164,17 @@ fn recognise(api_version: Option<&str>, name: &str) -> Result<Option<Kind>, Stri
         },
         _ if name.parse::<Kind>().is_err() => Err(format!("kinds are case-sensitive; write {kind}")),
         _ => Ok(Some(kind)),
+    }
+}
+
+/// Passing over a misspelt kind would silently leave its object out.
+fn misspelling(api_version: &str, name: &str) -> Option<String> {
+    let mut served = Kind::diagnosed().filter(|kind| kind.api().api_version == api_version).peekable();
+    served.peek()?;
+    match served.find(|kind| strsim::osa_distance(&kind.to_string(), name) == 1) {
+        Some(kind) => Some(format!("{api_version} has no such kind; write {kind}")),
+        None if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) => None,
+        None => Some(format!("{api_version} has no such kind; write it in plain letters")),
     }
 }
 
