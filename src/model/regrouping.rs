@@ -32,6 +32,12 @@ pub struct Regrouping {
     /// Whether it undoes a cancelled move, so that DNS may point at either end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_return: bool,
+    /// Whether an original may be regrouped at any moment. It is recorded first, so that no cancel can cross a switch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_switch: bool,
+    /// When it was cancelled, if that was before it could switch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancelled: Option<Timestamp>,
 }
 
 impl Regrouping {

@@ -66,6 +66,11 @@ impl Relocation {
         serde_json::json!(self).to_string()
     }
 
+    /// The move back, for which DNS may point at either end.
+    pub fn reversed(&self) -> Self {
+        Self { is_return: true, ..Self::new(self.to, self.from, self.drain()) }
+    }
+
     pub fn drain(&self) -> SignedDuration {
         SignedDuration::from_secs(self.drain_seconds.into())
     }

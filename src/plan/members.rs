@@ -34,7 +34,7 @@ impl<'a> Context<'a> {
                 Some(laggard) => self.meanwhile(tenant, laggard, sites),
             };
             let awaited_hosts = self.awaited_hosts(tenant);
-            let step = self.member_step(tenant, to_publish, &awaited_hosts, plan);
+            let step = self.member_step(tenant, to_publish, &awaited_hosts, self.awaited_mate(tenants, index), plan);
             plan.chains.extend(step.map(|step| vec![step]));
             if !tenant.is_held() && !self.has_arrived(tenant) {
                 let gate = gates.iter().find_map(|gate| gate.waiting.clone());
@@ -111,11 +111,33 @@ impl<'a> Context<'a> {
         tenant.wish.hosts.iter().chain(patterns).filter(unseen).cloned().collect()
     }
 
+    /// Another on the same move, with a host in common, that has to get further before this one does.
+    /// `tenants` are in the order of their rules.
+    fn awaited_mate(&self, tenants: &[Tenant<'a>], index: usize) -> Option<&'a ObjectKey> {
+        let tenant = &tenants[index];
+        let own = tenant.relocation.as_ref()?;
+        let is_mate = |it: &&Tenant<'_>| {
+            it.relocation.as_ref().is_some_and(|its| (its.from, its.to) == (own.from, own.to)) && it.overlaps(tenant)
+        };
+        let awaited = match own.drained_at() {
+            // A host drains only once none of its addresses is the source's.
+            None if own.phase == Phase::Copying => tenants.iter().filter(is_mate).find(|it| !self.has_arrived(it)),
+            // A route that asks for auth leaves after those that it would fall through to.
+            Some(end) if end <= self.now && tenant.wish.routes.iter().any(|route| route.auth.is_some()) => {
+                let source = self.estate.sites.get(&own.from)?;
+                tenants[index + 1..].iter().filter(is_mate).find(|it| source.rules().any(|rule| roots(rule, it.key())))
+            }
+            _ => None,
+        };
+        awaited.map(Tenant::key)
+    }
+
     fn member_step(
         &self,
         tenant: &Tenant<'_>,
         to_publish: Option<Ordinal>,
         awaited_hosts: &[String],
+        awaited_mate: Option<&ObjectKey>,
         plan: &mut Plan,
     ) -> Option<Step> {
         let (key, marks) = (tenant.key(), tenant.marks);
@@ -146,6 +168,10 @@ impl<'a> Context<'a> {
         }
         let relocation = tenant.relocation.as_ref()?;
         let advance = |phase| Some(record_move(key, marks, Some(&Relocation { phase, ..relocation.clone() })));
+        if let Some(mate) = awaited_mate {
+            plan.wait(format!("{key}: waiting for {mate}, which shares a host"));
+            return None;
+        }
         match (relocation.phase, relocation.drained_at()) {
             (Phase::Copying, _) => advance(Phase::DrainingSince(self.now)),
             (_, Some(end)) if end > self.now => {

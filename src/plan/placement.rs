@@ -69,6 +69,7 @@ impl<'a> Grounds<'a> {
 pub fn place(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
     leave_retiring(grounds, tenants);
     let mut placing = Placing { grounds, admitted: BTreeSet::new(), tenants };
+    placing.follow_cancels();
     placing.follow_moves();
     placing.separate_overlaps();
     placing.admit_residents();
@@ -106,6 +107,23 @@ impl Placing<'_, '_, '_> {
 
     fn inhabited(&self) -> BTreeSet<Ordinal> {
         self.tenants.iter().flat_map(Tenant::residences).collect()
+    }
+
+    /// A cancel that was cut short has turned only some of those who share a host. The others turn too.
+    fn follow_cancels(&mut self) {
+        for leader in 0..self.tenants.len() {
+            let is_open = |it: &Relocation| it.phase != Phase::Removing;
+            let Some(lead) = self.tenants[leader].relocation.clone().filter(|it| it.is_return && is_open(it)) else {
+                continue;
+            };
+            let mates = self.tenants.iter().positions(|it| it.overlaps(&self.tenants[leader])).collect_vec();
+            for mate in mates {
+                let is_contrary = |it: &&mut Relocation| is_open(it) && (it.to, it.from) == (lead.from, lead.to);
+                if let Some(own) = self.tenants[mate].relocation.as_mut().filter(is_contrary) {
+                    *own = own.reversed();
+                }
+            }
+        }
     }
 
     /// Whoever shares a host with a member that is moving has to move too.

@@ -49,6 +49,8 @@ fn a_move_between_groups_is_a_finding_and_its_copies_add_none() {
             drain_seconds: 60,
             confirmed: false,
             is_return: false,
+            may_switch: true,
+            cancelled: None,
         };
         let copy = annotated(like_a("a--destination", "-1"), COPY_OF, "a");
         findings([like_a("a", "0"), annotated(copy, REGROUPING, &record.annotation())])

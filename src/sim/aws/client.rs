@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use url::Url;
 
 use super::{Account, Backend, Balancer, names};
-use crate::model::aws::{LiveListener, TargetState, tags};
+use crate::model::aws::{BalancerState, LiveListener, TargetState, tags};
 use crate::model::{Action, Target};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +57,8 @@ impl Account {
             Some(it.port) == url.port_or_known_default()
                 && it.default_certificate.is_some() == (url.scheme() == "https")
         };
-        let Some(listener) = self.balancer_at(address).and_then(|it| it.listeners.iter().find(is_asked)) else {
+        let active = self.balancer_at(address).filter(|it| it.description.state != BalancerState::Provisioning);
+        let Some(listener) = active.and_then(|it| it.listeners.iter().find(is_asked)) else {
             return Reply::Refused.into();
         };
         let host = url.host_str().unwrap_or_default();

@@ -33,7 +33,7 @@ impl Account {
 
     /// Replaces all records. Clients go on getting the old ones for a while.
     pub fn set_records(&mut self, records: Records) {
-        if *self.records() != records {
+        if *self.records() != records && !self.faults.frozen_zone {
             self.zone.coming.push_back((self.now + self.timing.dns, records));
         }
     }

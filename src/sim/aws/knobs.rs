@@ -49,4 +49,6 @@ pub struct Faults {
     pub skipped_balancer: f64,
     /// The longest that a change to a load balancer or a target group takes to show.
     pub lag: SignedDuration,
+    /// Whether DNS records stay as they are, as when ExternalDNS is down.
+    pub frozen_zone: bool,
 }

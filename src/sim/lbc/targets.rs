@@ -38,7 +38,7 @@ pub fn follow(service: &ObjectKey, pools: &[&String], cluster: &mut Cluster, acc
 fn pods(store: &Store, service: &ObjectKey) -> Vec<(Endpoint, Option<ObjectKey>)> {
     let is_at_gate = |key: &ObjectKey| {
         let pod = store.get(&ObjectRef::new(Kind::Pod, key.clone()));
-        matches!(pod, Some(Object::Pod(pod)) if pod.is_at_gate() && !pod.metadata.is_terminating())
+        matches!(pod, Some(Object::Pod(pod)) if pod.is_at_gate() && !pod.has_passed_gate())
     };
     let mut pods = Vec::new();
     for object in store.all(Kind::EndpointSlice) {

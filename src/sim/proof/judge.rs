@@ -38,6 +38,8 @@ pub(super) struct Case {
     has_been_without_address: bool,
     /// The requests that have been served, and so must go on being served.
     promises: BTreeSet<(Url, Via)>,
+    /// Whether the operator has vouched for its DNS.
+    is_vouched_for: bool,
     /// The certificates that it names and that have been on its ALB.
     placed: BTreeSet<String>,
     /// Where it is less protected than it asks. None may be added, since each was so before it asked.
@@ -68,6 +70,7 @@ impl Judge {
             address: None,
             has_been_without_address: false,
             promises: BTreeSet::new(),
+            is_vouched_for: false,
             placed: BTreeSet::new(),
             exposures: BTreeSet::new(),
         };
@@ -88,6 +91,11 @@ impl Judge {
 
     pub fn withdrawn(&mut self, key: &ObjectKey) {
         self.cases.remove(key);
+    }
+
+    /// The operator has waived the DNS check, and answers for where DNS leads.
+    pub fn withdraw_dns(&mut self, key: &ObjectKey) {
+        self.cases.get_mut(key).into_iter().for_each(|case| case.is_vouched_for = true);
     }
 
     /// Someone has broken what serves an Ingress, which the engine could not prevent.
@@ -173,6 +181,9 @@ impl Case {
         let Some(address) = &self.address else { return };
         let is_waived = ingress.metadata.annotation(SKIP_AWAIT).is_some();
         for (url, via) in self.urls.iter().flat_map(|url| [(url, Via::Dns), (url, Via::Status)]) {
+            if via == Via::Dns && self.is_vouched_for {
+                continue;
+            }
             let response = if via == Via::Dns { account.get(url) } else { account.get_at(address, url) };
             let request = (url.clone(), via);
             if self.promises.contains(&request) {

@@ -1,8 +1,10 @@
 //! The proof of the engine: stories, and a seeded simulation. Both run the real engine under one judge.
 
 mod app;
+mod clients;
 mod ends;
 mod judge;
+mod operator;
 mod ownership;
 mod people;
 mod rig;

@@ -6,10 +6,11 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::app::{App, key};
+use super::clients::Clients;
 use super::rig::{Rig, START};
 use crate::model::aws::{Certificate, CertificateStatus};
 use crate::model::objects::Ingress;
-use crate::model::{Kind, ObjectRef};
+use crate::model::{COPY_OF, Kind, MOVE, ObjectRef};
 use crate::sim::aws::{Response, names};
 
 impl Rig {
@@ -47,7 +48,9 @@ impl Rig {
             "apply {key} {class}/{group} {hosts:?} {path:?} {ports:?} -> {service}{default} {certificates:?} {login:?} {settings:?}"
         ));
         self.sim.cluster.lock().apply(Kind::Ingress, app.document());
-        self.judge.asked(app, self.now);
+        if self.lbc.is_none() {
+            self.judge.asked(app, self.now);
+        }
     }
 
     /// Applies the Ingress, with two gated pods behind it and a certificate for each of its hosts.
@@ -61,6 +64,36 @@ impl Rig {
         self.note(format!("delete {}", app.key));
         self.sim.cluster.lock().delete(&ObjectRef::new(Kind::Ingress, app.key.clone()));
         self.judge.withdrawn(&app.key);
+    }
+
+    /// Waits until all their requests are served. From then on, none may fail.
+    pub fn serve(&mut self, apps: &[App]) {
+        let mut clients = Clients::default();
+        apps.iter().for_each(|app| clients.follow(app));
+        self.run_until("all are served", |rig| {
+            let is_propagated = |host: &String| rig.sim.aws.account().has_propagated(host);
+            clients.complaint(&rig.sim).is_none() && apps.iter().flat_map(|app| &app.hosts).all(is_propagated)
+        });
+        self.clients = clients;
+    }
+
+    /// Something of a move that is still there.
+    pub fn leftover(&self) -> Option<String> {
+        let (cluster, account) = (self.sim.cluster.lock(), self.sim.aws.account());
+        let is_marked = |it: &&Arc<Ingress>| {
+            let metadata = &it.metadata;
+            [COPY_OF, MOVE].iter().any(|key| metadata.annotation(key).is_some())
+                || metadata.finalizers.len() != 1
+                || metadata.is_terminating()
+        };
+        let mut addresses = account.load_balancers.values().map(|it| &it.description.dns_name);
+        let is_unused = |address: &&String| cluster.ingresses().all(|it| it.address() != Some(address));
+        // Each has one backend.
+        let (pools, ingresses) = (account.target_groups.len(), cluster.ingresses().count());
+        let marked = cluster.ingresses().find(is_marked).map(|it| format!("{:?}", it.metadata));
+        marked
+            .or_else(|| addresses.find(is_unused).cloned())
+            .or_else(|| (pools != ingresses).then(|| format!("{pools} target groups")))
     }
 
     pub fn ingress(&self, app: &App) -> Option<Arc<Ingress>> {

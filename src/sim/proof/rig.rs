@@ -4,15 +4,20 @@ use std::collections::VecDeque;
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
 
 use super::app::CLASS;
+use super::clients::Clients;
 use super::judge::Judge;
+use super::operator::Operator;
 use super::ownership;
 use crate::diagnose::Analyzer;
+use crate::engine::actions::{Edit, Intent};
 use crate::engine::{Effect, Engine, Options, Outcome, QUIET};
-use crate::model::{Observation, Progress};
+use crate::model::{GROUP_NAME, GroupId, Kind, Observation, Owner, Progress};
 use crate::plan::Write;
 use crate::sim::Sim;
+use crate::sim::lbc::Lbc;
 
 /// Monday, 5 January 2026.
 pub(super) const START: Timestamp = Timestamp::constant(1_767_607_200, 0);
@@ -23,13 +28,17 @@ pub fn seconds(count: i64) -> SignedDuration {
     SignedDuration::from_secs(count)
 }
 
-/// How the world between the engine and the simulator misbehaves. By default it does not.
-#[derive(Clone, Copy, Default)]
+/// How the world between the simulator and the engine or an operator misbehaves. By default it does not.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Hazards {
     /// The longest that a call takes each way, and that the watch takes.
     pub latency: SignedDuration,
-    /// The chance that the engine dies on a write, before it hears the answer.
+    /// The chance that a process dies on a write, before it hears the answer.
     pub kill: f64,
+    /// The chance that an operator's write is made, and its answer lost.
+    pub lost_answer: f64,
+    /// The longest that an operator goes without reading AWS.
+    pub survey_rest: SignedDuration,
 }
 
 enum Flight {
@@ -43,6 +52,14 @@ pub struct Rig {
     pub hazards: Hazards,
     pub rng: fastrand::Rng,
     pub judge: Judge,
+    pub clients: Clients,
+    /// Where there is one, it runs in place of the engine.
+    pub lbc: Option<Lbc>,
+    pub(super) operators: Vec<Operator>,
+    /// The actions that were agreed to, by their first write.
+    pub(super) agreed: Vec<(Edit, Intent)>,
+    /// Those whose first write has come to stand, whatever befell the others.
+    pub begun: Vec<Intent>,
     /// Every write that was sent, and when.
     pub writes: Vec<(Timestamp, Write)>,
     /// What has happened, which a failing test prints.
@@ -74,6 +91,11 @@ impl Rig {
             hazards: Hazards::default(),
             rng: fastrand::Rng::with_seed(0),
             judge: Judge::default(),
+            clients: Clients::default(),
+            lbc: None,
+            operators: Vec::new(),
+            agreed: Vec::new(),
+            begun: Vec::new(),
             writes: Vec::new(),
             log: Vec::new(),
             engine: Engine::new(options.clone()),
@@ -88,6 +110,24 @@ impl Rig {
         rig
     }
 
+    /// The cluster gets LBC, and its class `alb`.
+    pub fn with_lbc() -> Self {
+        let mut rig = Self::default();
+        let class = json!({"metadata": {"name": "alb"}, "spec": {"controller": "ingress.k8s.aws/alb"}});
+        rig.sim.cluster.lock().apply(Kind::IngressClass, class);
+        rig.lbc = Some(Lbc::settled(&rig.sim, START));
+        rig.watch.clear();
+        rig
+    }
+
+    /// Cuts short the backoff of each of its groups.
+    pub fn wake_lbc(&mut self) {
+        let Some(lbc) = &mut self.lbc else { return };
+        for name in self.sim.cluster.lock().ingresses().filter_map(|it| it.metadata.annotation(GROUP_NAME)) {
+            lbc.wake(GroupId::named(Owner::Lbc, name), self.now);
+        }
+    }
+
     /// Kills the engine, with all that it has under way, and starts another.
     pub fn restart(&mut self) {
         self.note("the engine starts");
@@ -95,7 +135,8 @@ impl Rig {
         self.analyzer = Analyzer::default();
         self.flights.clear();
         let store = &mut self.sim.cluster.lock().store;
-        store.take_news();
+        let news = store.take_news();
+        self.operators.iter_mut().for_each(|it| it.watch.extend(news.iter().map(|new| (self.now, new.clone()))));
         self.watch = store.lists().into_iter().map(|list| (self.now, list)).collect();
     }
 
@@ -105,6 +146,10 @@ impl Rig {
 
     pub fn run_for(&mut self, duration: SignedDuration) {
         self.run(self.now + duration, |_| false);
+    }
+
+    pub fn run_at_most(&mut self, duration: SignedDuration, is_done: impl FnMut(&mut Self) -> bool) {
+        self.run(self.now + duration, is_done);
     }
 
     /// Gives how long it took.
@@ -143,8 +188,18 @@ impl Rig {
         let mut ticks = 0;
         while !is_done(self) {
             self.listen();
+            if let Some(complaint) = self.clients.complaint(&self.sim) {
+                panic!("{complaint}");
+            }
             let flights = self.flights.iter().map(|(due, _)| *due).chain(self.watch.front().map(|(due, _)| *due));
-            let next = flights.chain(self.engine.deadline()).chain(self.sim.next_due()).min().unwrap_or(Timestamp::MAX);
+            let others =
+                self.operators.iter().filter_map(Operator::next_due).chain(self.lbc.iter().filter_map(Lbc::next_due));
+            let next = flights
+                .chain(others)
+                .chain(self.engine.deadline())
+                .chain(self.sim.next_due())
+                .min()
+                .unwrap_or(Timestamp::MAX);
             if next > end {
                 self.now = end;
                 self.sim.advance(end);
@@ -158,13 +213,23 @@ impl Rig {
         true
     }
 
-    fn after_latency(&mut self) -> Timestamp {
+    pub(super) fn after_latency(&mut self) -> Timestamp {
         self.now + self.hazards.latency.mul_f64(self.rng.f64())
     }
 
-    fn listen(&mut self) {
-        let news = self.sim.cluster.lock().store.take_news();
-        if !news.is_empty() {
+    pub(super) fn listen(&mut self) {
+        let news = match &mut self.lbc {
+            Some(lbc) => lbc.accompany(&self.sim, self.now),
+            None => self.sim.cluster.lock().store.take_news(),
+        };
+        if news.is_empty() {
+            return;
+        }
+        for index in 0..self.operators.len() {
+            let due = self.after_latency();
+            self.operators[index].watch.extend(news.iter().map(|observation| (due, observation.clone())));
+        }
+        if self.lbc.is_none() {
             let due = self.after_latency();
             self.watch.extend(news.into_iter().map(|observation| (due, observation)));
         }
@@ -178,6 +243,10 @@ impl Rig {
             self.note_stacks();
             self.judge.inspect(&self.sim, now);
         }
+        if self.lbc.as_ref().and_then(Lbc::next_due).is_some_and(|due| due <= now) {
+            self.listen();
+        }
+        (0..self.operators.len()).for_each(|index| self.tick_operator(index));
         let mut is_stirred = self.engine.deadline().is_some_and(|deadline| deadline <= now);
         while let Some((_, observation)) = self.watch.pop_front_if(|(due, _)| *due <= now) {
             self.analyzer.observe(observation);
@@ -251,6 +320,10 @@ impl Rig {
             self.note(format!("group {group}: {activity:?} {troubles:?}"));
             members.iter().for_each(|(key, member)| self.note(format!("  {key}: {member:?}")));
         }
+        for course in self.operators.first().map(|_| self.desk().courses().to_vec()).unwrap_or_default() {
+            self.note(format!("the move of {:?}: {}", course.record.members, course.doing()));
+        }
+        self.note(format!("left over: {:?}", self.leftover()));
         println!("{}", self.log.join("\n"));
     }
 }

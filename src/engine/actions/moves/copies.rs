@@ -50,6 +50,12 @@ pub(super) fn ahead(original: &Ingress, siblings: &[&Ingress]) -> Option<Place> 
     candidates.filter(is_valid).find(|place| keeps_order(place, original, siblings))
 }
 
+/// For a copy that is behind its original. `strangers` are the siblings that do not move.
+pub(super) fn overtaking(copy: &Ingress, original: &Ingress, strangers: &[&Ingress]) -> Option<Place> {
+    let place = Place { order: Place::of(original).order - 1, key: copy.key().clone() };
+    (is_valid(&place) && keeps_order(&place, original, strangers)).then_some(place)
+}
+
 fn just_before(name: &str) -> Option<String> {
     let (stem, last) = name.split_at(name.len().checked_sub(1)?);
     let previous = match *last.as_bytes().first()? {

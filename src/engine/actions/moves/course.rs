@@ -2,11 +2,12 @@
 //!
 //! All of it is read from the cluster, so any process can carry on where another stopped.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::copies::{self, Place};
 use super::regroup::regroup;
@@ -19,6 +20,9 @@ use crate::model::{
     COPY_OF, GROUP_NAME, GROUP_ORDER, GroupId, ObjectKey, Owner, Phase, REGROUPING, Regrouping, SKIP_AWAIT, Target,
 };
 use crate::text::{some_of, span};
+
+/// How long the record outlasts a cancel. Another process may be making a copy, which nothing else would tell of.
+const STRAGGLERS: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Course {
@@ -98,7 +102,7 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn course(&self) -> Course {
-        let stages = [Self::remove, Self::copy, Self::verify, Self::switch, Self::drain];
+        let stages = [Self::remove, Self::copy, Self::verify, Self::overtake, Self::switch, Self::drain];
         stages.iter().find_map(|stage| stage(self)).unwrap_or_else(|| self.advance(Stage::Remove, Phase::Removing))
     }
 
@@ -143,15 +147,21 @@ impl<'a> Walk<'a> {
         self.members(group).find(|it| copies::is_copy_of(it, original) && is_in(it, &group.name))
     }
 
+    /// They go rearmost first, or a catch-all's copy would be left ahead of a route that asks for auth.
     /// The keeper goes last. A copy whose original is gone goes at once.
     fn remove(&self) -> Option<Course> {
         let all = self.copies();
         let standing = || all.iter().filter(|it| !it.metadata.is_terminating());
         if self.record.phase == Phase::Removing {
-            let next = standing()
-                .min_by_key(|it| it.key() == self.keeper.key())
-                .map(|copy| self.write(Stage::Remove, Edit::delete(copy)));
-            return next.or_else(|| Some(self.wait(Stage::Remove, "LBC to let the copies go".into())));
+            let is_keeper = |copy: &Ingress| copy.key() == self.keeper.key();
+            let is_early = self.record.cancelled.is_some_and(|at| self.scene.now.duration_since(at) < STRAGGLERS);
+            return Some(match standing().min_by_key(|it| (is_keeper(it), Reverse(Place::of(it)))) {
+                Some(copy) if is_keeper(copy) && is_early => {
+                    self.wait(Stage::Remove, "writes that are under way".into())
+                }
+                Some(copy) => self.write(Stage::Remove, Edit::delete(copy)),
+                None => self.wait(Stage::Remove, "LBC to let the copies go".into()),
+            });
         }
         if self.keeper.metadata.is_terminating() || original(self.scene, self.keeper).is_none() {
             return Some(match standing().find(|it| original(self.scene, it).is_some()) {
@@ -195,15 +205,43 @@ impl<'a> Walk<'a> {
     }
 
     fn verify(&self) -> Option<Course> {
+        let Regrouping { to, began, is_return, may_switch, .. } = self.record;
         // Once the first has switched, DNS may be taking the others' hosts along, and they must follow.
-        if self.originals().any(|it| is_in(it, &self.record.to)) {
-            return None;
-        }
-        let mut pairs = self.originals().cartesian_product([self.record.destination(), self.record.source()]);
+        let has_begun = self.originals().any(|it| is_in(it, to));
+        // A return may be for a fault of the very group that it leaves, where the copy serves already.
+        let groups = [Some(self.record.destination()), (!is_return).then(|| self.record.source())];
+        let mut pairs = self.originals().filter(|_| !has_begun).cartesian_product(groups.into_iter().flatten());
         let unready = pairs.find_map(|(original, group)| {
-            self.unready(self.copy_in(&group, original.key())?, original, &group, self.record.began)
+            self.unready(self.copy_in(&group, original.key())?, original, &group, *began)
         });
-        unready.map(|what| self.wait(Stage::Verify, what))
+        let cleared = || note(self.keeper, &Regrouping { may_switch: true, ..self.record.clone() });
+        let wait = unready.map(|what| self.wait(Stage::Verify, what));
+        wait.or_else(|| (!may_switch).then(|| self.write(Stage::Switch, cleared())))
+    }
+
+    /// An original's target group starts empty, so its copy has to get ahead of it first. On a return it is behind.
+    /// They go frontmost first, which keeps their order among themselves. An original that it cannot be done for is the error.
+    fn overtakings(&self) -> Result<Vec<Edit>, &'a ObjectKey> {
+        let destination = self.record.destination();
+        let is_stranger = |it: &&Arc<Ingress>| !self.record.members.contains(it.key());
+        let strangers = self.members(&destination).filter(is_stranger).map(|it| &**it).collect_vec();
+        let pairs = self.originals().filter_map(|it| Some((it, self.copy_in(&destination, it.key())?)));
+        let behind = pairs.filter(|(original, copy)| Place::of(copy) > Place::of(original)).collect_vec();
+        if behind.iter().all(|(original, _)| is_in(original, &self.record.to)) {
+            return Ok(Vec::new());
+        }
+        let overtake = |(original, copy): (&'a Arc<Ingress>, &Arc<Ingress>)| {
+            let place = copies::overtaking(copy, original, &strangers).ok_or(original.key())?;
+            Ok(Edit::annotate(copy, [(GROUP_ORDER, Some(place.order.to_string()))]))
+        };
+        behind.into_iter().sorted_by_key(|(original, _)| Place::of(original)).map(overtake).collect()
+    }
+
+    fn overtake(&self) -> Option<Course> {
+        match self.overtakings() {
+            Ok(edits) => edits.into_iter().next().map(|edit| self.write(Stage::Switch, edit)),
+            Err(key) => Some(self.wait(Stage::Switch, format!("{key} to get a group.order that its copy can pass"))),
+        }
     }
 
     fn switch(&self) -> Option<Course> {
@@ -271,7 +309,9 @@ impl<'a> Walk<'a> {
         // LBC publishes an address only after a deploy has gone through.
         let Some(address) = ingress.address() else { return Some(format!("LBC to deploy {key}")) };
         let alb = self.scene.albs_of(group).find(|alb| alb.balancer.dns_name == address);
-        if alb.is_some_and(|alb| alb.balancer.state == BalancerState::Provisioning) {
+        // Where AWS is being read, an ALB that has yet to show is one that has only just been ordered.
+        let is_new = alb.is_none() && !self.scene.snapshot.aws.load_balancers.is_empty();
+        if is_new || alb.is_some_and(|alb| alb.balancer.state == BalancerState::Provisioning) {
             return Some(format!("the ALB of {group} to be active"));
         }
         if original.metadata.annotation(SKIP_AWAIT) == Some("true") {
@@ -333,35 +373,17 @@ impl Course {
     pub(super) fn propose_cancel(&self, scene: Scene<'_>) -> Result<Proposal, Refusal> {
         let (record, title) = (&self.record, format!("Cancel the move of {}", some_of(&self.record.members)));
         let walk = Walk { scene, record, keeper: &self.keeper, resolved: &BTreeSet::new() };
-        if !record.is_return && walk.originals().all(|it| !is_in(it, &record.to)) {
-            let proposal = self.propose(title, Regrouping { phase: Phase::Removing, ..record.clone() })?;
-            return Ok(Proposal { later: vec!["delete the copies".into()], ..proposal });
+        if !record.may_switch && walk.originals().all(|it| !is_in(it, &record.to)) {
+            let ended = Regrouping { phase: Phase::Removing, cancelled: Some(scene.now), ..record.clone() };
+            return Ok(Proposal { later: vec!["delete the copies".into()], ..self.propose(title, ended)? });
         }
-        let (from, to) = (record.to.clone(), record.from.clone());
-        let mut proposal = self.propose(
-            title,
-            Regrouping { from, to, phase: Phase::Copying, confirmed: false, is_return: true, ..record.clone() },
-        )?;
-        // A returning original's target group starts empty too, so its copy has to get ahead of it.
-        let siblings = walk.members(&record.source()).chain(walk.originals()).map(|it| &**it).collect_vec();
-        for original in walk.originals().filter(|it| is_in(it, &record.to)) {
-            let Some(copy) =
-                walk.copy_in(&record.source(), original.key()).filter(|it| Place::of(it) > Place::of(original))
-            else {
-                continue;
-            };
-            let place = Place { order: Place::of(original).order - 1, key: copy.key().clone() };
-            if place.order < -1000
-                || !copies::keeps_order(&place, original, &siblings)
-                || copy.key() == self.keeper.key()
-            {
-                return Err(Refusal(format!(
-                    "{} cannot return without losing requests. Let the move finish, then move it back",
-                    original.key()
-                )));
-            }
-            proposal.edits.insert(0, Edit::annotate(copy, [(GROUP_ORDER, Some(place.order.to_string()))]));
-        }
+        let (from, to, phase) = (record.to.clone(), record.from.clone(), Phase::Copying);
+        let back =
+            Regrouping { from, to, phase, confirmed: false, is_return: true, may_switch: true, ..record.clone() };
+        let mut proposal = self.propose(title, back.clone())?;
+        Walk { record: &back, ..walk }.overtakings().map_err(|key| {
+            Refusal(format!("{key} cannot return without losing requests. Let the move finish, then move it back"))
+        })?;
         proposal.later = vec![
             format!("switch the address back to {}", record.from),
             "drain, and await DNS".into(),

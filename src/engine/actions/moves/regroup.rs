@@ -128,6 +128,8 @@ pub(super) fn propose(scene: Scene<'_>, party: &Party<'_>, wanted: &Move) -> Res
         drain_seconds: drain_seconds(wanted.drain),
         confirmed: false,
         is_return: false,
+        may_switch: false,
+        cancelled: None,
     };
     all.iter_mut().take(1).for_each(|keeper| {
         _ = Arc::make_mut(keeper).metadata.annotations.insert(REGROUPING.into(), record.annotation())

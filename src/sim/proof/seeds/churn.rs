@@ -45,11 +45,11 @@ pub fn stir(rig: &mut Rig) {
     }
 }
 
-fn pick<T: Clone>(rig: &mut Rig, choices: &[T]) -> T {
+pub fn pick<T: Clone>(rig: &mut Rig, choices: &[T]) -> T {
     choices[rig.rng.usize(..choices.len())].clone()
 }
 
-fn one_in(rig: &mut Rig, count: u8) -> bool {
+pub fn one_in(rig: &mut Rig, count: u8) -> bool {
     rig.rng.u8(..count) == 0
 }
 

@@ -1,6 +1,7 @@
 //! The seeded simulation: churn under faults and kills, then calm, in which all has to come right.
 
 mod churn;
+mod moves;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -25,25 +26,35 @@ const USUAL_SEEDS: Range<u64> = 0..200;
 
 #[test]
 fn every_seed_keeps_the_invariants_and_converges() {
-    let seeds = std::env::var("ALBSCOPE_SEEDS").map_or(USUAL_SEEDS, |text| {
+    play_seeds(USUAL_SEEDS, Rig::default, simulate);
+}
+
+/// Plays the `usual` seeds, or those of `ALBSCOPE_SEEDS`, on all cores. Gives what came of each.
+fn play_seeds<T: Send>(usual: Range<u64>, rig: fn() -> Rig, play: fn(&mut Rig, u64) -> T) -> Vec<T> {
+    let seeds = std::env::var("ALBSCOPE_SEEDS").map_or(usual, |text| {
         parse(&text).expect("ALBSCOPE_SEEDS takes a count such as 10000, or a range such as 17..18")
     });
     let is_alone = seeds.clone().count() == 1;
-    let (queue, failures) = (Mutex::new(seeds), Mutex::new(Vec::new()));
+    let (queue, results) = (Mutex::new(seeds), Mutex::new(Vec::new()));
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
                 while let Some(seed) = next() {
-                    let failure = failure_of(seed, is_alone);
-                    failures.lock().unwrap().extend(failure.map(|why| (seed, why)));
+                    let result = attempt(rig(), |rig| play(rig, seed), is_alone);
+                    results.lock().unwrap().push(result.map_err(|why| (seed, why)));
                 }
             });
         }
     });
-    let failures = failures.into_inner().unwrap().into_iter().sorted();
-    let report = failures.map(|(seed, why)| format!("ALBSCOPE_SEEDS={seed}..{} fails: {why}", seed + 1)).join("\n");
+    let (outcomes, failures): (Vec<_>, Vec<_>) = results.into_inner().unwrap().into_iter().partition_result();
+    let report = failures
+        .into_iter()
+        .sorted()
+        .map(|(seed, why)| format!("ALBSCOPE_SEEDS={seed}..{} fails: {why}", seed + 1))
+        .join("\n");
     assert!(report.is_empty(), "run a seed alone to see all that happened in it:\n{report}");
+    outcomes
 }
 
 #[test]
@@ -61,14 +72,14 @@ fn parse(text: &str) -> Option<Range<u64>> {
     Some(from.parse().ok()?..to.parse().ok()?).filter(|seeds| !seeds.is_empty())
 }
 
-fn failure_of(seed: u64, shows_log: bool) -> Option<String> {
-    let mut rig = Rig::default();
-    let panic = catch_unwind(AssertUnwindSafe(|| simulate(&mut rig, seed))).err()?;
-    if shows_log {
-        rig.print_log();
-    }
-    let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
-    Some(text.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default())
+fn attempt<T>(mut rig: Rig, play: impl FnOnce(&mut Rig) -> T, shows_log: bool) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(|| play(&mut rig))).map_err(|panic| {
+        if shows_log {
+            rig.print_log();
+        }
+        let text = panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
+        text.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default()
+    })
 }
 
 fn simulate(rig: &mut Rig, seed: u64) {
@@ -126,8 +137,9 @@ fn unsettle(rig: &mut Rig) {
         abandoned_certificate: chance(0.8),
         skipped_balancer: chance(0.1),
         lag: (QUIET - seconds(1)).mul_f64(chance(1.0)),
+        frozen_zone: false,
     };
-    rig.hazards = Hazards { latency: seconds(1).mul_f64(chance(0.2)), kill: chance(0.15) };
+    rig.hazards = Hazards { latency: seconds(1).mul_f64(chance(0.2)), kill: chance(0.15), ..Hazards::default() };
     rig.judge.forgives_dead_targets = true;
     rig.note(format!("{faults:?}"));
     let mut account = rig.sim.aws.account();

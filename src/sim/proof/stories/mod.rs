@@ -2,6 +2,8 @@
 
 pub mod certificates;
 mod isolation;
+mod moves;
+mod refusals;
 mod settings;
 mod stacks;
 mod surprises;
