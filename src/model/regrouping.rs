@@ -1,15 +1,18 @@
 //! The annotations in which operator actions on LBC's groups keep their state.
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::objects::{Ingress, Metadata};
-use super::{GroupId, ObjectKey, Owner, Phase};
+use super::{GroupId, ObjectKey, Owner, Phase, is_group_name};
 
 /// On a copy that a move has made: the name of its original.
 pub const COPY_OF: &str = "albscope.dev/copy-of";
 /// On one copy of each move. Originals cannot hold it: a GitOps tool may own them.
 pub const REGROUPING: &str = "albscope.dev/regrouping";
+/// On each copy of a move that spans namespaces: its [`Regrouping::scope`].
+pub const MOVE_SCOPE: &str = "albscope.dev/move-scope";
 pub const ISOLATED: &str = "albscope.dev/isolated";
 /// A class that no controller claims.
 pub const ISOLATION_CLASS: &str = "albscope-isolated";
@@ -42,8 +45,25 @@ pub struct Regrouping {
 
 impl Regrouping {
     pub fn of(metadata: &Metadata) -> Option<Self> {
-        metadata.annotation(COPY_OF)?;
-        serde_json::from_str(metadata.annotation(REGROUPING)?).ok().filter(|it: &Self| it.from != it.to)
+        let original = original(metadata)?;
+        let record: Self = serde_json::from_str(metadata.annotation(REGROUPING)?).ok()?;
+        let has_two_ends = record.from != record.to && is_group_name(&record.from) && is_group_name(&record.to);
+        (has_two_ends && record.members.contains(&original)).then_some(record)
+    }
+
+    /// Its groups and namespaces, which no step or cancel changes.
+    ///
+    /// Any tenant can write a record. One reaches into another namespace only where a copy there bears its scope.
+    pub fn scope(&self) -> String {
+        let groups = [&self.from, &self.to].into_iter().sorted().join(",");
+        format!("{groups} in {}", self.members.iter().map(ObjectKey::namespace).sorted().dedup().format(","))
+    }
+
+    /// Makes a new copy answer to this record, whichever of its namespaces holds that.
+    pub fn enrol(&self, copy: &mut Metadata) {
+        if !self.members.iter().map(ObjectKey::namespace).all_equal() {
+            copy.annotations.insert(MOVE_SCOPE.into(), self.scope());
+        }
     }
 
     pub fn annotation(&self) -> String {
@@ -70,8 +90,17 @@ impl Regrouping {
 impl Ingress {
     /// The Ingress that it stands in for, if it is a move's copy.
     pub fn original(&self) -> Option<ObjectKey> {
-        Some(self.key().sibling(self.metadata.annotation(COPY_OF)?))
+        original(&self.metadata)
     }
+}
+
+/// A copy ends up deleted, so the annotation alone does not make one: it needs a copy's name too.
+fn original(metadata: &Metadata) -> Option<ObjectKey> {
+    let name = metadata.annotation(COPY_OF)?;
+    ["--source", "--destination"]
+        .iter()
+        .any(|end| metadata.key.name().ends_with(end))
+        .then(|| metadata.key.sibling(name))
 }
 
 /// What it takes to undo an isolation.

@@ -283,7 +283,7 @@ impl Case {
     fn follow(&mut self, scene: Scene<'_>) {
         while let Some((sequel, later)) = self.sequels.split_first_mut() {
             let verdict = sequel.judge(scene, self.since);
-            let is_premise = matches!(sequel, Sequel::Arrival { .. } | Sequel::Departure(_));
+            let is_premise = matches!(sequel, Sequel::Arrival { .. } | Sequel::Departure(_) | Sequel::Move(_));
             if let Verdict::Awaited(_) = verdict {
                 // What the owner says before the change has come from the source is no answer to the change.
                 later.iter_mut().filter(|_| is_premise && !self.at_source.is_empty()).for_each(|it| it.rebase(scene));

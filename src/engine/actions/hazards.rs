@@ -40,6 +40,9 @@ pub(super) fn replacement(group: &GroupId, before: &Shape, after: &Shape) -> Opt
 }
 
 pub(super) fn weakening(group: &GroupId, before: &Shape, after: &Shape) -> Option<String> {
+    if let Some(key) = overridden(before, after) {
+        return Some(format!("weaken the protection of {group}, where security-groups would override {key}"));
+    }
     let (key, value) = lost_protection(before, after)?;
     Some(format!(
         "weaken the protection of {group}, which would lose {key} {}. Set it on a member that stays",
@@ -56,11 +59,20 @@ pub(super) fn lost_protection<'a>(before: &'a Shape, after: &Shape) -> Option<(&
     values.find(|(key, value)| !is_upheld(key, value, after.settings.get(key)))
 }
 
+/// With `security-groups`, LBC makes no group of its own, so the ranges that were to go there count for nothing.
+pub(super) fn overridden<'a>(before: &'a Shape, after: &Shape) -> Option<&'a SettingKey> {
+    let names_groups = |shape: &Shape| shape.settings.keys().any(|key| key.name() == "security-groups");
+    let ranges =
+        before.settings.iter().filter(|(key, _)| matches!(key.name(), "inbound-cidrs" | "security-group-prefix-lists"));
+    let mut limits = ranges.filter(|(key, values)| values.iter().any(|value| !is_upheld(key, value, None)));
+    limits.next().map(|(key, _)| key).filter(|_| names_groups(after) && !names_groups(before))
+}
+
 fn is_upheld(key: &SettingKey, old: &str, new: Option<&BTreeSet<String>>) -> bool {
     let ranges = |list: &str| syntax::list(list).iter().filter_map(|it| it.parse().ok()).collect::<Vec<IpNet>>();
     match (key.name(), new) {
         _ if matches!(old, "" | "none" | "off" | "false") => true,
-        ("inbound-cidrs", None) => ranges(old).iter().any(|range| range.prefix_len() == 0),
+        ("inbound-cidrs", None) => ranges(old).contains(&IpNet::default()),
         ("inbound-cidrs", Some(new)) => {
             new.iter().flat_map(|it| ranges(it)).all(|range| ranges(old).iter().any(|it| it.contains(&range)))
         }

@@ -6,7 +6,7 @@ use super::shape::{Difference, Shape};
 use super::{Edit, Proposal, Refusal, Scene, Sequel, hazards};
 use crate::diagnose::{GroupReport, State};
 use crate::model::objects::Ingress;
-use crate::model::{CLASS_ANNOTATION, GroupId, ISOLATED, ISOLATION_CLASS, Isolation, ObjectKey, Owner};
+use crate::model::{CLASS_ANNOTATION, GroupId, ISOLATED, ISOLATION_CLASS, Isolation, ObjectKey, Owner, Usher};
 
 pub(super) fn propose(scene: Scene<'_>, key: &ObjectKey) -> Result<Proposal, Refusal> {
     let (ingress, report) = (scene.ingress(key)?, scene.group_of(key)?);
@@ -52,12 +52,19 @@ pub(super) fn propose_undo(scene: Scene<'_>, key: &ObjectKey) -> Result<Proposal
     let Isolation { group, class } =
         Isolation::of(&ingress.metadata).ok_or_else(|| Refusal(format!("{key} is not isolated")))?;
     scene.require_whole_view()?;
-    let id = GroupId::named(Owner::Lbc, &group);
     let edit = Edit::annotate(ingress, [(CLASS_ANNOTATION, class), (ISOLATED, None)]);
 
-    let mut proposal = Proposal::new(format!("Give {key} back to {id}"));
     // Its address dates from before the isolation.
     let returned = Ingress { status: Default::default(), ..edit.applied_to(ingress) };
+    // Its group.name may have been edited since, and so may the record.
+    let seats = Usher::new(scene.analyzer.world(), scene.analyzer.controllers()).seats(&Arc::new(returned.clone()));
+    let joined = seats.into_iter().find(|seat| seat.member.is_active()).map(|seat| seat.group);
+    let id = joined.unwrap_or_else(|| GroupId::named(Owner::Lbc, &group));
+
+    let mut proposal = Proposal::new(format!("Give {key} back to {id}"));
+    proposal
+        .warnings
+        .extend((*id.name != *group).then(|| format!("It was isolated from {group}, but would join {id}")));
     if let Some(forecast) = foresee(scene, &id, returned, &mut proposal)?.filter(|it| it.state == State::Blocked) {
         proposal.warnings.push(format!("{id} would be blocked: {}", forecast.summary));
     }

@@ -16,6 +16,8 @@ mod sequel;
 mod shape;
 mod skip;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

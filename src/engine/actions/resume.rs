@@ -26,9 +26,10 @@ impl Scene<'_> {
 /// `None` unless that very move is under way.
 pub(super) fn propose(scene: Scene<'_>, wanted: &Move) -> Option<Proposal> {
     let doing = scene.moving(&wanted.certificate)?;
-    let proposal = match scene.course(&wanted.certificate) {
+    let mut proposal = match scene.course(&wanted.certificate) {
         Some(Course { record, stage, .. }) if record.to == wanted.to => Proposal {
             later: Stage::VARIANTS.iter().filter(|it| **it >= stage).map(ToString::to_string).collect(),
+            sequels: vec![Sequel::Regrouped { members: record.members.clone(), to: record.to.clone() }],
             ..Proposal::new(format!("Resume the move of {} to {}", some_of(&record.members), record.to))
         },
         // The engine does all the writing, so following it is harmless.
@@ -37,8 +38,9 @@ pub(super) fn propose(scene: Scene<'_>, wanted: &Move) -> Option<Proposal> {
         }
         _ => return None,
     };
-    let notes = vec![format!("It keeps the drain that it began with. Now: {doing}")];
-    Some(Proposal { notes, sequels: vec![Sequel::Move(wanted.certificate.clone())], ..proposal })
+    proposal.notes.push(format!("It keeps the drain that it began with. Now: {doing}"));
+    proposal.sequels.insert(0, Sequel::Move(wanted.certificate.clone()));
+    Some(proposal)
 }
 
 fn is_bound_for(scene: Scene<'_>, to: &str) -> bool {

@@ -18,7 +18,8 @@ pub(super) fn propose(scene: Scene<'_>, groups: &[GroupId]) -> Result<Proposal, 
             Ok(()) => {}
         }
     }
-    Ok(proposal)
+    let is_all_refused = proposal.edits.is_empty() && proposal.notes.is_empty() && !proposal.warnings.is_empty();
+    if is_all_refused { Err(Refusal(proposal.warnings.join(". "))) } else { Ok(proposal) }
 }
 
 fn add(scene: Scene<'_>, report: &GroupReport, proposal: &mut Proposal) -> Result<(), Refusal> {

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{AnnotationChange, Edit, Scene};
 use crate::diagnose::{GroupReport, State};
-use crate::model::objects::{Event, EventType};
-use crate::model::{Attempt, GroupId, Kind, MOVE, ObjectKey, ObjectRef, Owner, REGROUPING};
+use crate::model::objects::{Event, EventType, Ingress};
+use crate::model::{Attempt, GROUP_NAME, GroupId, Kind, Lookup, MOVE, ObjectKey, ObjectRef, Owner, REGROUPING};
 use crate::text::some_of;
 
 /// LBC attempts at once. Only a new ALB keeps it longer, without a word.
@@ -37,6 +37,11 @@ pub enum Sequel {
     Departure(ObjectKey),
     /// The move of this certificate has run its course.
     Move(String),
+    /// That course has ended in this group. A move that someone cancels runs its course too.
+    Regrouped {
+        members: Vec<ObjectKey>,
+        to: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,7 +100,11 @@ impl Sequel {
     /// `since` is when it began to be awaited. Time alone can change the verdict, so ask every second or so.
     pub fn judge(&self, scene: Scene<'_>, since: Timestamp) -> Verdict {
         let waited = scene.now.duration_since(since);
+        let is_unread = |key| matches!(scene.analyzer.world().get::<Ingress>(key), Lookup::Unknown(_));
         match self {
+            Self::Deletion { ingress, .. } if is_unread(ingress) => {
+                Verdict::Unknown(format!("{ingress} can no longer be read"))
+            }
             Self::Arrival { ingress, changes } => match scene.ingress(ingress) {
                 Err(refusal) => Verdict::Failed(refusal.0),
                 Ok(it) if changes.iter().all(|change| it.metadata.annotation(change.key) == change.new.as_deref()) => {
@@ -127,7 +136,19 @@ impl Sequel {
                     false => Verdict::Awaited("waiting for the move to show".into()),
                 }
             }
-            Self::Move(certificate) => super::moves::judge(scene, certificate),
+            Self::Move(certificate) => match super::moves::judge(scene, certificate) {
+                Verdict::Worked(_) if scene.require_whole_view().is_err() => {
+                    Verdict::Unknown("Not all Ingresses can be read, so the move is out of sight".into())
+                }
+                verdict => verdict,
+            },
+            Self::Regrouped { members, to } => {
+                let mut all = members.iter().filter_map(|key| scene.ingress(key).ok());
+                match all.find(|it| it.metadata.annotation(GROUP_NAME) != Some(to)) {
+                    Some(it) => Verdict::Failed(format!("the move has ended, and {} is not in {to}", it.key())),
+                    None => Verdict::Worked("the move is over".into()),
+                }
+            }
         }
     }
 }

@@ -79,9 +79,8 @@ fn may_compete(a: &Ingress, b: &Ingress) -> bool {
 /// Whether every sibling that matters is on the same side of `place` as of the original.
 pub(super) fn keeps_order(place: &Place, original: &Ingress, siblings: &[&Ingress]) -> bool {
     let own = Place::of(original);
-    let rivals = siblings.iter().filter(|it| {
-        it.key() != original.key() && it.metadata.annotation(COPY_OF).is_none() && may_compete(it, original)
-    });
+    let rivals =
+        siblings.iter().filter(|it| it.key() != original.key() && it.original().is_none() && may_compete(it, original));
     rivals.map(|it| Place::of(it)).all(|other| other.cmp(place) == other.cmp(&own))
 }
 
@@ -106,7 +105,7 @@ pub(super) fn copy(original: &Ingress, group: &str, place: &Place) -> Ingress {
 }
 
 pub(super) fn is_copy_of(ingress: &Ingress, original: &ObjectKey) -> bool {
-    ingress.metadata.annotation(COPY_OF).is_some_and(|name| ingress.key().sibling(name) == *original)
+    ingress.original().as_ref() == Some(original)
 }
 
 pub(super) fn ingresses(members: &[Member]) -> impl Iterator<Item = &Arc<Ingress>> {

@@ -17,7 +17,8 @@ use crate::engine::actions::{Edit, Proposal, Refusal, Scene, Sequel, SourcePatch
 use crate::model::aws::{BalancerState, TargetState, tags};
 use crate::model::objects::Ingress;
 use crate::model::{
-    COPY_OF, GROUP_NAME, GROUP_ORDER, GroupId, ObjectKey, Owner, Phase, REGROUPING, Regrouping, SKIP_AWAIT, Target,
+    GROUP_NAME, GROUP_ORDER, GroupId, Isolation, MOVE_SCOPE, ObjectKey, Owner, Phase, REGROUPING, Regrouping,
+    SKIP_AWAIT, Target,
 };
 use crate::text::{some_of, span};
 
@@ -74,7 +75,7 @@ pub fn courses(scene: Scene<'_>, resolved: &BTreeSet<(String, String)>) -> Vec<C
         |record: &Regrouping, it: &Ingress| original(scene, it).is_none() && record.phase != Phase::Removing;
     let keepers =
         records.sorted_by_key(|(record, it)| (it.metadata.is_terminating(), is_orphan(record, it), it.key().clone()));
-    let keepers = keepers.unique_by(|(record, _)| (record.certificate.clone(), record.began));
+    let keepers = keepers.unique_by(|(record, _)| (record.certificate.clone(), record.began, record.scope()));
     keepers.map(|(record, keeper)| Walk { scene, record: &record, keeper, resolved }.course()).collect()
 }
 
@@ -83,10 +84,7 @@ pub(super) fn of(scene: Scene<'_>, certificate: &str) -> Option<Course> {
 }
 
 fn original<'a>(scene: Scene<'a>, copy: &Ingress) -> Option<&'a Arc<Ingress>> {
-    scene
-        .ingress(&copy.key().sibling(copy.metadata.annotation(COPY_OF)?))
-        .ok()
-        .filter(|it| !it.metadata.is_terminating())
+    scene.ingress(&copy.original()?).ok().filter(|it| !it.metadata.is_terminating())
 }
 
 fn is_in(ingress: &Ingress, group: &str) -> bool {
@@ -102,7 +100,7 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn course(&self) -> Course {
-        let stages = [Self::remove, Self::copy, Self::verify, Self::overtake, Self::switch, Self::drain];
+        let stages = [Self::remove, Self::hold, Self::copy, Self::verify, Self::overtake, Self::switch, Self::drain];
         stages.iter().find_map(|stage| stage(self)).unwrap_or_else(|| self.advance(Stage::Remove, Phase::Removing))
     }
 
@@ -123,12 +121,26 @@ impl<'a> Walk<'a> {
         self.write(stage, note(self.keeper, &Regrouping { phase, ..self.record.clone() }))
     }
 
-    fn originals(&self) -> impl Iterator<Item = &'a Arc<Ingress>> + Clone {
+    /// Those that the record lists, whether or not it has a say over them.
+    fn listed(&self) -> impl Iterator<Item = &'a Arc<Ingress>> + Clone {
         self.record
             .members
             .iter()
             .filter_map(|key| self.scene.ingress(key).ok())
             .filter(|it| !it.metadata.is_terminating())
+    }
+
+    fn originals(&self) -> impl Iterator<Item = &'a Arc<Ingress>> + Clone {
+        self.listed().filter(|it| self.has_say_over(it.key()))
+    }
+
+    fn is_beside_keeper(&self, key: &ObjectKey) -> bool {
+        key.namespace() == self.keeper.key().namespace()
+    }
+
+    /// Whoever wrote the record could write in its namespace. Elsewhere it takes a copy that answers to it.
+    fn has_say_over(&self, original: &ObjectKey) -> bool {
+        self.is_beside_keeper(original) || self.copies().iter().any(|it| copies::is_copy_of(it, original))
     }
 
     fn members(&self, group: &GroupId) -> impl Iterator<Item = &'a Arc<Ingress>> + use<'a> {
@@ -138,7 +150,9 @@ impl<'a> Walk<'a> {
     fn copies(&self) -> Vec<&'a Arc<Ingress>> {
         let all =
             self.members(&self.record.source()).chain(self.members(&self.record.destination())).chain([self.keeper]);
-        all.filter(|it| self.record.members.iter().any(|key| copies::is_copy_of(it, key)))
+        let scope = self.record.scope();
+        all.filter(|it| it.original().is_some_and(|key| self.record.members.contains(&key)))
+            .filter(|it| self.is_beside_keeper(it.key()) || it.metadata.annotation(MOVE_SCOPE) == Some(&scope))
             .unique_by(|it| it.key())
             .collect()
     }
@@ -174,6 +188,26 @@ impl<'a> Walk<'a> {
             .map(|orphan| self.write(Stage::Copy, Edit::delete(orphan)))
     }
 
+    /// The move stands still for a member that it may not write to, or that someone has taken elsewhere.
+    /// Above all, no copy follows its original into isolation: that was judged with the copy staying.
+    fn hold(&self) -> Option<Course> {
+        let Regrouping { from, to, may_switch, .. } = self.record;
+        let unreached = self.listed().find(|it| !is_in(it, to) && !self.has_say_over(it.key())).map(|it| {
+            let way =
+                if *may_switch { format!("set its group.name to {to}") } else { "cancel, and begin again".into() };
+            format!("a copy of {}, which a record in another namespace may not make. If none comes, {way}", it.key())
+        });
+        let isolated = || {
+            let found = self.originals().chain(self.copies()).find(|it| Isolation::of(&it.metadata).is_some());
+            found.map(|it| format!("the isolation of {} to be undone", it.key()))
+        };
+        let strayed = || {
+            let found = self.originals().find(|it| !is_in(it, from) && !is_in(it, to));
+            found.map(|it| format!("{} to be back in {from} or {to}", it.key()))
+        };
+        unreached.or_else(isolated).or_else(strayed).map(|what| self.wait(Stage::Copy, what))
+    }
+
     /// A copy follows edits of its original, or it would go on serving a route that has since been closed.
     fn copy(&self) -> Option<Course> {
         let (source, destination) = (self.record.source(), self.record.destination());
@@ -184,7 +218,9 @@ impl<'a> Walk<'a> {
                     if *group == source { copies::behind(original) } else { copies::ahead(original, &neighbours) };
                 return Some(match place.filter(|place| self.scene.ingress(&place.key).is_err()) {
                     Some(place) => {
-                        self.write(Stage::Copy, Edit::Create(Arc::new(copies::copy(original, &group.name, &place))))
+                        let mut copy = copies::copy(original, &group.name, &place);
+                        self.record.enrol(&mut copy.metadata);
+                        self.write(Stage::Copy, Edit::Create(Arc::new(copy)))
                     }
                     None => self.wait(Stage::Copy, format!("a place for the copy of {} in {group}", original.key())),
                 });
@@ -283,14 +319,12 @@ impl<'a> Walk<'a> {
             return Some(self.wait(Stage::Drain, what));
         }
         let address = self.address().unwrap_or_default();
-        let mut hosts = self
-            .originals()
-            .flat_map(|it| it.rule_hosts())
-            .unique()
-            .map(|host| (host.to_owned(), address.to_owned()))
-            .peekable();
+        let hosts =
+            self.originals().flat_map(|it| it.rule_hosts()).unique().map(|host| (host.to_owned(), address.to_owned()));
         // A rule without a host is reached by names that nobody here knows.
-        let is_nameless = hosts.peek().is_none();
+        let is_nameless = self
+            .originals()
+            .any(|it| it.spec.rules.is_empty() || it.spec.rules.iter().any(|rule| rule.host.is_empty()));
         let lookups = hosts.filter(|it| !self.resolved.contains(it)).collect_vec();
         let names = if is_nameless { "its clients".to_owned() } else { some_of(lookups.iter().map(|(host, _)| host)) };
         let is_awaited = !self.record.confirmed && (is_nameless || !lookups.is_empty());

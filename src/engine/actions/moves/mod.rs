@@ -17,7 +17,7 @@ use super::{Proposal, Refusal, Scene, Verdict};
 use crate::diagnose::{AlbReport, Gauge, GroupReport};
 use crate::model::objects::Ingress;
 use crate::model::pattern::{self, Case};
-use crate::model::{GroupId, ObjectKey, Owner};
+use crate::model::{GroupId, Lookup, ObjectKey, Owner};
 use crate::text::some_of;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +47,8 @@ pub struct Destination {
 /// Those who would move, and from where.
 struct Party<'a> {
     certificate: &'a str,
+    /// The certificate's main domain, or without ACM the end of its ARN.
+    label: &'a str,
     report: &'a GroupReport,
     /// `None` where AWS was not read, or has no ALB yet.
     alb: Option<&'a AlbReport>,
@@ -117,6 +119,11 @@ impl<'a> Party<'a> {
     /// One for each ALB on which it is needed.
     fn all(scene: Scene<'a>, certificate: &'a str) -> Vec<Self> {
         let needing = needing(scene, certificate);
+        let known = scene.snapshot.aws.certificates.iter().find(|it| it.arn == certificate);
+        let label = match known.map(|it| &it.certificate) {
+            Some(Lookup::Found(it)) if let Some(domain) = it.domains.first() => domain.as_str(),
+            _ => certificate.rsplit('/').next().unwrap_or_default(),
+        };
         let mut parties = Vec::new();
         for id in needing.iter().filter_map(|key| scene.analyzer.groups_of(key).first()).sorted().dedup() {
             let Ok(report) = scene.group(id) else { continue };
@@ -129,6 +136,7 @@ impl<'a> Party<'a> {
                 let members = with_host_mates(&residents, |it| needing.contains(it.key()));
                 parties.extend(members.first().map(|first| alb_of(scene, id, first)).map(|alb| Self {
                     certificate,
+                    label,
                     report,
                     alb,
                     members,
@@ -150,11 +158,7 @@ impl<'a> Party<'a> {
     }
 
     fn title(&self, to: impl std::fmt::Display) -> String {
-        format!(
-            "Move certificate {} with {} to {to}",
-            self.certificate.rsplit('/').next().unwrap_or_default(),
-            some_of(self.keys())
-        )
+        format!("Move certificate {} with {} to {to}", self.label, some_of(self.keys()))
     }
 }
 

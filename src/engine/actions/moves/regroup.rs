@@ -10,9 +10,7 @@ use crate::engine::actions::shape::Shape;
 use crate::engine::actions::source::Source;
 use crate::engine::actions::{Difference, Edit, Proposal, Refusal, Scene, Sequel, hazards};
 use crate::model::objects::Ingress;
-use crate::model::{
-    COPY_OF, DEFAULT_DRAIN, GROUP_NAME, GroupId, Owner, Phase, REGROUPING, Regrouping, Target, is_group_name,
-};
+use crate::model::{DEFAULT_DRAIN, GROUP_NAME, GroupId, Owner, Phase, REGROUPING, Regrouping, Target, is_group_name};
 use crate::text::{quoted, span};
 
 pub(super) fn destinations(scene: Scene<'_>, party: &Party<'_>) -> Result<Vec<Destination>, Refusal> {
@@ -66,7 +64,7 @@ fn check_party(scene: Scene<'_>, party: &Party<'_>) -> Result<(), Refusal> {
         let is_moving = || group.members.iter().any(|it| copies::is_copy_of(&it.ingress, key));
         if let Some(params) = member.params.as_ref().filter(|params| params.spec.group.is_some()) {
             return Err(Refusal(format!("IngressClassParams {} fix the group of {key}", params.metadata.key)));
-        } else if has(COPY_OF) || is_moving() {
+        } else if member.ingress.original().is_some() || is_moving() {
             return Err(Refusal(format!("{key} is part of another move")));
         } else if has("alb.ingress.kubernetes.io/load-balancer-name") {
             return Err(Refusal(format!("{key} names its load balancer, and two cannot have one name")));
@@ -131,11 +129,13 @@ pub(super) fn propose(scene: Scene<'_>, party: &Party<'_>, wanted: &Move) -> Res
         may_switch: false,
         cancelled: None,
     };
+    all.iter_mut().for_each(|copy| record.enrol(&mut Arc::make_mut(copy).metadata));
     all.iter_mut().take(1).for_each(|keeper| {
         _ = Arc::make_mut(keeper).metadata.annotations.insert(REGROUPING.into(), record.annotation())
     });
     proposal.sequels.extend(all.first().map(|keeper| Sequel::Departure(keeper.key().clone())));
     proposal.sequels.push(Sequel::Move(party.certificate.into()));
+    proposal.sequels.push(Sequel::Regrouped { members: record.members, to: record.to });
     proposal.edits.extend(all.into_iter().map(Edit::Create));
     for ingress in &served {
         let (edit, source) = (regroup(ingress, &wanted.to), Source::of(ingress));
@@ -179,6 +179,9 @@ fn foresee(
     }
     if let Some((key, value)) = hazards::lost_protection(&old_source, &destination) {
         return Err(Refusal(format!("That would weaken their protection: {to} lacks {key} {}", quoted(value))));
+    }
+    if let Some(key) = hazards::overridden(&old_source, &destination) {
+        return Err(Refusal(format!("That would weaken their protection: the security-groups of {to} override {key}")));
     }
     hazards::refuse_any(to, &old_destination, &destination)?;
     // An ALB that everyone leaves goes only after the drain, when it no longer serves.

@@ -1,0 +1,178 @@
+//! Actions on clusters whose annotations were edited behind their back, or forged.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::diagnose::tests::fixtures::{CERTIFICATE, With, cluster, ingress, service};
+use crate::model::{
+    CLASS_ANNOTATION, COPY_OF, GROUP_NAME, ISOLATED, ISOLATION_CLASS, MOVE_SCOPE, Owner, Phase, REGROUPING, Regrouping,
+    SKIP_AWAIT,
+};
+
+const NOW: Timestamp = Timestamp::constant(1_798_190_968, 0);
+
+fn look<T>(objects: impl IntoIterator<Item = Value>, see: impl FnOnce(Scene<'_>) -> T) -> T {
+    let manifests = cluster(objects.into_iter().chain([in_bank(service("web"))]));
+    let mut analyzer = Analyzer::default();
+    crate::files::parse("test", &manifests).observations(true).into_iter().for_each(|it| analyzer.observe(it));
+    let snapshot = analyzer.snapshot(NOW);
+    see(Scene { analyzer: &analyzer, snapshot: &snapshot, now: NOW })
+}
+
+fn marked(mut ingress: Value, key: &str, value: &str) -> Value {
+    ingress["metadata"]["annotations"][key] = json!(value);
+    ingress
+}
+
+fn in_bank(object: Value) -> Value {
+    object.with("/metadata/namespace", "bank")
+}
+
+fn served(name: &str, annotations: &[(&str, &str)]) -> Value {
+    ingress(name, annotations).with("/status", json!({"loadBalancer": {"ingress": [{"hostname": "elb.example.com"}]}}))
+}
+
+fn isolated(ingress: Value, from: &str) -> Value {
+    let record = json!({"group": from, "class": null}).to_string();
+    marked(marked(ingress, CLASS_ANNOTATION, ISOLATION_CLASS), ISOLATED, &record)
+}
+
+fn key(text: &str) -> ObjectKey {
+    text.parse().unwrap()
+}
+
+/// From `edge` to `next`.
+fn record(members: &[&str]) -> Regrouping {
+    let members = members.iter().map(|it| key(it)).collect_vec();
+    serde_json::from_value(json!({
+        "certificate": CERTIFICATE, "began": NOW, "from": "edge", "to": "next",
+        "members": members, "phase": Phase::Copying, "drainSeconds": 0,
+    }))
+    .unwrap()
+}
+
+/// Its copies in `next` and in `edge`.
+fn copies(original: &Value) -> [Value; 2] {
+    let name = original["metadata"]["name"].as_str().unwrap();
+    [("destination", "next", "-1"), ("source", "edge", "0")].map(|(end, group, order)| {
+        let marks = [
+            (COPY_OF, name),
+            (GROUP_NAME, group),
+            (crate::model::GROUP_ORDER, order),
+            ("external-dns.kubernetes.io/controller", "albscope"),
+            ("external-dns.alpha.kubernetes.io/controller", "albscope"),
+        ];
+        let copy = original.clone().with("/metadata/name", format!("{name}--{end}"));
+        marks.into_iter().fold(copy, |copy, (key, value)| marked(copy, key, value))
+    })
+}
+
+/// What a move does next, whose record is on a copy of `shop/a`. The copies were made from `a`.
+fn next_step(record: &Regrouping, a: &Value, others: impl IntoIterator<Item = Value>) -> String {
+    let [keeper, behind] = copies(a);
+    look([marked(keeper, REGROUPING, &record.annotation()), behind].into_iter().chain(others), |scene| {
+        let course = moves::courses(scene, &BTreeSet::new()).into_iter().exactly_one().unwrap();
+        course.next.as_ref().map_or_else(|| course.doing(), ToString::to_string)
+    })
+}
+
+#[test]
+fn a_record_reaches_another_namespace_only_through_a_copy_with_its_scope() {
+    let (a, vault, record) = (served("a", &[]), in_bank(served("vault", &[])), record(&["shop/a", "bank/vault"]));
+    let with_copy = |record: &Regrouping, scope: Option<&str>| {
+        let copy = scope.map(|scope| marked(copies(&vault)[0].clone(), MOVE_SCOPE, scope));
+        next_step(record, &a, [a.clone(), vault.clone()].into_iter().chain(copy))
+    };
+    let removing = Regrouping { phase: Phase::Removing, ..record.clone() };
+    for scope in [None, Some("edge,next in bank,docs"), Some("edge,other in bank,shop")] {
+        assert!(with_copy(&record, scope).starts_with("waiting for a copy of bank/vault"), "{scope:?}");
+    }
+    assert_eq!(with_copy(&record, Some("edge,next in bank,shop")), "create Ingress bank/vault--source");
+
+    let after_own = |scope| {
+        let keeper = marked(copies(&a)[0].clone(), REGROUPING, &removing.annotation());
+        look([keeper, marked(copies(&vault)[1].clone(), MOVE_SCOPE, scope)], |scene| {
+            scene.course(CERTIFICATE).unwrap().next.unwrap().to_string()
+        })
+    };
+    assert_eq!(after_own("edge,next in bank,docs"), "delete Ingress shop/a--destination");
+    assert_eq!(after_own("edge,next in bank,shop"), "delete Ingress bank/vault--source");
+}
+
+#[test]
+fn a_move_across_namespaces_gives_each_copy_its_scope() {
+    let a = served("a", &[("certificate-arn", CERTIFICATE)]);
+    let vault = in_bank(served("vault", &[("certificate-arn", CERTIFICATE)]));
+    let wanted = Move { certificate: CERTIFICATE.into(), from: None, to: "next".into(), drain: SignedDuration::ZERO };
+    let Proposal { edits, sequels, .. } = look([a, vault], |scene| scene.propose(&Intent::Move(wanted))).unwrap();
+    let scopes =
+        edits.iter().map(|it| if let Edit::Create(it) = it { it.metadata.annotation(MOVE_SCOPE) } else { None });
+    assert_eq!(scopes.collect_vec(), [Some("edge,next in bank,shop"); 4]);
+
+    let ending =
+        |group| look([served("a", &[("group.name", group)])], |scene| sequels.last().unwrap().judge(scene, NOW));
+    assert_eq!(ending("next"), Verdict::Worked("the move is over".into()));
+    assert_eq!(ending("edge"), Verdict::Failed("the move has ended, and shop/a is not in next".into()));
+}
+
+#[test]
+fn annotations_alone_make_no_copy_to_delete() {
+    let removing = Regrouping { phase: Phase::Removing, ..record(&["shop/a"]) };
+    let posing = marked(marked(served("checkout", &[]), COPY_OF, "a"), REGROUPING, &removing.annotation());
+    assert_eq!(look([served("a", &[]), posing], |scene| scene.course(CERTIFICATE)), None);
+}
+
+#[test]
+fn a_move_stands_still_for_an_original_that_was_taken_elsewhere() {
+    let (a, record) = (served("a", &[]), record(&["shop/a"]));
+    let step = |original| next_step(&record, &a, [original]);
+    assert_eq!(step(isolated(a.clone(), "edge")), "waiting for the isolation of shop/a to be undone");
+    assert_eq!(step(marked(a.clone(), GROUP_NAME, "third")), "waiting for shop/a to be back in edge or next");
+}
+
+#[test]
+fn a_rule_without_a_host_takes_the_operators_word_even_beside_one_with() {
+    let a = marked(served("a", &[]), SKIP_AWAIT, "true");
+    let hostless = json!({"http": a["spec"]["rules"][0]["http"]});
+    let a = a.clone().with("/spec/rules", json!([a["spec"]["rules"][0], hostless]));
+    let drained = Regrouping { phase: Phase::DrainingSince(NOW), may_switch: true, ..record(&["shop/a"]) };
+    let step = next_step(&drained, &a, [marked(a.clone(), GROUP_NAME, "next")]);
+    assert!(step.starts_with("waiting for its clients to point at"), "{step}");
+}
+
+#[test]
+fn giving_back_is_judged_by_the_group_that_it_would_join() {
+    let returning = isolated(served("a", &[("scheme", "internet-facing")]), "elsewhere");
+    let undo = Intent::Isolate { ingress: key("shop/a"), undo: true };
+    let refusal = look([returning, served("b", &[])], |scene| scene.propose(&undo)).unwrap_err();
+    assert!(refusal.0.contains("replace the internal ALB of edge"), "{refusal}");
+}
+
+#[test]
+fn security_groups_may_not_override_the_ranges_that_a_mover_had() {
+    let a = served("a", &[("certificate-arn", CERTIFICATE), ("inbound-cidrs", "10.0.0.0/8")]);
+    let resident = served("b", &[("group.name", "next"), ("security-groups", "sg-0a1b2c3d")]);
+    let wanted = Move { certificate: CERTIFICATE.into(), from: None, to: "next".into(), drain: SignedDuration::ZERO };
+    let refusal = look([a, resident], |scene| scene.propose(&Intent::Move(wanted))).unwrap_err();
+    assert!(refusal.0.contains("the security-groups of next override inbound-cidrs"), "{refusal}");
+}
+
+#[test]
+fn a_range_that_is_open_for_ipv6_alone_is_still_a_protection() {
+    let a = served("a", &[("inbound-cidrs", "10.0.0.0/8,::/0")]);
+    let isolate = Intent::Isolate { ingress: key("shop/a"), undo: false };
+    let refusal = look([a, served("b", &[])], |scene| scene.propose(&isolate)).unwrap_err();
+    assert!(refusal.0.contains("would lose inbound-cidrs"), "{refusal}");
+}
+
+#[test]
+fn a_retry_that_leaves_every_group_out_is_refused() {
+    let foreign = |name| marked(served(name, &[]), CLASS_ANNOTATION, "nginx");
+    let groups = ["shop/a", "shop/b"].map(|it| GroupId::implicit(Owner::Other, &key(it)));
+    let refusal = look([foreign("a"), foreign("b")], |scene| scene.propose(&Intent::Retry(groups.into()))).unwrap_err();
+    assert_eq!(refusal.0.matches("is left out").count(), 2, "{refusal}");
+}
