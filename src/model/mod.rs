@@ -45,7 +45,7 @@ pub use self::progress::{
 };
 pub use self::quotas::Quotas;
 pub use self::reader::{Reader, Reads};
-pub use self::regrouping::*;
+pub use self::regrouping::{COPY_OF, ISOLATED, ISOLATION_CLASS, Isolation, MOVE_SCOPE, REGROUPING, Regrouping};
 pub use self::relocation::{APPROVE_SCHEME, DEFAULT_DRAIN, MOVE, Ordinal, Phase, RETRY_AT, Relocation, SKIP_AWAIT};
 pub use self::routing::{Backend, RouteFault, Routing};
 pub use self::rule::{
