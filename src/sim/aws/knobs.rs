@@ -17,6 +17,7 @@ pub struct Timing {
 
 impl Timing {
     /// Roughly AWS's own.
+    #[cfg(test)]
     pub const REAL: Self = Self::of_seconds([150, 4, 30, 300, 180]);
     /// Quick enough to watch.
     pub const BRISK: Self = Self::of_seconds([8, 1, 4, 10, 12]);

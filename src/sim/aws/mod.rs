@@ -2,6 +2,7 @@
 //!
 //! Its clock moves only when it is [advanced](SimAws::advance), and its faults come from a seed.
 
+#[cfg(test)]
 mod client;
 mod dns;
 mod knobs;
@@ -21,10 +22,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 
-pub use self::client::{Reply, Response};
 pub use self::dns::Records;
-pub use self::knobs::{Faults, Timing};
 pub use self::state::*;
+#[cfg(test)]
+pub use self::{
+    client::{Reply, Response},
+    knobs::{Faults, Timing},
+};
 
 /// A handle on the account. Its clones share one state.
 #[derive(Clone, Default)]

@@ -117,6 +117,7 @@ impl Cluster {
     }
 
     /// Gives its instance id, which is also its name.
+    #[cfg(test)]
     pub fn add_node(&mut self) -> String {
         self.serial += 1;
         let id = format!("i-{:017x}", self.serial);
@@ -129,6 +130,7 @@ impl Cluster {
         id
     }
 
+    #[cfg(test)]
     pub fn remove_node(&mut self, id: &str) {
         self.store.remove(&ObjectRef::new(Kind::Node, ObjectKey::global(id)));
         self.stopped.push(id.to_owned());

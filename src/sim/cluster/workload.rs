@@ -106,6 +106,7 @@ impl SimPod {
 
 impl Cluster {
     /// Makes a Service on port 80 with a node port, unless it exists, and runs so many pods behind it.
+    #[cfg(test)]
     pub fn scale(&mut self, service: &ObjectKey, replicas: usize, is_gated: bool) {
         if self.store.get(&ObjectRef::new(Kind::Service, service.clone())).is_none() {
             self.serial += 1;
@@ -120,12 +121,14 @@ impl Cluster {
     }
 
     /// Replaces every pod, one at a time.
+    #[cfg(test)]
     pub fn roll(&mut self, service: &ObjectKey) {
         self.workloads.get_mut(service).into_iter().for_each(|workload| workload.generation += 1);
         self.run_workload(service);
     }
 
     /// Whether just the pods that are asked for run, and all are ready.
+    #[cfg(test)]
     pub fn has_rolled_out(&self, service: &ObjectKey) -> bool {
         self.workloads.get(service).is_some_and(|it| {
             it.pods.len() == it.replicas && it.pods.iter().all(|pod| pod.is_ready() && pod.generation == it.generation)
