@@ -181,6 +181,32 @@ fn a_switch_waits_for_a_healthy_target_unless_that_is_skipped() {
     assert!(matches!(rig.get("https://a.example.com").reply, Reply::NoTarget(_)));
 }
 
+#[test]
+fn a_skip_does_not_waive_an_alb_that_aws_has_yet_to_show() {
+    let (mut rig, [a, _]) = lbc_serving([app("a"), app("b")]);
+    rig.sim.aws.account().timing.health = seconds(0);
+    rig.hazards.survey_rest = seconds(60);
+    rig.act(&Intent::SkipAwait { ingress: a.key.clone(), undo: false }).unwrap();
+    rig.run_for(seconds(0));
+    rig.act(&move_of(&a, "web-2")).unwrap();
+    rig.run_for(seconds(1));
+    assert_eq!(rig.desk().courses()[0].doing(), "waiting for the ALB of web-2 to be active");
+    rig.finish_moves();
+}
+
+#[test]
+fn a_copy_that_another_process_makes_just_after_a_cancel_goes_too() {
+    let (mut rig, [a, _]) = lbc_serving([app("a"), app("b")]);
+    let Some(Edit::Create(copy)) = rig.act(&move_of(&a, "web-2")).unwrap().edits.pop() else { panic!("no copy") };
+    rig.reach(Stage::Verify);
+    rig.act(&Intent::CancelMove(a.certificates[0].clone())).unwrap();
+    rig.run_for(seconds(2));
+    assert_eq!(rig.members("web"), "a b");
+
+    rig.sim.cluster.lock().apply(Kind::Ingress, json!(copy));
+    rig.finish_moves();
+}
+
 /// The three on albscope's own class, on their way to a new ALB. Gives the address that they had.
 fn own_move(rig: &mut Rig) -> ([App; 3], Option<String>) {
     let apps = nested().map(|app| App { class: CLASS, ..on_lbc(app) });
