@@ -120,8 +120,10 @@ impl<'a> Context<'a> {
             it.relocation.as_ref().is_some_and(|its| (its.from, its.to) == (own.from, own.to)) && it.overlaps(tenant)
         };
         let awaited = match own.drained_at() {
-            // A host drains only once none of its addresses is the source's.
-            None if own.phase == Phase::Copying => tenants.iter().filter(is_mate).find(|it| !self.has_arrived(it)),
+            // A host drains only once none of its addresses is the source's, and a later engine would know of them all.
+            None if own.phase == Phase::Copying => {
+                tenants.iter().filter(is_mate).find(|it| !self.has_arrived(it) || it.relocation != it.marks.relocation)
+            }
             // A route that asks for auth leaves after those that it would fall through to.
             Some(end) if end <= self.now && tenant.wish.routes.iter().any(|route| route.auth.is_some()) => {
                 let source = self.estate.sites.get(&own.from)?;
