@@ -32,7 +32,7 @@ enum Ending {
 
 #[test]
 fn every_seed_moves_within_albscopes_groups_and_fails_no_request() {
-    check_endings(play_seeds(0..20, Rig::default, |rig, seed| simulate(rig, Owner::Albscope, seed)));
+    check_endings(play_seeds(0..30, Rig::default, |rig, seed| simulate(rig, Owner::Albscope, seed)));
 }
 
 #[test]
