@@ -10,7 +10,8 @@ use crate::proxy::{self, Fate};
 use crate::site::Site;
 use crate::terminal::Terminal;
 
-const REFUSAL: &str = "<ErrorResponse><Error><Code>ValidationError</Code><Message>no</Message></Error></ErrorResponse>";
+/// No member is blamed for it, so one Event tells it all.
+const DENIAL: &str = "<ErrorResponse><Error><Code>AccessDenied</Code><Message>no</Message></Error></ErrorResponse>";
 
 #[test]
 #[ignore = "needs a kube-apiserver and ministack: run with --ignored"]
@@ -36,7 +37,7 @@ fn only_the_holder_writes_and_it_stops_before_its_lease_runs_out() {
     console.press("\t\r");
     site.lab.wait_for_log("standing by");
     // Once its Events are out, it can go on trying without the API server.
-    first.logs("(?s)Event ReconcileFailed.*CreateStack: no.*failed: .*failed: .*failed: ");
+    first.logs("(?s)Event ReconcileFailed.*failed: .*failed: .*failed: .*failed: ");
 
     is_cut.store(true, Ordering::SeqCst);
     let cut = Timestamp::now();
@@ -80,7 +81,7 @@ fn watched_aws(site: &Site, refuses: bool) -> (String, Arc<Mutex<Vec<Timestamp>>
             return Fate::Pass;
         }
         record.lock().unwrap().push(Timestamp::now());
-        if refuses { Fate::Answer(400, REFUSAL) } else { Fate::Pass }
+        if refuses { Fate::Answer(403, DENIAL) } else { Fate::Pass }
     });
     (format!("http://{proxy}"), writes)
 }
