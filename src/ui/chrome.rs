@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Clear, Widget};
@@ -145,7 +146,10 @@ fn draw_source(row: Rect, buffer: &mut Buffer, cx: &Context) {
 fn draw_tally(tally: &Tally, row: Rect, buffer: &mut Buffer, cx: &Context) {
     let unchecked = &cx.feed.snapshot.unchecked;
     let key = || Phrase::new(Role::Key, "  u ");
-    let kinds = Phrase::joined(unchecked.iter().map(|gap| Phrase::new(Role::Unknown, gap.what)), ", ");
+    let kinds = Phrase::joined(
+        unchecked.iter().map(|gap| gap.what).unique().map(|what| Phrase::new(Role::Unknown, what)),
+        ", ",
+    );
     let named = key().and(Role::Unknown, "unchecked: ").then(kinds);
     let counted = key().and(Role::Unknown, format_args!("{} unchecked", unchecked.len()));
     let states = tally.phrase("  ");

@@ -136,3 +136,16 @@ fn groups_have_a_column_for_certificates_only_while_aws_is_read() {
     Operator::new(surveyed()).resize(160, 40).sees("CERTS");
     Operator::new(demo()).resize(160, 40).misses("CERTS");
 }
+
+#[test]
+fn the_header_names_aws_once_however_many_parts_of_it_failed() {
+    let failed = demo_after(AwsLink::default(), |_, analyzer| {
+        analyzer.observe_aws(AwsObservation::Opened(AwsScope::default()));
+        for (part, action) in [(AwsPart::Certificates, "acm:List"), (AwsPart::Stacks, "cloudformation:Describe")] {
+            let error = AwsError { action, kind: AwsErrorKind::Denied, message: "no".into() };
+            analyzer.observe_aws(AwsObservation::Failed { part, error });
+        }
+    });
+    assert!(failed.snapshot.unchecked.iter().filter(|gap| gap.what == "aws").count() > 1);
+    Operator::new(failed).resize(300, 24).sees("unchecked: ").misses("aws, aws");
+}
