@@ -13,7 +13,7 @@ mod store;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use self::aws::{Records, SimAws, names};
+use self::aws::{Claim, SimAws, names};
 pub use self::cluster::SimCluster;
 pub use self::demo::Demo;
 #[cfg(test)]
@@ -54,16 +54,11 @@ impl Sim {
         self.aws.advance(now);
         let (mut cluster, mut account) = (self.cluster.lock(), self.aws.account());
         cluster.take_stopped().iter().for_each(|id| account.stop(id));
-        // As ExternalDNS would: a record stays as it is while any Ingress asks for that.
-        let mut records = Records::new();
-        for ingress in cluster.ingresses().filter(|ingress| !is_hidden_from_dns(ingress)) {
-            for (host, address) in ingress.rule_hosts().cartesian_product(ingress.address()) {
-                if !records.contains_key(host) || account.records().get(host).is_some_and(|it| it == address) {
-                    records.insert(host.to_owned(), address.to_owned());
-                }
-            }
-        }
-        account.set_records(records);
+        let visible = cluster.ingresses().filter(|ingress| !is_hidden_from_dns(ingress));
+        account.claim_hosts(visible.flat_map(|ingress| {
+            let records = ingress.rule_hosts().cartesian_product(ingress.address());
+            records.map(|(host, address)| Claim { host, address, by: ingress.key() })
+        }));
     }
 
     /// When something next changes by itself.

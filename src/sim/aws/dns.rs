@@ -6,10 +6,18 @@ use jiff::Timestamp;
 
 use super::{Account, SimAws};
 use crate::engine::Dns;
+use crate::model::ObjectKey;
 use crate::model::pattern::{self, Case};
 
 /// Each host's load balancer.
-pub type Records = BTreeMap<String, String>;
+type Records = BTreeMap<String, String>;
+
+/// An Ingress's wish for a record.
+pub struct Claim<'a> {
+    pub host: &'a str,
+    pub address: &'a str,
+    pub by: &'a ObjectKey,
+}
 
 #[derive(Default)]
 pub struct Zone {
@@ -17,6 +25,8 @@ pub struct Zone {
     seen: Records,
     /// Later editions, and when clients get each.
     coming: VecDeque<(Timestamp, Records)>,
+    /// The Ingress that each record was last written for.
+    owners: BTreeMap<String, ObjectKey>,
 }
 
 impl Zone {
@@ -27,12 +37,28 @@ impl Zone {
 
 impl Account {
     /// As last written.
-    pub fn records(&self) -> &Records {
+    fn records(&self) -> &Records {
         self.zone.coming.back().map_or(&self.zone.seen, |(_, latest)| latest)
     }
 
+    /// A record stays while any Ingress asks for that, and else follows the Ingress that it was written for.
+    pub fn claim_hosts<'a>(&mut self, claims: impl Iterator<Item = Claim<'a>>) {
+        let standing = |claim: &Claim<'_>| {
+            let is_current = self.records().get(claim.host).is_some_and(|it| it == claim.address);
+            (is_current, self.zone.owners.get(claim.host) == Some(claim.by))
+        };
+        let mut winners = BTreeMap::new();
+        for claim in claims {
+            if winners.get(claim.host).is_none_or(|rival| standing(rival) < standing(&claim)) {
+                winners.insert(claim.host, claim);
+            }
+        }
+        self.zone.owners = winners.values().map(|it| (it.host.to_owned(), it.by.clone())).collect();
+        self.set_records(winners.values().map(|it| (it.host.to_owned(), it.address.to_owned())).collect());
+    }
+
     /// Replaces all records. Clients go on getting the old ones for a while.
-    pub fn set_records(&mut self, records: Records) {
+    fn set_records(&mut self, records: Records) {
         if *self.records() != records && !self.faults.frozen_zone {
             self.zone.coming.push_back((self.now + self.timing.dns, records));
         }

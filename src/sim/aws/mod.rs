@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 
-pub use self::dns::Records;
+pub use self::dns::Claim;
 pub use self::state::*;
 #[cfg(test)]
 pub use self::{

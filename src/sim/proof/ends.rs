@@ -97,7 +97,11 @@ impl Scene<'_> {
         if app.has_default_backend {
             homes.extend(self.account.load_balancers.values().filter(|it| group_of(it) == Some(app.group)));
         }
-        siblings().any(disagrees) || is_split || homes.into_iter().any(|balancer| self.lacks_room(app, balancer))
+        let fits_no_alb = app.is_secure() && app.certificates.len() >= self.account.quotas.certificates;
+        fits_no_alb
+            || siblings().any(disagrees)
+            || is_split
+            || homes.into_iter().any(|balancer| self.lacks_room(app, balancer))
     }
 
     fn lacks_room(&self, app: &App, balancer: &Balancer) -> bool {
@@ -115,6 +119,13 @@ impl Scene<'_> {
         (missing > 0 && attached.len() + missing >= quotas.certificates) || rules + app.urls().len() + 2 > quotas.rules
     }
 
+    /// A newcomer that is held back has no rule to turn into a 503, and a full ALB takes no other.
+    fn has_no_slot_for_a_guard(&self, app: &App) -> bool {
+        let of_group = || self.account.load_balancers.values().filter(|it| group_of(it) == Some(app.group));
+        let is_full = |it: &Balancer| it.listeners.iter().flat_map(|it| &it.rules).count() >= self.account.quotas.rules;
+        self.home(app).is_none() && of_group().any(is_full)
+    }
+
     fn is_excused(&self, app: &App) -> bool {
         // A move that lost its annotation is picked up again, and drains for the full hour.
         let relocation = self.ingress(app).and_then(|ingress| Relocation::of(&ingress.metadata));
@@ -124,7 +135,7 @@ impl Scene<'_> {
     fn member_shortfall(&self, case: &Case) -> Option<String> {
         let app = &case.app;
         let is_claimed = self.ingress(app)?.metadata.finalizers.iter().any(|it| it.ends_with(app.group));
-        if is_claimed && case.is_served_without_login() {
+        if is_claimed && case.is_served_without_login() && !self.has_no_slot_for_a_guard(app) {
             return Some("it is served without its login".into());
         }
         if self.is_excused(app) {

@@ -50,6 +50,8 @@ impl Rig {
         self.sim.cluster.lock().apply(Kind::Ingress, app.document());
         if self.lbc.is_none() {
             self.judge.asked(app, self.now);
+            // It has to see what was exposed before the engine could do anything about it.
+            self.judge.inspect(&self.sim, self.now);
         }
     }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::app::CLASS;
 use super::clients::Clients;
-use super::judge::Judge;
+use super::judge::{Judge, is_calm};
 use super::operator::Operator;
 use super::ownership;
 use crate::diagnose::Analyzer;
@@ -175,10 +175,12 @@ impl Rig {
     fn run_in_spells(&mut self, spell: SignedDuration, wants_silence: bool) {
         let limit = self.now + PATIENCE;
         loop {
-            let writes = self.writes.len();
+            // An engine that waits for a stack is silent, but not done.
+            let (writes, was_calm) = (self.writes.len(), is_calm(&self.sim.aws.account()));
             self.run_for(spell);
             self.judge.inspect(&self.sim, self.now);
-            let noise = (wants_silence && self.writes.len() > writes).then(|| "the engine keeps writing".into());
+            let noise =
+                (wants_silence && (self.writes.len() > writes || !was_calm)).then(|| "the engine keeps writing".into());
             let Some(why) = self.judge.shortfall(&self.sim).or(noise) else { return };
             assert!(self.now < limit, "it does not come right: {why}");
         }
