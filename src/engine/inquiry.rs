@@ -9,7 +9,7 @@ use crate::aws::AwsBuilder;
 use crate::model::aws::{AwsError, AwsErrorKind, BalancerState, Certificate, LoadBalancer, Stack, TargetGroup, tags};
 use crate::model::objects::StringMap;
 use crate::model::settings::Subnets;
-use crate::model::{GroupId, Ordinal, Owner, Quotas, Target, Trouble};
+use crate::model::{GroupId, Ordinal, Owner, Quotas, Relocation, Target, Trouble};
 use crate::plan::template::{ARN_OUTPUT, StackSpec};
 use crate::plan::{Binding, Config, Estate, Operation, POOL_PREFIX, Pool, Site, Wishes, is_in_acm};
 
@@ -92,11 +92,14 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
             .flat_map(|wish| wish.claims.list("security-groups", None))
             .any(|it| !it.starts_with("sg-"));
         let vpc = &self.config.vpc_id;
+        let pools = self.pools(group).await?;
+        let (certificates, unread_certificates) = self.certificates(wishes, &sites).await?;
         Ok(Estate {
             quotas: self.quotas,
-            pools: self.pools(group).await?,
+            pools,
             named_groups: self.named_groups(wishes),
-            certificates: self.certificates(wishes, &sites).await?,
+            certificates,
+            unread_certificates,
             subnets: if seeks_subnets { self.aws.subnets(vpc).await } else { Ok(Vec::new()) },
             security_groups: if seeks_groups { self.aws.security_groups(vpc).await } else { Ok(Vec::new()) },
             backend,
@@ -177,12 +180,12 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
         found.map(|it| (it.name.clone(), it.arn.clone())).collect()
     }
 
-    /// Those that bear on the group. Lists hide some, so one that is not listed is asked for by its ARN.
+    /// Those that bear on the group, and those that could not be read. Lists hide some, so one that is not listed is asked for by its ARN.
     async fn certificates(
         &self,
         wishes: &Wishes,
         sites: &BTreeMap<Ordinal, Site>,
-    ) -> Result<BTreeMap<String, Certificate>, AwsError> {
+    ) -> Result<(BTreeMap<String, Certificate>, BTreeMap<String, AwsError>), AwsError> {
         let attached = sites.values().flat_map(|site| site.spec.attachments()).map(|(_, arn)| arn);
         let named = wishes.staying.iter().flat_map(|wish| wish.certificates.clone());
         let mut sought: BTreeSet<_> = attached.chain(named).filter(|arn| is_in_acm(arn)).collect();
@@ -195,22 +198,23 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
         let listed =
             self.certificates.iter().filter(|it| sought.remove(&it.arn) || hosts.iter().any(|host| it.covers(host)));
         let mut found: BTreeMap<_, _> = listed.map(|it| (it.arn.clone(), it.clone())).collect();
+        let mut unread = BTreeMap::new();
         for arn in sought {
             match self.aws.certificate(&arn).await {
                 Ok(certificate) => _ = found.insert(arn, certificate),
+                Err(error) if error.kind == AwsErrorKind::NotFound => {}
                 // A malformed or foreign ARN is one member's fault, and must not stop the group.
-                Err(error)
-                    if matches!(
-                        error.kind,
-                        AwsErrorKind::NotFound | AwsErrorKind::Refused(_) | AwsErrorKind::Denied
-                    ) => {}
+                Err(error) if matches!(error.kind, AwsErrorKind::Refused(_) | AwsErrorKind::Denied) => {
+                    unread.insert(arn, error);
+                }
                 Err(error) => return Err(error),
             }
         }
-        Ok(found)
+        Ok((found, unread))
     }
 
-    /// DNS is asked only about moves that have drained, and that the operator has not vouched for.
+    /// DNS is asked only where rules wait for it: about the destination of a move that has drained
+    /// and that the operator has not vouched for, and about a guard away from its member's address.
     async fn resolved(
         &self,
         wishes: &Wishes,
@@ -219,14 +223,17 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
     ) -> BTreeSet<(String, Ordinal)> {
         let mut resolved = BTreeSet::new();
         for wish in &wishes.staying {
-            let Some(relocation) = wishes.marks.get(&wish.key).and_then(|marks| marks.relocation.as_ref()) else {
-                continue;
-            };
-            let is_due = !relocation.confirmed && relocation.drained_at().is_some_and(|end| end <= self.inquiry.now);
-            let Some(address) = sites.get(&relocation.to).and_then(Site::address).filter(|_| is_due) else { continue };
-            for host in &wish.hosts {
-                if dns.points_at(host, &address).await {
-                    resolved.insert((host.clone(), relocation.to));
+            let Some(marks) = wishes.marks.get(&wish.key) else { continue };
+            let is_due = |it: &&Relocation| !it.confirmed && it.drained_at().is_some_and(|end| end <= self.inquiry.now);
+            let destination = marks.relocation.as_ref().filter(is_due).map(|it| it.to);
+            let is_served = wish.fault.is_none() && marks.address.is_some();
+            for (id, site) in sites {
+                let Some(address) = site.address() else { continue };
+                let is_outpost = is_served && marks.address.as_ref() != Some(&address) && site.guards(&wish.key);
+                for host in wish.hosts.iter().filter(|_| is_outpost || destination == Some(*id)) {
+                    if dns.points_at(host, &address).await {
+                        resolved.insert((host.clone(), *id));
+                    }
                 }
             }
         }

@@ -14,10 +14,10 @@ const LONGEST_MESSAGE: usize = 1000;
 pub(super) struct Notices(BTreeMap<ObjectKey, String>);
 
 impl Notices {
-    pub fn steps(
+    pub fn steps<'a>(
         &mut self,
         wishes: &Wishes,
-        members: &BTreeMap<ObjectKey, MemberProgress>,
+        members: impl Iterator<Item = (&'a ObjectKey, &'a MemberProgress)>,
         trouble: Option<&Trouble>,
     ) -> Vec<Step> {
         self.0.retain(|key, _| wishes.marks.contains_key(key));
@@ -37,7 +37,7 @@ impl Notices {
             let write = ClusterWrite::Event { ingress: key.clone(), uid: marks.uid.clone(), r#type, reason, message };
             Some(Step::cluster(write, format!("post the Event {reason} on {key}")))
         };
-        members.iter().filter_map(step).collect()
+        members.filter_map(step).collect()
     }
 }
 

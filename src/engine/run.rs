@@ -196,9 +196,16 @@ impl Run {
         self.setbacks.repeats.replanned(&progress.steps);
         progress.deployed = estate.deployed().unwrap_or_default();
         progress.members = plan.members;
-        let mut chains: VecDeque<VecDeque<_>> = plan.chains.into_iter().map(Into::into).collect();
+        let mut chains: VecDeque<VecDeque<Step>> = plan.chains.into_iter().map(Into::into).collect();
         let trouble = plan.troubles.first().or(progress.troubles.first());
-        chains.extend(self.notices.steps(&wishes, &progress.members, trouble).into_iter().map(|step| [step].into()));
+        // A change that was refused and is being tried again is no news until that has come out.
+        let is_on_trial = |member: &ObjectKey| {
+            self.setbacks.has_refused(member)
+                && (plan.stacks_busy || chains.iter().flatten().any(|step| step.for_members.contains(member)))
+        };
+        let decided = progress.members.iter().filter(|(key, member)| member.hold.is_some() || !is_on_trial(key));
+        let notices = self.notices.steps(&wishes, decided, trouble);
+        chains.extend(notices.into_iter().map(|step| [step].into()));
         let mut holds = progress.members.values().filter_map(|member| member.hold.as_ref());
         self.phase = Phase::Writing(Box::new(Pass {
             chains: if preview { VecDeque::new() } else { chains },

@@ -60,6 +60,11 @@ impl Setbacks {
         self.barred.values().filter_map(|bar| bar.trouble.as_ref())
     }
 
+    /// Whether AWS has refused a member's change since it was last edited.
+    pub fn has_refused(&self, member: &ObjectKey) -> bool {
+        self.strikes.contains_key(member)
+    }
+
     pub fn any(&self) -> bool {
         !self.barred.is_empty() || !self.refused.is_empty()
     }

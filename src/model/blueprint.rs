@@ -79,7 +79,9 @@ impl Blueprint {
 
                 let secure = listeners.listens_on(Protocol::Https);
                 let builder = RouteBuilder { annotations, flags, world, secure, routing: Routing::default() };
-                let has_rules = secure || ssl_redirect.is_none() || listeners.ports.is_none();
+                // albscope's engine does not redirect for a member that it holds back.
+                let is_redirected = ssl_redirect.is_some() && group.id.owner != Owner::Albscope;
+                let has_rules = secure || !is_redirected || listeners.ports.is_none();
                 let routing = if has_rules { builder.build() } else { Routing::default() };
                 let invalid = notes.take().into_iter().sorted().dedup().collect();
                 Demand { member: (*member).clone(), load_balancer, listeners, routing, claims: claims.all, invalid }

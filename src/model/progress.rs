@@ -64,6 +64,8 @@ pub struct MemberProgress {
     pub relocation: Option<Relocation>,
     /// The hosts that keep a drained move from ending: their DNS is not seen to point at the destination.
     pub awaited_hosts: Vec<String>,
+    /// An ALB that has no rule slot for its 503, so that a route that asks for auth falls through to a sibling's.
+    pub unguarded_on: Option<Ordinal>,
 }
 
 /// Why a member is held back. What it has on an ALB stays as it is.
@@ -82,6 +84,8 @@ pub enum Hold {
     Unresolved { annotation: String, why: String },
     /// It asks for a value other than one that has to stay.
     Dissent { setting: String, standing: String },
+    /// It listens on HTTP only, and the group has `ssl-redirect`.
+    Redirected,
     /// It asks for a scheme that takes new ALBs, which waits for the operator.
     SchemeChange { from: String, to: String },
     /// It would open a port before `culprit`'s protection of that port can be honoured.
@@ -143,6 +147,7 @@ impl std::fmt::Display for Hold {
             Self::Unclaimed => f.write_str("It has yet to get its finalizer"),
             Self::Unresolved { annotation, why } => write!(f, "{annotation}: {why}"),
             Self::Dissent { setting, standing } => write!(f, "{setting} has to stay {}", crate::text::quoted(standing)),
+            Self::Redirected => f.write_str("It listens on HTTP only, which the group's ssl-redirect takes over"),
             Self::SchemeChange { from, to } => {
                 write!(f, "Going from {from} to {to} takes new ALBs, and awaits approval")
             }

@@ -18,6 +18,17 @@ pub const DEFAULT_DRAIN: SignedDuration = SignedDuration::from_hours(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Ordinal(pub u16);
 
+impl Ordinal {
+    pub fn of_stack(name: &str) -> Option<Self> {
+        name.rsplit('-').next()?.parse().ok().map(Self)
+    }
+
+    /// One for a new ALB.
+    pub fn after(taken: impl Iterator<Item = Self>) -> Self {
+        Self(taken.max().map_or(1, |highest| highest.0.saturating_add(1)))
+    }
+}
+
 impl std::fmt::Display for Ordinal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.fmt(f)

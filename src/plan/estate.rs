@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::template::{Attachment, DNS_OUTPUT, StackSpec};
+use super::tenant::{guards_host, roots};
 use crate::model::aws::{
     AwsError, BalancerState, Certificate, LiveListener, LiveRule, Probe, SecurityGroup, Stack, StackEvent, StackStatus,
     Subnet, tags,
@@ -19,15 +20,17 @@ pub struct Estate {
     pub pools: BTreeMap<String, Pool>,
     /// The ARNs of target groups that actions name, by name.
     pub named_groups: BTreeMap<String, String>,
-    /// Those that ACM has, by ARN. One that is named or attached and is not here does not exist.
+    /// Those that ACM has, by ARN. One that is named or attached, and is in neither of these, does not exist.
     pub certificates: BTreeMap<String, Certificate>,
+    /// Those that ACM would not tell of, each with its answer.
+    pub unread_certificates: BTreeMap<String, AwsError>,
     /// These two are read only where they may be needed, and fail only those who do need them.
     pub subnets: Result<Vec<Subnet>, AwsError>,
     pub security_groups: Result<Vec<SecurityGroup>, AwsError>,
     pub backend: Option<Operation>,
     /// Whether another group of this cluster has a stack.
     pub has_neighbours: bool,
-    /// Each host that is being moved, with the ALB that its DNS is seen to point at.
+    /// Each host that is being moved or has a guard away from home, with the ALB that its DNS is seen to point at.
     pub dns: BTreeSet<(String, Ordinal)>,
 }
 
@@ -179,6 +182,16 @@ impl Site {
 
     pub fn rules(&self) -> impl Iterator<Item = OwnRule<'_>> {
         self.listeners.iter().flat_map(|listener| self.rules_on(listener))
+    }
+
+    /// Whether it has a guard for one of the Ingress's hosts.
+    pub fn guards(&self, ingress: &ObjectKey) -> bool {
+        self.rules().any(|rule| guards_host(rule, ingress))
+    }
+
+    /// Whether one of the Ingress's hosts is served here.
+    pub fn hosts(&self, ingress: &ObjectKey) -> bool {
+        self.rules().any(|rule| roots(rule, ingress))
     }
 
     /// Rules that someone else put there. They are left alone, but take room.

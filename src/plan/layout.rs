@@ -32,6 +32,8 @@ pub enum Entry<'a> {
         conditions: Conditions,
         action: Action,
         is_default: bool,
+        /// Whether it is for a member that is frozen, and so may not have been given room.
+        is_stopgap: bool,
     },
 }
 
@@ -80,6 +82,20 @@ impl<'a> Entry<'a> {
             Self::Answer { tenant, .. } => *tenant,
         }
     }
+
+    /// Its Ingress, if it could forward a request that matches `conditions` without asking for a login.
+    pub fn public_taker(&self, conditions: &Conditions) -> Option<&'a str> {
+        let (ingress, own, action, has_auth) = match self {
+            Self::Keep(rule) => {
+                (rule.ingress()?, &rule.live.conditions, &rule.live.then.action, rule.live.then.auth.is_some())
+            }
+            Self::Serve(tenant, route) => {
+                (tenant.key().as_str(), &route.conditions, &route.action, route.auth.is_some())
+            }
+            Self::Answer { .. } => return None,
+        };
+        (!has_auth && matches!(action, Action::Forward(_)) && own.may_meet(conditions)).then_some(ingress)
+    }
 }
 
 fn is_default(tenant: &Tenant<'_>, route: &Route) -> bool {
@@ -95,8 +111,8 @@ impl<'a> Lane<'a, '_> {
         let takes_all = redirect.is_some() && self.live.iter().all(|rule| self.is_closed(*rule) || !is_kept(rule));
         let of = |role: &Role<'a>| match role.active {
             true if takes_all => Vec::new(),
-            true => self.served(*role, redirect),
-            false => self.frozen(*role, takes_all),
+            true => self.outposts(*role).chain(self.served(*role, redirect)).collect(),
+            false => self.outposts(*role).chain(self.frozen(*role, takes_all)).collect(),
         };
         let mut entries = roles.iter().flat_map(of).collect_vec();
         entries.sort_by_key(Entry::is_default);
@@ -105,8 +121,16 @@ impl<'a> Lane<'a, '_> {
             conditions: Conditions { paths: everything(), ..Conditions::default() },
             action: DefaultAction::RedirectToHttps(port).action(),
             is_default: true,
+            is_stopgap: false,
         }));
         entries
+    }
+
+    /// The guards that stay here for a member that is served from another ALB.
+    fn outposts(self, Role { tenant, resident, .. }: Role<'a>) -> impl Iterator<Item = Entry<'a>> {
+        let is_elsewhere = !resident && tenant.home.is_some() && !tenant.is_held();
+        let stays = move |rule: &OwnRule<'_>| is_elsewhere && tenant.outposts.contains_key(&rule.live.arn);
+        self.live.iter().copied().filter(stays).map(Entry::Keep)
     }
 
     fn served(self, role: Role<'a>, redirect: Option<u16>) -> Vec<Entry<'a>> {
@@ -115,7 +139,7 @@ impl<'a> Lane<'a, '_> {
         let routes = tenant.wish.routes.iter().chain(&tenant.wish.default).filter(|_| listens);
         let here = routes.filter(|route| resident || route.conditions.hosts.is_empty());
         let entry = |route: &'a Arc<Route>| match (redirect, self.protocol, &route.auth, &route.action) {
-            (Some(port), ..) => answer(tenant, route, DefaultAction::RedirectToHttps(port).action()),
+            (Some(port), ..) => answer(role, route, DefaultAction::RedirectToHttps(port).action()),
             (_, Protocol::Http, Some(_), Action::Forward(_) | Action::FixedResponse(_)) => self.stand_in(role, route),
             _ => Entry::Serve(tenant, route),
         };
@@ -173,7 +197,8 @@ impl<'a> Lane<'a, '_> {
     }
 
     /// What answers in place of a route that cannot be authenticated here.
-    fn stand_in(self, Role { tenant, resident, .. }: Role<'a>, route: &Route) -> Entry<'a> {
+    fn stand_in(self, role: Role<'a>, route: &Route) -> Entry<'a> {
+        let Role { tenant, resident, .. } = role;
         // A redirect for a host would make a member look as if it lived here.
         let may_redirect = resident || (tenant.home.is_some() && route.conditions.hosts.is_empty());
         let action = match tenant.wish.https_ports().next() {
@@ -182,12 +207,13 @@ impl<'a> Lane<'a, '_> {
             }
             _ => Action::plain_text("503", Some(GUARD_BODY)),
         };
-        answer(tenant, route, action)
+        answer(role, route, action)
     }
 }
 
-fn answer<'a>(tenant: &'a Tenant<'a>, route: &Route, action: Action) -> Entry<'a> {
-    Entry::Answer { tenant: Some(tenant), conditions: guarding(route), action, is_default: is_default(tenant, route) }
+fn answer<'a>(Role { tenant, active, .. }: Role<'a>, route: &Route, action: Action) -> Entry<'a> {
+    let (conditions, is_default) = (guarding(route), is_default(tenant, route));
+    Entry::Answer { tenant: Some(tenant), conditions, action, is_default, is_stopgap: !active }
 }
 
 /// The route's conditions; or if AWS would refuse those, as few as take in its own host and path.

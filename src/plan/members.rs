@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::site::Outcome;
-use super::tenant::{Tenant, roots};
+use super::tenant::Tenant;
 use super::wish::Marks;
 use super::write::{ClusterWrite, Step};
 use super::{Context, Plan};
@@ -19,7 +19,12 @@ impl<'a> Context<'a> {
         let may_switch = |(tenant, gates): (&Tenant<'_>, &Vec<Gate>)| {
             // A first address takes traffic from nobody. Any other has to be able to serve it.
             let soft_waived = tenant.marks.address.is_none() || tenant.wish.skip_await;
-            !gates.is_empty() && gates.iter().all(|gate| gate.waiting.is_none() || (gate.kind.is_soft() && soft_waived))
+            // With an address, rules that it has left on another ALB would be taken for a move.
+            let is_scattered = tenant.relocation.is_none()
+                && self.estate.sites.iter().any(|(id, site)| tenant.home != Some(*id) && site.hosts(tenant.key()));
+            !is_scattered
+                && !gates.is_empty()
+                && gates.iter().all(|gate| gate.waiting.is_none() || (gate.kind.is_soft() && soft_waived))
         };
         let is_set = tenants.iter().zip(&gates).map(|pair| self.has_arrived(pair.0) || may_switch(pair)).collect_vec();
 
@@ -42,10 +47,16 @@ impl<'a> Context<'a> {
                     gate.or_else(|| laggard.map(|it| format!("waiting for {}, which shares a host", it.key())));
                 plan.wait(format!("{}: {}", tenant.key(), awaited.as_deref().unwrap_or("about to get its address")));
             }
-            let Tenant { hold, relocation, .. } = tenant.clone();
+            if let Some(alb) = tenant.outposts.values().find(|alb| !tenant.residences().contains(alb))
+                && !tenant.is_held()
+            {
+                plan.wait(format!("{}: waiting for its DNS to leave ALB {alb}", tenant.key()));
+            }
+            let (hold, relocation) = (tenant.hold.clone(), tenant.relocation.clone());
+            let unguarded_on = sites.iter().find(|(_, it)| it.unguarded.contains(tenant.key())).map(|(id, _)| *id);
             plan.members.insert(
                 tenant.key().clone(),
-                MemberProgress { hold, home: tenant.home, gates, relocation, awaited_hosts },
+                MemberProgress { hold, home: tenant.home, gates, relocation, awaited_hosts, unguarded_on },
             );
         }
     }
@@ -59,7 +70,8 @@ impl<'a> Context<'a> {
     ) -> Option<Ordinal> {
         let source = tenant.relocation.as_ref()?.from;
         let is_served = sites.get(&source)?.gates.get(tenant.key())?.iter().all(|gate| gate.waiting.is_none());
-        (is_served && tenant.marks.address.is_none() && laggard.home == Some(source)).then_some(source)
+        let may_be_long = laggard.home == Some(source) || laggard.is_held();
+        (is_served && tenant.marks.address.is_none() && may_be_long).then_some(source)
     }
 
     fn address_of(&self, site: Option<Ordinal>) -> Option<String> {
@@ -127,7 +139,7 @@ impl<'a> Context<'a> {
             // A route that asks for auth leaves after those that it would fall through to.
             Some(end) if end <= self.now && tenant.wish.routes.iter().any(|route| route.auth.is_some()) => {
                 let source = self.estate.sites.get(&own.from)?;
-                tenants[index + 1..].iter().filter(is_mate).find(|it| source.rules().any(|rule| roots(rule, it.key())))
+                tenants[index + 1..].iter().filter(is_mate).find(|it| source.hosts(it.key()))
             }
             _ => None,
         };
@@ -188,8 +200,7 @@ impl<'a> Context<'a> {
             (_, None) => {
                 let source = self.estate.sites.get(&relocation.from);
                 plan.wait(format!("{key}: leaving ALB {}", relocation.from));
-                (self.quiet && source.is_none_or(|site| !site.rules().any(|rule| roots(rule, key))))
-                    .then(|| record_move(key, marks, None))
+                (self.quiet && source.is_none_or(|site| !site.hosts(key))).then(|| record_move(key, marks, None))
             }
         }
     }

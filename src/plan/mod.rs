@@ -17,6 +17,7 @@ mod placement;
 mod pool_spec;
 mod pools;
 mod priorities;
+mod rationing;
 mod rules;
 mod shared;
 mod site;

@@ -58,7 +58,10 @@ fn named(arns: &[String], estate: &Estate) -> Result<Vec<String>, String> {
         match estate.certificates.get(arn).map(|certificate| &certificate.status) {
             Some(CertificateStatus::Issued) => {}
             Some(status) => return Err(format!("Certificate {arn} is {status}")),
-            None => return Err(format!("Certificate {arn} does not exist")),
+            None => match estate.unread_certificates.get(arn) {
+                Some(error) => return Err(format!("Certificate {arn} could not be read: {error}")),
+                None => return Err(format!("Certificate {arn} does not exist")),
+            },
         }
     }
     Ok(arns.to_vec())

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::estate::{Estate, Site};
 use super::layout::{Entry, Lane, Role};
 use super::needs::is_in_acm;
+use super::rationing::{Breach, Listing, ration};
 use super::template::Attachment;
 use super::tenant::roots;
 use crate::model::{Protocol, Target};
@@ -21,11 +22,28 @@ pub struct Occupancy<'a> {
     pub estate: &'a Estate,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Load {
-    pub certificates: usize,
-    pub rules: usize,
-    pub target_groups: usize,
+    certificates: usize,
+    rules: RuleLoad,
+    target_groups: usize,
+}
+
+/// The rules of all listeners, cut down to the quota as far as that is safe.
+pub struct Layout<'a> {
+    pub listings: Vec<Listing<'a>>,
+    pub load: RuleLoad,
+}
+
+pub struct RuleLoad {
+    count: usize,
+    pub breaches: Vec<Breach>,
+}
+
+impl RuleLoad {
+    /// Whether it is both too much, and worse than `before`.
+    fn exceeds(&self, quota: usize, before: &Self) -> bool {
+        self.count > quota.max(before.count) || self.breaches.iter().any(|it| !before.breaches.contains(it))
+    }
 }
 
 impl<'a> Occupancy<'a> {
@@ -116,19 +134,61 @@ impl<'a> Occupancy<'a> {
         all
     }
 
-    pub fn entries(&self, port: u16, protocol: Protocol, cramped: bool) -> Vec<Entry<'a>> {
+    fn listing(&self, port: u16, protocol: Protocol, cramped: bool) -> Listing<'a> {
         let live =
             self.site.and_then(|site| Some(site.rules_on(site.listener(port)?).collect_vec())).unwrap_or_default();
-        Lane { port, protocol, redirect: self.redirect, cramped, live: &live }.entries(&self.roles)
+        let entries = Lane { port, protocol, redirect: self.redirect, cramped, live: &live }.entries(&self.roles);
+        Listing { port, live, entries }
+    }
+
+    /// Whether or not there is room for them.
+    pub fn entries(&self, port: u16, protocol: Protocol) -> Vec<Entry<'a>> {
+        self.listing(port, protocol, false).entries
+    }
+
+    fn layout(&self, ports: &[(u16, Protocol)]) -> Layout<'a> {
+        let foreign = self.site.map_or(0, |site| site.foreign_rules().count());
+        let slots = self.estate.quotas.rules.max(foreign + self.site.map_or(0, |site| site.rules().count()));
+        let list = |cramped| ports.iter().map(|(port, it)| self.listing(*port, *it, cramped)).collect_vec();
+        let count = |listings: &[Listing<'_>]| foreign + listings.iter().map(|it| it.entries.len()).sum::<usize>();
+        let (mut listings, mut breaches) = (list(false), Vec::new());
+        if count(&listings) > slots {
+            listings = list(true);
+            let excess = count(&listings).saturating_sub(slots);
+            breaches = ration(&mut listings, excess);
+        }
+        Layout { load: RuleLoad { count: count(&listings), breaches }, listings }
+    }
+
+    /// For the listeners that the ALB has now, in their order.
+    pub fn live_layout(&self) -> Layout<'a> {
+        self.layout(&self.site.iter().flat_map(|site| &site.listeners).map(|it| (it.port, it.protocol)).collect_vec())
+    }
+
+    /// Freezes those whose rules need slots that a frozen sibling has yet to give up.
+    pub fn await_slots(&mut self) {
+        let (quota, load) = (self.estate.quotas.rules, self.live_layout().load);
+        if load.count <= quota && load.breaches.is_empty() {
+            return;
+        }
+        let mut taken = self.clone();
+        taken.roles.iter_mut().for_each(|role| role.active = false);
+        let before = taken.live_layout().load;
+        if load.exceeds(quota, &before) {
+            for index in self.roles.iter().positions(|role| role.active) {
+                taken.roles[index].active = true;
+                taken.roles[index].active = !taken.live_layout().load.exceeds(quota, &before);
+            }
+            *self = taken;
+        }
     }
 
     pub fn load(&self) -> Load {
-        let entries =
-            self.ports().into_iter().flat_map(|(port, protocol)| self.entries(port, protocol, false)).collect_vec();
+        let Layout { listings, load: rules } = self.layout(&self.ports().into_iter().collect_vec());
         let foreign = self.site.into_iter().flat_map(Site::foreign_rules).collect_vec();
         // Each Ingress has target groups of its own, so a Service counts once for each.
         let mut groups: BTreeSet<(Option<&str>, &Target)> = BTreeSet::new();
-        for entry in &entries {
+        for entry in listings.iter().flat_map(|listing| &listing.entries) {
             match entry {
                 Entry::Keep(rule) => groups.extend(rule.live.then.action.targets().iter().map(|it| (None, &it.target))),
                 Entry::Serve(tenant, route) => {
@@ -138,15 +198,11 @@ impl<'a> Occupancy<'a> {
             }
         }
         groups.extend(foreign.iter().flat_map(|rule| rule.then.action.targets()).map(|it| (None, &it.target)));
-        Load {
-            certificates: self.attachments().len(),
-            rules: entries.len() + foreign.len(),
-            target_groups: groups.len(),
-        }
+        Load { certificates: self.attachments().len(), rules, target_groups: groups.len() }
     }
 
     /// What there is too little room for, if anything. An ALB that is over a limit already may stay so.
-    pub fn lacking(&self, before: Load) -> Option<&'static str> {
+    pub fn lacking(&self, before: &Load) -> Option<&'static str> {
         let (load, quotas) = (self.load(), &self.estate.quotas);
         // One slot stays spare, so that a swap can always add before it removes.
         let usable = self.certificate_limit.saturating_sub(1);
@@ -158,7 +214,7 @@ impl<'a> Occupancy<'a> {
         };
         [
             ("certificates", load.certificates > usable.max(before.certificates)),
-            ("rules", load.rules > quotas.rules.max(before.rules)),
+            ("rules", load.rules.exceeds(quotas.rules, &before.rules)),
             ("target groups", load.target_groups > quotas.target_groups.max(before.target_groups)),
             ("protocol, on a port that is in use", self.residents().filter(|role| role.active).any(clashes)),
             ("HTTPS listener, which would have no certificate", ports.iter().any(is_bare)),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::estate::{Estate, Site};
 use super::layout::Role;
 use super::occupancy::{Load, Occupancy};
-use super::tenant::Tenant;
+use super::tenant::{Tenant, roots};
 use crate::model::aws::StackStatus;
 use crate::model::settings::Scheme;
 use crate::model::{DEFAULT_DRAIN, Hold, Ordinal, Phase, Relocation};
@@ -46,7 +46,8 @@ impl<'a> Grounds<'a> {
                 tenant.home == Some(id) || (tenant.relocation.is_some() && tenant.residences().contains(&id));
             let active = is_active(index) && tenant.home.is_some() && !self.is_retiring(id);
             // Its guards go wherever a request for its hosts can arrive.
-            let shares_host = || tenants.iter().any(|other| other.residences().contains(&id) && other.overlaps(tenant));
+            let has_its_host = |other: &Tenant<'_>| tenant.wish.hosts.iter().any(|host| other.has_host(host));
+            let shares_host = || tenants.iter().any(|other| other.residences().contains(&id) && has_its_host(other));
             let is_stranded = tenant.is_held() && (tenant.home.is_none() || shares_host());
             let has_part = resident || is_stranded || tenant.wish.roams() || present.contains(tenant.key().as_str());
             has_part.then_some(Role { tenant, resident, active })
@@ -60,8 +61,7 @@ impl<'a> Grounds<'a> {
     }
 
     pub fn unused_ordinal(self, tenants: &[Tenant<'_>]) -> Ordinal {
-        let taken = self.estate.sites.keys().copied().chain(tenants.iter().flat_map(Tenant::residences));
-        Ordinal(taken.max().map_or(1, |highest| highest.0.saturating_add(1)))
+        Ordinal::after(self.estate.sites.keys().copied().chain(tenants.iter().flat_map(Tenant::residences)))
     }
 }
 
@@ -74,7 +74,6 @@ pub fn place(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
     placing.separate_overlaps();
     placing.admit_residents();
     placing.admit_newcomers();
-    placing.follow_moves();
 }
 
 /// A change of scheme goes as a move, ALB for ALB.
@@ -90,6 +89,10 @@ fn leave_retiring(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
             tenants[index].relocation = Some(Relocation::new(from, to, DEFAULT_DRAIN));
         }
     }
+}
+
+fn following(lead: &Relocation) -> Relocation {
+    Relocation { phase: Phase::Copying, ..lead.clone() }
 }
 
 struct Placing<'a, 't, 'w> {
@@ -139,30 +142,47 @@ impl Placing<'_, '_, '_> {
                 it.relocation.is_none() && it.home == Some(lead.from) && it.overlaps(&self.tenants[mover])
             };
             for follower in self.tenants.iter().positions(left_behind).collect_vec() {
-                self.tenants[follower].relocation = Some(Relocation { phase: Phase::Copying, ..lead.clone() });
+                self.tenants[follower].relocation = Some(following(&lead));
                 movers.push(follower);
             }
         }
     }
 
     /// A resident cannot take up a host that is served from another ALB: DNS points at only one.
+    /// One that has no address yet, and keeps none of its hosts, starts over as a newcomer.
     fn separate_overlaps(&mut self) {
         if self.inhabited().len() < 2 {
             return;
         }
-        for index in self.by_seniority(|tenant| tenant.home.is_some()).into_iter().rev() {
+        let home = |tenant: &Tenant<'_>| tenant.home.and_then(|home| self.grounds.site(home));
+        // Where two ask for a host that neither is served on, the weaker claim gives way. A guard may be what is left of its rule.
+        let claim = |index: &usize| {
+            let tenant = &self.tenants[*index];
+            (home(tenant).is_some_and(|site| site.guards(tenant.key())), !tenant.is_held(), Reverse(tenant.seniority()))
+        };
+        for index in self.tenants.iter().positions(|tenant| tenant.home.is_some()).sorted_by_cached_key(claim) {
             let tenant = &self.tenants[index];
-            let site = tenant.home.and_then(|home| self.grounds.site(home));
-            let rules = site.into_iter().flat_map(Site::rules).filter(|rule| super::tenant::roots(*rule, tenant.key()));
-            let served: BTreeSet<_> = rules.flat_map(|rule| &rule.live.conditions.hosts.values).collect();
-            let mut asked = tenant.wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
-            if asked.all(|host| served.contains(host)) {
-                continue;
-            }
+            let rules = home(tenant).into_iter().flat_map(Site::rules).filter(|rule| roots(*rule, tenant.key()));
+            let served: BTreeSet<_> =
+                rules.flat_map(|rule| &rule.live.conditions.hosts.values).map(|it| it.to_lowercase()).collect();
+            let is_routed = |host: &str| {
+                let mut routed = tenant.wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
+                routed.any(|it| it.eq_ignore_ascii_case(host))
+            };
+            let new = tenant.hosts.iter().copied().filter(|host| is_routed(host) && !served.contains(*host));
             let elsewhere = |it: &&Tenant<'_>| it.home.is_some() && it.residences().is_disjoint(&tenant.residences());
-            if let Some(other) = self.tenants.iter().filter(elsewhere).find(|other| other.overlaps(tenant)) {
-                let with = other.key().clone();
-                self.tenants[index].hold_back(Hold::Overlap { with });
+            let holder = |host| self.tenants.iter().filter(elsewhere).find(|other| other.has_host(host));
+            let (taken, holders): (Vec<_>, Vec<_>) = new.filter_map(|it| Some((it, holder(it)?.key()))).unzip();
+            let Some(with) = holders.into_iter().next().cloned() else { continue };
+
+            let tenant = &mut self.tenants[index];
+            let is_known_there = tenant.marks.address.is_some() || tenant.hosts.iter().any(|it| served.contains(*it));
+            if is_known_there || tenant.relocation.is_some() || tenant.is_held() {
+                tenant.hold_back(Hold::Overlap { with });
+                // What it cannot have must not stand in the way of those who can.
+                tenant.hosts.retain(|host| !taken.contains(host));
+            } else {
+                tenant.home = None;
             }
         }
     }
@@ -192,7 +212,7 @@ impl Placing<'_, '_, '_> {
         let is_active = |index| self.admitted.contains(&index) || members.contains(&index);
         let lack = before
             .into_iter()
-            .find_map(|(id, before)| Some((id, self.grounds.occupancy(id, self.tenants, is_active).lacking(before)?)));
+            .find_map(|(id, before)| Some((id, self.grounds.occupancy(id, self.tenants, is_active).lacking(&before)?)));
         match lack {
             Some(lack) => {
                 set_home(self.tenants, None);
@@ -274,10 +294,13 @@ impl Placing<'_, '_, '_> {
             // With a neighbour on the move, it starts where DNS may still point, and follows.
             let mut moves =
                 neighbours.iter().filter_map(|it| it.relocation.as_ref()).filter(|it| it.phase != Phase::Removing);
-            let home = moves.next().map(|it| it.from).or(first.home);
-            return self
-                .try_admit(party, home)
-                .map_err(|(alb, lacking)| Hold::NoRoom { alb: Some(alb), lacking: lacking.into() });
+            let relocation = moves.next().map(following);
+            let home = relocation.as_ref().map(|it| it.from).or(first.home);
+            party.iter().for_each(|index| self.tenants[*index].relocation.clone_from(&relocation));
+            return self.try_admit(party, home).map_err(|(alb, lacking)| {
+                party.iter().for_each(|index| self.tenants[*index].relocation = None);
+                Hold::NoRoom { alb: Some(alb), lacking: lacking.into() }
+            });
         }
 
         let certificates = party.iter().flat_map(|index| self.tenants[*index].certificates.clone()).collect_vec();

@@ -41,7 +41,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn wanted_pools<'t>(&self, site: Ordinal, goal: &Occupancy<'t>) -> Vec<WantedPool<'t>> {
-        let entries = goal.ports().into_iter().flat_map(|(port, protocol)| goal.entries(port, protocol, false));
+        let entries = goal.ports().into_iter().flat_map(|(port, protocol)| goal.entries(port, protocol));
         let pools = entries.flat_map(|entry| match entry {
             Entry::Serve(tenant, route) => self.pools_of(site, tenant, route),
             Entry::Keep(_) | Entry::Answer { .. } => Vec::new(),

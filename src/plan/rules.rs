@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::config::digest;
 use super::estate::{OwnRule, Site};
 use super::layout::{Entry, conditions_of};
-use super::occupancy::Occupancy;
+use super::rationing::Listing;
 use super::tenant::Tenant;
 use super::write::{AwsWrite, Chain, Login, RuleSpec, Step};
 use super::{Context, priorities};
@@ -38,17 +38,14 @@ struct Wanted<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn rule_changes(&self, id: Ordinal, site: &'a Site, present: &Occupancy<'a>) -> Chain {
+    /// `listings` are those of the site's listeners.
+    pub(super) fn rule_changes(&self, id: Ordinal, site: &'a Site, listings: &[Listing<'a>]) -> Chain {
         let quotas = &self.estate.quotas;
-        let entries =
-            |cramped| site.listeners.iter().map(move |it| (it, present.entries(it.port, it.protocol, cramped)));
-        let cramped = entries(false).map(|(_, entries)| entries.len()).sum::<usize>() + site.foreign_rules().count()
-            > quotas.rules;
         let pair = |reuse| {
-            let slots = |listener, entries| {
-                pair_up(self.slots(id, listener, entries), site.rules_on(listener).collect(), reuse)
+            let slots = |listener, it: &Listing<'a>| {
+                pair_up(self.slots(id, listener, it.entries.clone()), it.live.clone(), reuse)
             };
-            entries(cramped).map(|(listener, entries)| (listener, slots(listener, entries))).collect_vec()
+            site.listeners.iter().zip(listings).map(|(listener, it)| (listener, slots(listener, it))).collect_vec()
         };
 
         // New rules come before old ones go, unless the two would not fit together.

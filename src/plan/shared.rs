@@ -102,8 +102,13 @@ impl Merge<'_> {
                 tenants.iter().filter(|it| cannot_be_protected(it)).sorted_by_key(|it| it.seniority()).collect_vec();
             let objection =
                 |tenant: &Tenant<'_>| dissent(tenant, &settings).or_else(|| self.behind(tenant, &unprotected));
-            let valid = tenants.iter().enumerate().filter(|(_, tenant)| !tenant.is_held());
-            let holds = valid.filter_map(|(index, tenant)| Some((index, objection(tenant)?))).collect_vec();
+            let valid = || tenants.iter().enumerate().filter(|(_, tenant)| !tenant.is_held());
+            let mut holds = valid().filter_map(|(index, tenant)| Some((index, objection(tenant)?))).collect_vec();
+            // Only now is it certain that whoever asks for the redirect gets it.
+            if holds.is_empty() && settings.value("ssl-redirect", None).is_some() {
+                let plain = valid().filter(|(_, tenant)| tenant.wish.https_ports().next().is_none());
+                holds.extend(plain.map(|(index, _)| (index, Hold::Redirected)));
+            }
             if holds.is_empty() {
                 return;
             }

@@ -10,7 +10,7 @@ use super::difference::difference;
 use super::estate::{Pool, Site};
 use super::gates::{hard_gates, is_provided_for};
 use super::layout::{Entry, Role};
-use super::occupancy::Occupancy;
+use super::occupancy::{Layout, Occupancy};
 use super::placement::Grounds;
 use super::shared::Merge;
 use super::stack::{self, Way};
@@ -31,6 +31,8 @@ pub(super) struct Outcome<'a> {
     pub pools: BTreeSet<String>,
     /// The hard gates of each resident that is not held back.
     pub gates: BTreeMap<&'a ObjectKey, Vec<Gate>>,
+    /// Those with a route that asks for auth, and falls through for want of a slot.
+    pub unguarded: BTreeSet<ObjectKey>,
 }
 
 impl<'a> Context<'a> {
@@ -60,19 +62,16 @@ impl<'a> Context<'a> {
         let is_ready =
             |role: &Role<'a>| role.active && !lacks_pool.contains(role.tenant.key()) && is_provided_for(&goal, *role);
         let roles = goal.roles.iter().map(|role| Role { active: is_ready(role), ..*role }).collect_vec();
-        let waiting: BTreeSet<_> = goal
-            .roles
-            .iter()
-            .zip(&roles)
-            .filter(|(a, b)| a.active && !b.active)
-            .map(|(it, _)| it.tenant.key())
-            .collect();
         // Under a redirect, members have no rules on HTTP. It stays until all of them can be given theirs.
         let is_leant_on = roles.iter().any(|role| role.resident && !role.active);
         let redirect = goal.redirect.or_else(|| goal.site.filter(|_| is_leant_on)?.live_redirect());
         let redirect = redirect.filter(|port| goal.site.is_some_and(|site| site.listener(*port).is_some()));
-        let present = Occupancy { roles, redirect, ..goal.clone() };
-        let rules = goal.site.map(|site| self.rule_changes(id, site, &present)).unwrap_or_default();
+        let mut present = Occupancy { roles, redirect, ..goal.clone() };
+        present.await_slots();
+        let frozen = goal.roles.iter().zip(&present.roles).filter(|(asked, given)| asked.active && !given.active);
+        let waiting: BTreeSet<_> = frozen.map(|(it, _)| it.tenant.key()).collect();
+        let Layout { listings, load } = present.live_layout();
+        let rules = goal.site.map(|site| self.rule_changes(id, site, &listings)).unwrap_or_default();
 
         let reordering = rules.iter().any(|step| matches!(step.write, Write::Aws(AwsWrite::SetRulePriorities { .. })));
         let unruled: BTreeSet<_> = rules.iter().flat_map(|step| &step.for_members).collect();
@@ -101,7 +100,8 @@ impl<'a> Context<'a> {
             }
         }
         plan.upcoming.extend(upcoming(&goal, &waiting));
-        Outcome { pools: pools.into_iter().map(|pool| pool.name).collect(), gates }
+        let unguarded = load.breaches.into_iter().map(|breach| breach.ingress).collect();
+        Outcome { pools: pools.into_iter().map(|pool| pool.name).collect(), gates, unguarded }
     }
 
     fn has_drifted(&self, site: &Site) -> bool {
@@ -242,7 +242,7 @@ impl<'a> Context<'a> {
 /// The rules that wait for the stack or for a target group.
 fn upcoming(goal: &Occupancy<'_>, waiting: &BTreeSet<&ObjectKey>) -> Vec<String> {
     let on_port = |(port, protocol)| {
-        goal.entries(port, protocol, false).into_iter().filter_map(move |entry| match entry {
+        goal.entries(port, protocol).into_iter().filter_map(move |entry| match entry {
             Entry::Serve(tenant, route) if waiting.contains(tenant.key()) => {
                 Some(format!("then serve {} on port {port}: {}", route.conditions, route.action))
             }

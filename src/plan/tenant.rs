@@ -1,11 +1,11 @@
 //! A staying member as one pass sees it: where it lives, and whether it is held back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::estate::{Estate, OwnRule};
-use super::layout::is_guard;
+use super::layout::{conditions_of, is_guard};
 use super::wish::{Marks, Wish};
 use crate::model::pattern::{self, Case};
 use crate::model::{DEFAULT_DRAIN, Hold, ObjectKey, Ordinal, Phase, Relocation};
@@ -21,6 +21,10 @@ pub struct Tenant<'a> {
     pub home: Option<Ordinal>,
     /// Its annotation, unless a move has to be begun or picked up.
     pub relocation: Option<Relocation>,
+    /// Those that it asks for, less any that it cannot have because they are served from another ALB.
+    pub hosts: BTreeSet<&'a str>,
+    /// Its guards that a request for its hosts may still reach, by ARN, each with its ALB.
+    pub outposts: BTreeMap<String, Ordinal>,
 }
 
 impl<'a> Tenant<'a> {
@@ -30,7 +34,7 @@ impl<'a> Tenant<'a> {
         let sites = || estate.sites.iter().filter(|(_, site)| !site.is_defunct());
         let published =
             sites().find(|(_, site)| marks.address.is_some() && site.address() == marks.address).map(|(id, _)| *id);
-        let mut ruled = sites().filter(|(_, site)| site.rules().any(|rule| roots(rule, &wish.key))).map(|(id, _)| *id);
+        let mut ruled = sites().filter(|(_, site)| site.hosts(&wish.key)).map(|(id, _)| *id);
         // Before it is claimed, a move can only be one in the group that it comes from.
         let recorded = marks.relocation.as_ref().filter(|_| marks.claimed);
         let home = published.or(recorded.map(|it| it.to)).or_else(|| ruled.next());
@@ -42,7 +46,8 @@ impl<'a> Tenant<'a> {
         });
         let involves_home = |it: &Relocation| home == Some(it.from) || home == Some(it.to);
         let relocation = recorded.cloned().filter(involves_home).or(lost);
-        Self { wish, marks, hold: wish.fault.clone(), certificates: Vec::new(), home, relocation }
+        let (hosts, outposts) = (wish.hosts.iter().map(String::as_str).collect(), outposts(wish, marks, estate));
+        Self { wish, marks, hold: wish.fault.clone(), certificates: Vec::new(), home, relocation, hosts, outposts }
     }
 
     pub fn key(&self) -> &'a ObjectKey {
@@ -75,9 +80,32 @@ impl<'a> Tenant<'a> {
 
     /// Whether one request could be meant for both.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let meet = |a: &str, b: &str| pattern::covers(a, b, Case::Exact) || pattern::covers(b, a, Case::Exact);
-        self.wish.hosts.iter().any(|own| other.wish.hosts.iter().any(|theirs| meet(own, theirs)))
+        self.hosts.iter().any(|host| other.has_host(host))
     }
+
+    pub fn has_host(&self, host: &str) -> bool {
+        self.hosts.iter().any(|own| pattern::covers(own, host, Case::Exact) || pattern::covers(host, own, Case::Exact))
+    }
+}
+
+/// A host that another member had can point at any ALB of the group, until the new one's address has replaced that.
+fn outposts(wish: &Wish, marks: &Marks, estate: &Estate) -> BTreeMap<String, Ordinal> {
+    if wish.routes.iter().all(|route| route.auth.is_none()) {
+        return BTreeMap::new();
+    }
+    let is_needed = |(id, rule): &(Ordinal, OwnRule<'_>)| {
+        let conditions = &rule.live.conditions;
+        let is_pointed_at = |host: &String| estate.dns.contains(&(host.to_lowercase(), *id));
+        guards_host(*rule, &wish.key)
+            && wish.routes.iter().any(|route| route.auth.is_some() && conditions_of(route).is_like(conditions))
+            && (marks.address.is_none() || conditions.hosts.values.iter().any(is_pointed_at))
+    };
+    let rules = estate.sites.iter().flat_map(|(id, site)| site.rules().map(|rule| (*id, rule)));
+    rules.filter(is_needed).map(|(id, rule)| (rule.live.arn.clone(), id)).collect()
+}
+
+pub fn guards_host(rule: OwnRule<'_>, ingress: &ObjectKey) -> bool {
+    rule.is_of(ingress) && !rule.live.conditions.hosts.is_empty() && is_guard(&rule.live.then.action)
 }
 
 /// Whether a rule ties its Ingress to the ALB. Those without a host, and guards, can be anywhere.

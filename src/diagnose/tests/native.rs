@@ -127,6 +127,25 @@ fn the_deployed_value_wins_and_else_the_oldest_members() {
 }
 
 #[test]
+fn only_the_redirect_of_a_member_that_is_served_holds_back_one_on_http() {
+    let plain = || served("a", 1, &[("listen-ports", r#"[{"HTTP":80}]"#)]);
+    let strict = [("listen-ports", r#"[{"HTTP":80},{"HTTPS":443}]"#), ("ssl-redirect", "443")];
+    assert_eq!(judged([plain(), served("b", 2, &strict)]), "degraded; https-required a blocks-ingress");
+    let faulty = served("b", 2, &[strict[0], strict[1], ("target-type", "pod")]);
+    assert_eq!(judged([plain(), faulty]), "degraded; value-invalid b blocks-ingress");
+}
+
+#[test]
+fn a_route_that_falls_through_for_want_of_a_slot_is_an_error_of_its_own() {
+    let mut progress = holding(Hold::Fault(String::new()));
+    progress.members.entry(key("b")).and_modify(|member| member.unguarded_on = Some(Ordinal(1)));
+    assert_eq!(
+        verdict(&told([served("a", 1, &[]), served("b", 2, &OIDC)], progress)),
+        "degraded; oidc-secret-missing b blocks-ingress; auth-route-unguarded b silent-misroute"
+    );
+}
+
+#[test]
 fn a_group_may_outgrow_one_alb() {
     assert_eq!(judged((0..120).map(|n| served(&format!("n{n}"), 1, &[]))), "ready");
 }

@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use super::moves::{self, Course, Move, NEW, Stage};
 use super::{Proposal, Scene, Sequel, Verdict};
-use crate::model::{Owner, Relocation};
+use crate::model::{Ordinal, Owner, Relocation};
 use crate::text::some_of;
 
 impl Scene<'_> {
@@ -46,11 +46,11 @@ pub(super) fn propose(scene: Scene<'_>, wanted: &Move) -> Option<Proposal> {
 fn is_bound_for(scene: Scene<'_>, to: &str) -> bool {
     let groups = scene.snapshot.groups.iter().map(|it| &it.group).filter(|it| it.id.owner == Owner::Albscope);
     let mut moves = groups.flat_map(|group| {
-        group.members.iter().filter_map(|it| Some((&group.id, Relocation::of(&it.ingress.metadata)?.to.to_string())))
+        group.members.iter().filter_map(|it| Some((&group.id, Relocation::of(&it.ingress.metadata)?.to)))
     });
     moves.any(|(group, ordinal)| {
         let mut named = scene.albs_of(group).map(|alb| &alb.balancer).filter(|it| it.name == to || it.arn == to);
-        [NEW, &ordinal].contains(&to)
-            || named.any(|it| it.stack_name().and_then(|name| name.rsplit('-').next()) == Some(&ordinal))
+        [NEW, &ordinal.to_string()].contains(&to)
+            || named.any(|it| it.stack_name().and_then(Ordinal::of_stack) == Some(ordinal))
     })
 }

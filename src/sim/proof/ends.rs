@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use url::Url;
 
 use super::app::{App, key};
 use super::judge::{Case, Judge, is_calm};
 use super::ownership::{group_of, is_ours};
 use crate::model::aws::{CertificateStatus, tags};
 use crate::model::objects::{Ingress, StringMap};
-use crate::model::{DEFAULT_DRAIN, Kind, MOVE, ObjectKey, ObjectRef, Relocation};
+use crate::model::{DEFAULT_DRAIN, Kind, MOVE, ObjectKey, ObjectRef, Ordinal, Relocation};
 use crate::sim::Sim;
 use crate::sim::aws::{Account, Balancer, Firewall, Reply, names};
 use crate::sim::cluster::Cluster;
@@ -52,14 +53,22 @@ impl Scene<'_> {
         self.account.balancer_at(self.ingress(app)?.address()?).filter(|it| group_of(it) == Some(app.group))
     }
 
+    fn balancers(&self, group: &str) -> impl Iterator<Item = &Balancer> {
+        self.account.load_balancers.values().filter(move |it| group_of(it) == Some(group))
+    }
+
+    fn free_rule_slots(&self, balancer: &Balancer) -> usize {
+        self.account.quotas.rules.saturating_sub(balancer.listeners.iter().flat_map(|it| &it.rules).count())
+    }
+
     /// Where it lives, and where it is moving to.
     fn residences(&self, app: &App) -> Vec<&Balancer> {
         let relocation = self.ingress(app).and_then(|ingress| Relocation::of(&ingress.metadata));
-        let ends = relocation.iter().flat_map(|it| [it.from, it.to]).map(|end| format!("-{end}")).collect_vec();
-        let is_end =
-            |it: &&Balancer| it.description.stack_name().is_some_and(|name| ends.iter().any(|end| name.ends_with(end)));
-        let of_group = self.account.load_balancers.values().filter(|it| group_of(it) == Some(app.group));
-        of_group.filter(|it| is_end(it) || self.has_rules(app, it)).chain(self.home(app)).collect()
+        let ends = relocation.iter().flat_map(|it| [it.from, it.to]).collect_vec();
+        let is_end = |it: &&Balancer| {
+            it.description.stack_name().and_then(Ordinal::of_stack).is_some_and(|it| ends.contains(&it))
+        };
+        self.balancers(app.group).filter(|it| is_end(it) || self.has_rules(app, it)).chain(self.home(app)).collect()
     }
 
     fn has_rules(&self, app: &App, balancer: &Balancer) -> bool {
@@ -67,14 +76,18 @@ impl Scene<'_> {
         rules.filter_map(|it| self.account.tags(&it.arn)?.get(tags::INGRESS)).any(|it| it == app.key.as_str())
     }
 
+    fn is_usable(&self, arn: &String) -> bool {
+        self.account.certificates.get(arn).is_some_and(|it| it.status == CertificateStatus::Issued)
+            && !self.account.unsupported.contains(arn)
+    }
+
+    fn can_serve(&self, arn: &String, host: &str) -> bool {
+        self.is_usable(arn) && self.account.certificates[arn].covers(host)
+    }
+
     fn is_valid(&self, app: &App) -> bool {
-        let usable = |arn: &String| {
-            self.account.certificates.get(arn).is_some_and(|it| it.status == CertificateStatus::Issued)
-                && !self.account.unsupported.contains(arn)
-        };
-        let is_covered =
-            |host: &String| self.account.certificates.values().any(|it| it.covers(host) && usable(&it.arn));
-        let has_certificates = app.certificates.iter().all(usable) && app.hosts.iter().all(is_covered);
+        let is_covered = |host: &String| self.account.certificates.keys().any(|arn| self.can_serve(arn, host));
+        let has_certificates = app.certificates.iter().all(|it| self.is_usable(it)) && app.hosts.iter().all(is_covered);
         !self.is_classless(app)
             && app.login.as_ref().is_none_or(|secret| app.is_secure() && self.exists(Kind::Secret, key(secret)))
             && (has_certificates || !app.is_secure())
@@ -95,35 +108,39 @@ impl Scene<'_> {
         let is_split = homes.len() > 1
             && party().filter_map(|it| self.home(it)).map(|it| &it.description.arn).unique().count() > 1;
         if app.has_default_backend {
-            homes.extend(self.account.load_balancers.values().filter(|it| group_of(it) == Some(app.group)));
+            homes.extend(self.balancers(app.group));
         }
         let fits_no_alb = app.is_secure() && app.certificates.len() >= self.account.quotas.certificates;
         fits_no_alb
+            || (!app.is_secure() && self.redirects(app.group))
             || siblings().any(disagrees)
             || is_split
             || homes.into_iter().any(|balancer| self.lacks_room(app, balancer))
     }
 
+    /// Whether `ssl-redirect` is asked for by a member that is served, or has been deployed.
+    fn redirects(&self, group: &str) -> bool {
+        let stacks = self.balancers(group).filter_map(|it| self.account.stack(it.description.stack_name()?));
+        stacks.into_iter().any(|stack| stack.template().contains("ssl-redirect"))
+            || self.members(group).any(|it| it.setting("ssl-redirect").is_some() && self.is_valid(it))
+    }
+
     fn lacks_room(&self, app: &App, balancer: &Balancer) -> bool {
         let attached = balancer.listeners.iter().flat_map(|it| &it.certificates).collect_vec();
-        let is_covered = |host: &&String| {
-            attached.iter().any(|arn| self.account.certificates.get(*arn).is_some_and(|it| it.covers(host)))
-        };
+        let is_covered = |host: &&String| attached.iter().any(|arn| self.can_serve(arn, host));
         let missing = match &app.certificates[..] {
             _ if !app.is_secure() => 0,
             [] => app.hosts.iter().filter(|host| !is_covered(host)).count(),
             named => named.iter().filter(|arn| !attached.contains(arn)).count(),
         };
-        let rules = balancer.listeners.iter().flat_map(|it| &it.rules).count();
-        let quotas = self.account.quotas;
-        (missing > 0 && attached.len() + missing >= quotas.certificates) || rules + app.urls().len() + 2 > quotas.rules
+        (missing > 0 && attached.len() + missing >= self.account.quotas.certificates)
+            || app.urls().len() + 2 > self.free_rule_slots(balancer)
     }
 
-    /// A newcomer that is held back has no rule to turn into a 503, and a full ALB takes no other.
-    fn has_no_slot_for_a_guard(&self, app: &App) -> bool {
-        let of_group = || self.account.load_balancers.values().filter(|it| group_of(it) == Some(app.group));
-        let is_full = |it: &Balancer| it.listeners.iter().flat_map(|it| &it.rules).count() >= self.account.quotas.rules;
-        self.home(app).is_none() && of_group().any(is_full)
+    /// A route that a sibling answers has no rule to turn into a 503, and a full ALB takes no other.
+    fn has_no_slot_for_a_guard(&self, case: &Case, address: &str, url: &Url) -> bool {
+        !case.is_answered(&self.account.get_at(address, url))
+            && self.account.balancer_at(address).is_some_and(|it| self.free_rule_slots(it) == 0)
     }
 
     fn is_excused(&self, app: &App) -> bool {
@@ -135,7 +152,7 @@ impl Scene<'_> {
     fn member_shortfall(&self, case: &Case) -> Option<String> {
         let app = &case.app;
         let is_claimed = self.ingress(app)?.metadata.finalizers.iter().any(|it| it.ends_with(app.group));
-        if is_claimed && case.is_served_without_login() && !self.has_no_slot_for_a_guard(app) {
+        if is_claimed && case.served_without_login().any(|(at, url)| !self.has_no_slot_for_a_guard(case, at, url)) {
             return Some("it is served without its login".into());
         }
         if self.is_excused(app) {

@@ -55,7 +55,7 @@ enum Via {
 /// Each with the address of the ALB.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exposure {
-    WithoutLogin(String, String),
+    WithoutLogin(String, Url),
     OpenToAll(String, u16),
 }
 
@@ -234,8 +234,12 @@ impl Case {
         self.exposures.extend(exposures);
     }
 
-    pub fn is_served_without_login(&self) -> bool {
-        self.exposures.iter().any(|it| matches!(it, Exposure::WithoutLogin(..)))
+    /// Each URL that is served without the login that it asks for, after the address at which it is.
+    pub fn served_without_login(&self) -> impl Iterator<Item = (&str, &Url)> {
+        self.exposures.iter().filter_map(|exposure| match exposure {
+            Exposure::WithoutLogin(address, url) => Some((address.as_str(), url)),
+            Exposure::OpenToAll(..) => None,
+        })
     }
 
     fn find_exposures(&self, account: &Account) -> BTreeSet<Exposure> {
@@ -256,7 +260,7 @@ impl Case {
                 let is_led_here = self.address.as_ref() == Some(address)
                     || account.resolve(url.host_str().unwrap_or_default()) == Some(address);
                 if is_forwarded && !response.authenticated && (is_led_here || self.is_answered(&response)) {
-                    exposures.insert(Exposure::WithoutLogin(address.clone(), url.to_string()));
+                    exposures.insert(Exposure::WithoutLogin(address.clone(), url.clone()));
                 }
             }
             let restricted = |port: &u16| self.app.setting("inbound-cidrs").is_some() && self.app.ports.contains(port);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::limits::{asks_for_redirect, https_required, is_plain_only};
 use crate::diagnose::checks::kubectl;
 use crate::diagnose::checks::{MOST_RELATED, conflicts};
 use crate::diagnose::code::codes;
@@ -51,6 +52,12 @@ codes! {
             it has, and is held back.",
         remedy: "Move another Ingress off that ALB, ask for less, or have the quota raised.",
     }
+    UNGUARDED = "auth-route-unguarded" {
+        title: "A route that asks for auth falls through to a sibling, on an ALB with no rule slot left",
+        meaning: "Its Ingress is held back, so the route should answer 503, but that takes a rule. Its requests go on \
+            reaching a sibling's wider rule, as they did before. Its own backend is not reached.",
+        remedy: "Free a rule on that ALB, or have the quota raised. The 503 takes the first free slot.",
+    }
     HOSTS_SPLIT = "hosts-on-two-albs" {
         title: "An Ingress's hosts overlap those of a member on another ALB",
         meaning: "A host's DNS record points at one ALB, so all that serve it have to be there. The Ingress is held back.",
@@ -72,9 +79,13 @@ pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     let blockers = findings.iter().filter(|finding| finding.effect.blocks());
     let explained: HashSet<_> = blockers.filter_map(|finding| finding.ingress.clone()).collect();
     let mut waiting = BTreeMap::<_, Vec<_>>::new();
-    for demand in subject.blueprint.demands.iter().filter(|demand| !explained.contains(demand.key())) {
-        let told = subject.progress.and_then(|progress| Some((progress, progress.members.get(demand.key())?)));
-        findings.extend(match told.map(|(progress, member)| (progress, member.hold.as_ref())) {
+    let told =
+        |demand: &Demand| subject.progress.and_then(|it| Some((it, it.members.get(demand.key())?.hold.as_ref())));
+    let unexplained = || subject.blueprint.demands.iter().filter(|demand| !explained.contains(demand.key()));
+    let redirects = unexplained().any(|it| asks_for_redirect(it) && told(it).is_none_or(|(_, hold)| hold.is_none()));
+    for demand in unexplained() {
+        findings.extend(match told(demand) {
+            _ if redirects && is_plain_only(demand) => Some(https_required(demand, Hold::Redirected)),
             Some((_, Some(Hold::Behind { culprit }))) => {
                 waiting.entry(culprit).or_default().push(demand.key().clone());
                 None
@@ -88,6 +99,13 @@ pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
     }
     let shut = waiting.into_iter().map(|(culprit, waiting)| kept_shut(culprit, waiting, findings)).collect_vec();
     findings.extend(shut);
+    let members = subject.progress.into_iter().flat_map(|progress| &progress.members);
+    findings.extend(members.filter_map(|(key, member)| Some(unguarded(key, member.unguarded_on?))));
+}
+
+fn unguarded(key: &ObjectKey, alb: Ordinal) -> Finding {
+    let message = format!("ALB {alb} of the group has no rule slot for its 503, so a sibling answers without a login");
+    Finding::new(UNGUARDED, Effect::SilentMisroute, message).blame(key, Field::alb("auth-type"))
 }
 
 fn held(code: Code, message: impl ToString) -> Finding {
@@ -106,6 +124,7 @@ fn describe(subject: &Subject<'_>, progress: &Progress, demand: &Demand, hold: &
     let (finding, origin) = match hold {
         // A fault that no check finds has been fixed, and what a preview cannot read the engine may.
         Hold::Fault(_) | Hold::Unclaimed | Hold::Behind { .. } => return None,
+        Hold::Redirected => return is_plain_only(demand).then(|| https_required(demand, hold)),
         Hold::Unread(_) if progress.preview => return None,
         Hold::Unread(what) => {
             let finding = held(SECRET_UNREADABLE, hold).fix(format!("Grant the engine get on {what}."));
@@ -169,9 +188,9 @@ fn make_room(subject: &Subject<'_>, progress: &Progress, key: &ObjectKey, alb: O
         member.is_some_and(|it| it.home == alb && it.hold.is_none() && it.relocation.is_none())
     };
     let in_use = progress.members.values().flat_map(|it| [it.home, it.relocation.as_ref().map(|it| it.to)]).flatten();
-    let fresh = in_use.max().and_then(|Ordinal(last)| last.checked_add(1)).map(Ordinal);
-    match (alb, subject.blueprint.by_age().filter(can_go).last(), fresh) {
-        (Some(from), Some(mover), Some(to)) => {
+    match (alb, subject.blueprint.by_age().filter(can_go).last()) {
+        (Some(from), Some(mover)) => {
+            let to = Ordinal::after(in_use);
             format!("Move a neighbour to a new ALB, such as {}: {}", mover.key(), start_move(mover.key(), from, to))
         }
         _ => format!("Split {key} into Ingresses with different hosts and fewer {what}, or have the quota raised."),

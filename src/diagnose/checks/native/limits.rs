@@ -6,7 +6,7 @@ use crate::diagnose::checks::Inspection;
 use crate::diagnose::code::codes;
 use crate::diagnose::{Effect, Finding};
 use crate::model::settings::support;
-use crate::model::{Action, Demand, Field, Origin, Protocol};
+use crate::model::{Action, Demand, Field, Hold, Origin, Protocol};
 
 codes! {
     PROTECTION_UNSUPPORTED = "protection-unsupported" {
@@ -53,7 +53,7 @@ pub fn check(group: &Inspection<'_>, findings: &mut Vec<Finding>) {
                 &origin,
             )
         }));
-        findings.extend(needs_https(demand, group.blueprint.ssl_redirect.is_some()));
+        findings.extend(needs_https(demand));
     }
 }
 
@@ -65,15 +65,28 @@ fn references(demand: &Demand) -> impl Iterator<Item = Origin> {
     claims.map(|claim| claim.origin.clone()).chain(certificates).unique()
 }
 
-fn needs_https(demand: &Demand, is_redirected: bool) -> Option<Finding> {
-    if demand.listeners.ports.is_none() || demand.listeners.listens_on(Protocol::Https) {
+pub(super) fn is_plain_only(demand: &Demand) -> bool {
+    demand.listeners.ports.is_some() && !demand.listeners.listens_on(Protocol::Https)
+}
+
+pub(super) fn asks_for_redirect(demand: &Demand) -> bool {
+    demand.claims.iter().any(|claim| claim.setting.name == "ssl-redirect")
+}
+
+pub(super) fn https_required(demand: &Demand, why: impl ToString) -> Finding {
+    Finding::new(HTTPS_REQUIRED, Effect::BlocksIngress, why.to_string()).blame(demand.key(), Field::alb("listen-ports"))
+}
+
+/// A sibling's redirect counts only if that sibling is served, which is for `holds` to say.
+fn needs_https(demand: &Demand) -> Option<Finding> {
+    if !is_plain_only(demand) {
         return None;
     }
     let served = demand.routing.all().filter(|route| !matches!(route.action, Action::Redirect(_)));
-    let message = match served.filter_map(|route| route.auth.as_ref()).next() {
-        Some(auth) => format!("It asks for {}, which takes an HTTPS listener", auth.name()),
-        None if is_redirected => "It listens on HTTP only, which the group's ssl-redirect takes over".to_owned(),
-        None => return None,
-    };
-    Some(Finding::blocking(HTTPS_REQUIRED, message).blame(demand.key(), Field::alb("listen-ports")))
+    match served.filter_map(|route| route.auth.as_ref()).next() {
+        Some(auth) => {
+            Some(https_required(demand, format_args!("It asks for {}, which takes an HTTPS listener", auth.name())))
+        }
+        None => asks_for_redirect(demand).then(|| https_required(demand, Hold::Redirected)),
+    }
 }

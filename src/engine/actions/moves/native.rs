@@ -13,7 +13,7 @@ use crate::model::{DEFAULT_DRAIN, Group, Hold, MOVE, Ordinal, Owner, Phase, Prot
 use crate::text::{some_of, span};
 
 fn ordinal(alb: &AlbReport) -> Option<Ordinal> {
-    alb.balancer.stack_name()?.rsplit('-').next()?.parse().ok().map(Ordinal)
+    Ordinal::of_stack(alb.balancer.stack_name()?)
 }
 
 fn source<'a>(party: &Party<'a>) -> Result<(&'a AlbReport, Ordinal), Refusal> {
@@ -109,10 +109,10 @@ pub(super) fn propose(scene: Scene<'_>, party: &Party<'_>, wanted: &Move) -> Res
 fn unused_ordinal(scene: Scene<'_>, report: &GroupReport) -> Ordinal {
     let stacks = scene.snapshot.aws.stacks.iter().filter(|it| it.group.as_ref() == Some(&report.group.id));
     let built = stacks
-        .filter_map(|it| it.stack.name.rsplit('-').next()?.parse().ok())
-        .chain(scene.albs_of(&report.group.id).filter_map(ordinal).map(|it| it.0));
-    let planned = report.group.members.iter().filter_map(|it| Relocation::of(&it.ingress.metadata)).map(|it| it.to.0);
-    Ordinal(built.chain(planned).max().unwrap_or_default().saturating_add(1))
+        .filter_map(|it| Ordinal::of_stack(&it.stack.name))
+        .chain(scene.albs_of(&report.group.id).filter_map(ordinal));
+    let planned = report.group.members.iter().filter_map(|it| Relocation::of(&it.ingress.metadata)).map(|it| it.to);
+    Ordinal::after(built.chain(planned))
 }
 
 fn record<'a>(

@@ -186,11 +186,11 @@ fn begin_move(rig: &mut Rig, app: &App) {
     let ordinal = |address: String| {
         let account = rig.sim.aws.account();
         let balancer = account.balancer_at(&address).filter(|it| group_of(it) == Some(app.group))?;
-        balancer.description.stack_name()?.rsplit('-').next()?.parse().ok()
+        Ordinal::of_stack(balancer.description.stack_name()?)
     };
     let Some(from) = rig.address(app).filter(|_| !is_moving).and_then(ordinal) else { return };
-    let to = pick(rig, &(1..4).filter(|to| *to != from).collect_vec());
-    let (relocation, skips) = (Relocation::new(Ordinal(from), Ordinal(to), seconds(5)), one_in(rig, 4));
+    let to = pick(rig, &(1..4).map(Ordinal).filter(|to| *to != from).collect_vec());
+    let (relocation, skips) = (Relocation::new(from, to, seconds(5)), one_in(rig, 4));
     rig.note(format!("move {} from ALB {from} to ALB {to}, skip-await {skips}", app.key));
     rig.judge.moving.insert(app.group);
     let mut cluster = rig.sim.cluster.lock();

@@ -1,13 +1,13 @@
 //! One member's fault is its own.
 
-use crate::model::{Hold, Kind, ObjectKey, ObjectRef};
-use crate::plan::AwsWrite;
+use crate::model::{HELD_BACK, Hold, Kind, ObjectKey, ObjectRef, RECONCILED};
+use crate::plan::{AwsWrite, ClusterWrite, Write};
 use crate::sim::aws::Reply;
 use crate::sim::proof::Rig;
 use crate::sim::proof::app::{App, CLASS, app};
 use crate::sim::proof::rig::seconds;
 
-fn with_login(name: &str) -> App {
+pub(super) fn with_login(name: &str) -> App {
     App { login: Some("sso".into()), ..app(name) }
 }
 
@@ -47,6 +47,41 @@ fn a_route_whose_login_cannot_be_set_up_answers_503_and_never_falls_to_a_catch_a
 
     assert_eq!(rig.get("https://site.example.com/admin").reply, Reply::Fixed(503));
     assert!(rig.serves(&app("site")));
+}
+
+#[test]
+fn a_redirect_holds_back_a_member_on_http_only_once_whoever_asks_for_it_is_served() {
+    let mut rig = Rig::default();
+    let plain = App { ports: vec![80], ..app("plain") };
+    let strict = App { ports: vec![80, 443], ..with_login("strict") }.with("ssl-redirect", "443");
+    rig.launch(&[&plain, &strict]);
+    assert!(rig.hold(&plain).is_none() && rig.serves(&plain));
+
+    rig.add_secret("sso");
+    rig.settle();
+    assert_eq!(rig.hold(&plain), Some(Hold::Redirected));
+    assert!(rig.serves(&plain), "it keeps what it has");
+
+    rig.delete(&strict);
+    rig.settle();
+    assert!(rig.hold(&plain).is_none() && rig.serves(&plain));
+}
+
+#[test]
+fn a_refusal_is_told_once_however_often_it_is_tried() {
+    let mut rig = Rig::default();
+    rig.launch(&[&app("shop")]);
+    let before = rig.writes.len();
+    rig.apply(&app("shop").with("target-group-attributes", "unknown=1"));
+    rig.run_for(seconds(300));
+    rig.apply(&app("shop"));
+    rig.settle();
+
+    let told = rig.writes[before..].iter().filter_map(|(_, write)| match write {
+        Write::Cluster(ClusterWrite::Event { reason, .. }) => Some(*reason),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(told), [HELD_BACK, RECONCILED]);
 }
 
 #[test]

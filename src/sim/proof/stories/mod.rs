@@ -1,10 +1,12 @@
 //! What the engine does in the cases that it exists for. The judge watches every step of each.
 
 pub mod certificates;
+mod hosts;
 mod isolation;
 mod moves;
 mod refusals;
 mod settings;
+mod slots;
 mod stacks;
 mod surprises;
 mod traffic;
