@@ -1,12 +1,10 @@
 //! The things in AWS that members name: certificates, subnets, security groups and target groups.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 use super::config::Config;
-use super::estate::Estate;
+use super::estate::{Estate, Site};
 use super::tenant::Tenant;
 use crate::model::aws::{Certificate, CertificateStatus, Subnet};
 use crate::model::settings::{Scheme, Subnets};
@@ -69,18 +67,17 @@ fn named(arns: &[String], estate: &Estate) -> Result<Vec<String>, String> {
 
 /// One for each host, since slots are scarce; and one that is in place already, since swaps are slow.
 fn discover(tenant: &Tenant<'_>, estate: &Estate, now: Timestamp) -> Result<Vec<String>, String> {
-    let attached = |at_home: bool| -> BTreeSet<String> {
-        let sites = estate.sites.iter().filter(|(id, _)| !at_home || tenant.home == Some(**id));
-        sites.flat_map(|(_, site)| site.spec.attachments()).map(|(_, arn)| arn).collect()
-    };
-    let (at_home, in_group) = (attached(true), attached(false));
+    let holds = |site: &Site, arn: &String| site.spec.listeners.values().any(|it| it.certificates.contains(arn));
+    let home = tenant.home.and_then(|id| estate.sites.get(&id));
     let best = |host: &String| {
         let issued =
             estate.certificates.values().filter(|it| it.status == CertificateStatus::Issued && it.covers(host));
         let merit = |it: &&Certificate| {
             let lasts = it.not_after.is_none_or(|end| end.duration_since(now) > RENEWAL);
-            let in_place = (lasts && at_home.contains(&it.arn), lasts && in_group.contains(&it.arn));
-            (lasts, in_place, it.not_after, at_home.contains(&it.arn))
+            let is_at_home = home.is_some_and(|site| holds(site, &it.arn));
+            // One that is at both ends of a move takes no further slot.
+            let albs = estate.sites.values().filter(|site| holds(site, &it.arn)).count();
+            (lasts.then_some((is_at_home, albs)), it.not_after, is_at_home)
         };
         issued.max_by_key(merit).map(|it| it.arn.clone()).ok_or_else(|| format!("No issued certificate matches {host}"))
     };

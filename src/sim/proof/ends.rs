@@ -8,9 +8,9 @@ use url::Url;
 use super::app::{App, key};
 use super::judge::{Case, Judge, is_calm};
 use super::ownership::{group_of, is_ours};
-use crate::model::aws::{CertificateStatus, tags};
+use crate::model::aws::{CertificateStatus, LiveRule, tags};
 use crate::model::objects::{Ingress, StringMap};
-use crate::model::{DEFAULT_DRAIN, Kind, MOVE, ObjectKey, ObjectRef, Ordinal, Relocation};
+use crate::model::{Action, DEFAULT_DRAIN, Kind, MOVE, ObjectKey, ObjectRef, Ordinal, Relocation};
 use crate::sim::Sim;
 use crate::sim::aws::{Account, Balancer, Firewall, Reply, names};
 use crate::sim::cluster::Cluster;
@@ -68,12 +68,25 @@ impl Scene<'_> {
         let is_end = |it: &&Balancer| {
             it.description.stack_name().and_then(Ordinal::of_stack).is_some_and(|it| ends.contains(&it))
         };
-        self.balancers(app.group).filter(|it| is_end(it) || self.has_rules(app, it)).chain(self.home(app)).collect()
+        self.balancers(app.group)
+            .filter(|it| is_end(it) || self.host_rules(app, it).next().is_some())
+            .chain(self.home(app))
+            .collect()
     }
 
-    fn has_rules(&self, app: &App, balancer: &Balancer) -> bool {
+    fn host_rules<'b>(&self, app: &App, balancer: &'b Balancer) -> impl Iterator<Item = &'b LiveRule> {
+        let owner = |rule: &LiveRule| self.account.tags(&rule.arn)?.get(tags::INGRESS);
         let rules = balancer.listeners.iter().flat_map(|it| &it.rules).filter(|it| !it.conditions.hosts.is_empty());
-        rules.filter_map(|it| self.account.tags(&it.arn)?.get(tags::INGRESS)).any(|it| it == app.key.as_str())
+        rules.filter(move |rule| owner(rule).is_some_and(|it| it == app.key.as_str()))
+    }
+
+    /// The ALB that it cannot leave unasked: that of its address, or one that serves a host that it still has.
+    fn anchor(&self, app: &App) -> Option<&Balancer> {
+        let serves = |rule: &LiveRule| {
+            !matches!(rule.then.action, Action::FixedResponse(_))
+                && rule.conditions.hosts.values.iter().any(|host| app.hosts.contains(host))
+        };
+        self.home(app).or_else(|| self.balancers(app.group).find(|it| self.host_rules(app, it).any(serves)))
     }
 
     fn is_usable(&self, arn: &String) -> bool {
@@ -105,8 +118,7 @@ impl Scene<'_> {
         };
         let party = || siblings().filter(|other| other.shares_host_with(app)).chain([app]);
         let mut homes = party().flat_map(|it| self.residences(it)).unique_by(|it| &it.description.arn).collect_vec();
-        let is_split = homes.len() > 1
-            && party().filter_map(|it| self.home(it)).map(|it| &it.description.arn).unique().count() > 1;
+        let is_split = !party().filter_map(|it| self.anchor(it)).map(|it| &it.description.arn).all_equal();
         if app.has_default_backend {
             homes.extend(self.balancers(app.group));
         }

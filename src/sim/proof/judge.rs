@@ -185,7 +185,7 @@ impl Case {
                 continue;
             }
             let response = if via == Via::Dns { account.get(url) } else { account.get_at(address, url) };
-            let request = (url.clone(), via);
+            let (request, host) = ((url.clone(), via), url.host_str().unwrap_or_default());
             if self.promises.contains(&request) {
                 let is_fine = match response.reply {
                     Reply::Served(_) | Reply::Redirect => true,
@@ -203,7 +203,9 @@ impl Case {
                 }
             } else if self.is_current
                 && self.is_as_asked(&response, account)
-                && account.has_propagated(url.host_str().unwrap_or_default())
+                && account.has_propagated(host)
+                // Elsewhere, its default backend may happen to answer, under a sibling's certificate.
+                && (via == Via::Status || account.resolve(host) == Some(address))
             {
                 self.promises.insert(request);
             }

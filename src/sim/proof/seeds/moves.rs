@@ -156,8 +156,8 @@ fn unsettle(rig: &mut Rig) {
     let (latency, lost_answer) = (seconds(1).mul_f64(chance(1.0)), chance(0.1));
     let (survey_rest, lag, kill) =
         (seconds(2) + seconds(10).mul_f64(chance(1.0)), seconds(3).mul_f64(chance(1.0)), chance(0.2));
-    // Now and then, every process dies on every write.
-    let kill = if one_in(rig, 10) { 1.0 } else { kill };
+    // Now and then, every process dies on every write. Some time has to pass between two deaths.
+    let (kill, latency) = if one_in(rig, 10) { (1.0, latency.max(seconds(1) / 10)) } else { (kill, latency) };
     rig.hazards = Hazards { latency, kill, lost_answer, survey_rest };
     rig.note(format!("{:?}, and LBC lags by {lag:#}", rig.hazards));
     rig.lbc.iter_mut().for_each(|lbc| (lbc.lag, lbc.rng) = (lag, rig.rng.fork()));

@@ -70,6 +70,27 @@ fn a_503_stays_on_another_alb_until_dns_has_left_that() {
 }
 
 #[test]
+fn a_newcomer_that_follows_a_move_discovers_the_certificate_that_is_at_both_ends() {
+    let mut rig = Rig::default();
+    rig.sim.aws.account().quotas.certificates = 3;
+    let mut named = |edition, app: App| App { certificates: vec![rig.issue(&app.hosts[0], edition)], ..app };
+    let shop = named(1, App { path: Some("/shop".into()), ..app("shop") });
+    let (search, blog) = (named(2, beside(&shop, app("site-search"))), named(1, app("blog")));
+    rig.launch(&[&shop, &search]);
+    rig.launch(&[&blog]);
+    // The second ALB has room for only the older of the two, so the move stalls.
+    let relocation = Relocation::new(Ordinal(1), Ordinal(2), seconds(5));
+    rig.sim.cluster.lock().annotate(&shop.key, MOVE, Some(&relocation.annotation()));
+    rig.settle();
+    let at_both_ends = |arn: &&String| rig.sim.aws.account().listeners().all(|(_, it)| it.certificates.contains(arn));
+    assert_eq!(shop.certificates.iter().chain(&search.certificates).find(at_both_ends), shop.certificates.first());
+
+    let cart = beside(&shop, app("cart"));
+    rig.launch(&[&cart]);
+    assert_eq!(rig.address(&cart), rig.address(&shop));
+}
+
+#[test]
 fn a_newcomer_follows_a_move_only_if_the_destination_has_room_for_it() {
     let (shop, blog) = (app("shop"), app("blog"));
     let mut rig = on_an_alb_each(&[&shop, &blog]);
