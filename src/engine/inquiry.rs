@@ -214,7 +214,7 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
     }
 
     /// DNS is asked only where rules wait for it: about the destination of a move that has drained
-    /// and that the operator has not vouched for, and about a guard away from its member's address.
+    /// and that the operator has not vouched for, and about the address of a member with a guard elsewhere.
     async fn resolved(
         &self,
         wishes: &Wishes,
@@ -226,11 +226,11 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
             let Some(marks) = wishes.marks.get(&wish.key) else { continue };
             let is_due = |it: &&Relocation| !it.confirmed && it.drained_at().is_some_and(|end| end <= self.inquiry.now);
             let destination = marks.relocation.as_ref().filter(is_due).map(|it| it.to);
-            let is_served = wish.fault.is_none() && marks.address.is_some();
+            let guards_elsewhere = |site: &Site| site.address() != marks.address && site.guards(&wish.key);
+            let home = marks.address.as_ref().filter(|_| wish.fault.is_none() && sites.values().any(guards_elsewhere));
             for (id, site) in sites {
                 let Some(address) = site.address() else { continue };
-                let is_outpost = is_served && marks.address.as_ref() != Some(&address) && site.guards(&wish.key);
-                for host in wish.hosts.iter().filter(|_| is_outpost || destination == Some(*id)) {
+                for host in wish.hosts.iter().filter(|_| home == Some(&address) || destination == Some(*id)) {
                     if dns.points_at(host, &address).await {
                         resolved.insert((host.clone(), *id));
                     }

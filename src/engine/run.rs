@@ -198,12 +198,17 @@ impl Run {
         progress.members = plan.members;
         let mut chains: VecDeque<VecDeque<Step>> = plan.chains.into_iter().map(Into::into).collect();
         let trouble = plan.troubles.first().or(progress.troubles.first());
-        // A change that was refused and is being tried again is no news until that has come out.
+        // A change that was refused and is being tried again is no news until that has come out, nor is
+        // what its settings would mean for the others.
         let is_on_trial = |member: &ObjectKey| {
             self.setbacks.has_refused(member)
                 && (plan.stacks_busy || chains.iter().flatten().any(|step| step.for_members.contains(member)))
         };
-        let decided = progress.members.iter().filter(|(key, member)| member.hold.is_some() || !is_on_trial(key));
+        let decided = progress.members.iter().filter(|(key, member)| match member.hold {
+            None => !is_on_trial(key),
+            Some(Hold::Redirected | Hold::Dissent { .. }) => !progress.members.keys().any(is_on_trial),
+            Some(_) => true,
+        });
         let notices = self.notices.steps(&wishes, decided, trouble);
         chains.extend(notices.into_iter().map(|step| [step].into()));
         let mut holds = progress.members.values().filter_map(|member| member.hold.as_ref());

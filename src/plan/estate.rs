@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::config::digest;
 use super::template::{Attachment, DNS_OUTPUT, StackSpec};
 use super::tenant::{guards_host, roots};
 use crate::model::aws::{
@@ -30,7 +31,8 @@ pub struct Estate {
     pub backend: Option<Operation>,
     /// Whether another group of this cluster has a stack.
     pub has_neighbours: bool,
-    /// Each host that is being moved or has a guard away from home, with the ALB that its DNS is seen to point at.
+    /// Each host that is being moved or has a guard away from home, with the ALB that is to serve it, if
+    /// its DNS is seen to point there.
     pub dns: BTreeSet<(String, Ordinal)>,
 }
 
@@ -131,6 +133,16 @@ impl<'a> OwnRule<'a> {
     pub fn is_default(self) -> bool {
         self.tags.contains_key(tags::DEFAULT_BACKEND)
     }
+
+    /// Whether it served the hosts that it has now, before it was turned into a guard.
+    pub fn has_served(self) -> bool {
+        self.tags.get(tags::SERVED) == Some(&self.hosts_digest())
+    }
+
+    pub fn hosts_digest(self) -> String {
+        let hosts: BTreeSet<_> = self.live.conditions.hosts.values.iter().map(|host| host.to_lowercase()).collect();
+        digest(hosts.iter().map(String::as_str), 16)
+    }
 }
 
 impl Site {
@@ -192,6 +204,12 @@ impl Site {
     /// Whether one of the Ingress's hosts is served here.
     pub fn hosts(&self, ingress: &ObjectKey) -> bool {
         self.rules().any(|rule| roots(rule, ingress))
+    }
+
+    /// In lower case, the hosts that are an Ingress's here: it is served on them, or was until its login broke.
+    pub fn hosts_of(&self, ingress: &ObjectKey) -> BTreeSet<String> {
+        let own = self.rules().filter(|rule| roots(*rule, ingress) || (rule.is_of(ingress) && rule.has_served()));
+        own.flat_map(|rule| &rule.live.conditions.hosts.values).map(|host| host.to_lowercase()).collect()
     }
 
     /// Rules that someone else put there. They are left alone, but take room.

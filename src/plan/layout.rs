@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::estate::OwnRule;
 use super::tenant::Tenant;
 use crate::diagnose::aws_accepts;
+use crate::model::aws::LiveRule;
 use crate::model::{Action, Conditions, DefaultAction, Patterns, Protocol, Route, redirects_to_itself};
 
 const GUARD_BODY: &str = "Authentication is not available";
@@ -83,19 +84,20 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Its Ingress, if it could forward a request that matches `conditions` without asking for a login.
-    pub fn public_taker(&self, conditions: &Conditions) -> Option<&'a str> {
-        let (ingress, own, action, has_auth) = match self {
-            Self::Keep(rule) => {
-                (rule.ingress()?, &rule.live.conditions, &rule.live.then.action, rule.live.then.auth.is_some())
+    /// Its Ingress and conditions, if it forwards without asking for a login.
+    pub fn as_public(&self) -> Option<(&'a str, Conditions)> {
+        match self {
+            Self::Keep(rule) if is_public(rule.live) => Some((rule.ingress()?, rule.live.conditions.clone())),
+            Self::Serve(tenant, route) if route.auth.is_none() && matches!(route.action, Action::Forward(_)) => {
+                Some((tenant.key().as_str(), conditions_of(route)))
             }
-            Self::Serve(tenant, route) => {
-                (tenant.key().as_str(), &route.conditions, &route.action, route.auth.is_some())
-            }
-            Self::Answer { .. } => return None,
-        };
-        (!has_auth && matches!(action, Action::Forward(_)) && own.may_meet(conditions)).then_some(ingress)
+            _ => None,
+        }
     }
+}
+
+pub fn is_public(rule: &LiveRule) -> bool {
+    rule.then.auth.is_none() && matches!(rule.then.action, Action::Forward(_))
 }
 
 fn is_default(tenant: &Tenant<'_>, route: &Route) -> bool {

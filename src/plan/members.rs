@@ -20,8 +20,8 @@ impl<'a> Context<'a> {
             // A first address takes traffic from nobody. Any other has to be able to serve it.
             let soft_waived = tenant.marks.address.is_none() || tenant.wish.skip_await;
             // With an address, rules that it has left on another ALB would be taken for a move.
-            let is_scattered = tenant.relocation.is_none()
-                && self.estate.sites.iter().any(|(id, site)| tenant.home != Some(*id) && site.hosts(tenant.key()));
+            let mut others = self.estate.sites.iter().filter(|(id, it)| tenant.home != Some(**id) && !it.is_defunct());
+            let is_scattered = tenant.relocation.is_none() && others.any(|(_, site)| site.hosts(tenant.key()));
             !is_scattered
                 && !gates.is_empty()
                 && gates.iter().all(|gate| gate.waiting.is_none() || (gate.kind.is_soft() && soft_waived))
@@ -50,7 +50,7 @@ impl<'a> Context<'a> {
             if let Some(alb) = tenant.outposts.values().find(|alb| !tenant.residences().contains(alb))
                 && !tenant.is_held()
             {
-                plan.wait(format!("{}: waiting for its DNS to leave ALB {alb}", tenant.key()));
+                plan.wait_long(format!("{}: its 503 stays on ALB {alb} until DNS points at its address", tenant.key()));
             }
             let (hold, relocation) = (tenant.hold.clone(), tenant.relocation.clone());
             let unguarded_on = sites.iter().find(|(_, it)| it.unguarded.contains(tenant.key())).map(|(id, _)| *id);

@@ -3,6 +3,7 @@
 //! A plan has no memory. Each is safe to abandon after any write, and a later one, made from what
 //! is then to be read, carries on. Nothing here does I/O.
 
+mod admission;
 mod backend;
 mod certificates;
 mod config;
@@ -30,26 +31,23 @@ mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::config::{Config, POOL_PREFIX};
 pub use self::estate::{Binding, Estate, Operation, Pool, Site};
 pub use self::needs::is_in_acm;
-use self::placement::Grounds;
 use self::shared::Merge;
 use self::stack::Way;
 pub use self::stack::{Setback, SetbackId};
 pub use self::targets::{Targets, wanted_targets};
 use self::tenant::Tenant;
-use self::wish::Wish;
 pub use self::wish::{Marks, Wishes, awaited};
 pub use self::write::{
     AwsWrite, Chain, ClusterWrite, EVENT_SOURCE, Endpoint, Login, NewTargetGroup, RuleSpec, Step, Write,
     describe_targets,
 };
 use crate::model::settings::Settled;
-use crate::model::{Hold, MemberProgress, ObjectKey, Trouble};
+use crate::model::{MemberProgress, ObjectKey, Trouble};
 
 /// How often to look at something that is about to change by itself, and at something that may take hours.
 const POLL: SignedDuration = SignedDuration::from_secs(5);
@@ -118,27 +116,14 @@ impl Estate {
     }
 }
 
-impl<'a> Context<'a> {
+impl Context<'_> {
     pub fn plan(&self) -> Plan {
         let Self { wishes, estate, .. } = *self;
         let deployed = estate.deployed();
         let has_rules = |key| estate.sites.values().any(|site| site.rules().any(|rule| rule.is_of(key)));
         let leaver_served = wishes.leaving().any(|(key, _)| has_rules(key));
         let merge = Merge { deployed: deployed.as_ref(), ruling: &wishes.ruling, leaver_served };
-
-        let mut tenants = wishes.staying.iter().filter_map(|wish| self.tenant(wish)).collect_vec();
-        let ownership = self.config.tags(&wishes.group);
-        let room = |settings: &Settled| template::certificate_room(settings, &ownership);
-        // Settings have to leave room for the certificates in place, and for the spare slot where there is one.
-        let in_place = estate.sites.values().map(|site| site.spec.attachments().count()).max().unwrap_or_default();
-        let needed = (in_place.max(1) + 1).min(deployed.as_ref().map_or(usize::MAX, room));
-        merge.hold_oversized(&mut tenants, |settings| room(settings) >= needed);
-        merge.hold_dissenters(&mut tenants);
-        let settings = merge.settle(&tenants);
-        let redirect = settings.value("ssl-redirect", None).and_then(|port| port.parse().ok());
-        let certificate_limit = estate.quotas.certificates.min(room(&settings));
-        let grounds = Grounds { estate, scheme: shared::scheme_of(&settings), redirect, certificate_limit };
-        placement::place(grounds, &mut tenants);
+        let (grounds, tenants) = self.admit(merge);
 
         let mut plan = Plan { now: self.now, ..Plan::default() };
         let inhabited: BTreeSet<_> = tenants.iter().flat_map(Tenant::residences).collect();
@@ -158,19 +143,6 @@ impl<'a> Context<'a> {
             |step: &Step| matches!(step.write, Write::Aws(AwsWrite::CreateStack { .. } | AwsWrite::UpdateStack { .. }));
         plan.stacks_busy |= plan.chains.iter().flatten().any(changes_stack);
         plan
-    }
-
-    fn tenant(&self, wish: &'a Wish) -> Option<Tenant<'a>> {
-        let mut tenant = Tenant::find(wish, self.wishes.marks.get(&wish.key)?, self.estate, self.now);
-        needs::resolve(&mut tenant, self.estate, self.config, self.now);
-        if let Some(reason) = self.refused.get(&wish.key) {
-            tenant.hold_back(Hold::Refused(reason.clone()));
-        }
-        // Nothing is made for an Ingress that could vanish before it is cleared away.
-        if !tenant.marks.claimed && !self.preview {
-            tenant.hold_back(Hold::Unclaimed);
-        }
-        Some(tenant)
     }
 
     /// Does what a stack's status calls for, and says whether that leaves it open to other changes.

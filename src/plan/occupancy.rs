@@ -34,15 +34,19 @@ pub struct Layout<'a> {
     pub load: RuleLoad,
 }
 
+#[derive(Default)]
 pub struct RuleLoad {
     count: usize,
+    /// The live rules of frozen members that have to give their slots to guards.
+    forfeited: usize,
     pub breaches: Vec<Breach>,
 }
 
 impl RuleLoad {
     /// Whether it is both too much, and worse than `before`.
     fn exceeds(&self, quota: usize, before: &Self) -> bool {
-        self.count > quota.max(before.count) || self.breaches.iter().any(|it| !before.breaches.contains(it))
+        let is_new = |breach: &Breach| !before.breaches.iter().any(|it| it.is_like(breach));
+        self.count > quota.max(before.count) || self.forfeited > before.forfeited || self.breaches.iter().any(is_new)
     }
 }
 
@@ -138,7 +142,8 @@ impl<'a> Occupancy<'a> {
         let live =
             self.site.and_then(|site| Some(site.rules_on(site.listener(port)?).collect_vec())).unwrap_or_default();
         let entries = Lane { port, protocol, redirect: self.redirect, cramped, live: &live }.entries(&self.roles);
-        Listing { port, live, entries }
+        let all_live = self.site.and_then(|site| site.listener(port)).map_or(&[][..], |it| &it.rules);
+        Listing { port, live, all_live, entries }
     }
 
     /// Whether or not there is room for them.
@@ -151,13 +156,16 @@ impl<'a> Occupancy<'a> {
         let slots = self.estate.quotas.rules.max(foreign + self.site.map_or(0, |site| site.rules().count()));
         let list = |cramped| ports.iter().map(|(port, it)| self.listing(*port, *it, cramped)).collect_vec();
         let count = |listings: &[Listing<'_>]| foreign + listings.iter().map(|it| it.entries.len()).sum::<usize>();
-        let (mut listings, mut breaches) = (list(false), Vec::new());
-        if count(&listings) > slots {
-            listings = list(true);
-            let excess = count(&listings).saturating_sub(slots);
-            breaches = ration(&mut listings, excess);
+        let roomy = list(false);
+        if count(&roomy) <= slots {
+            return Layout { load: RuleLoad { count: count(&roomy), ..RuleLoad::default() }, listings: roomy };
         }
-        Layout { load: RuleLoad { count: count(&listings), breaches }, listings }
+        let mut listings = list(true);
+        let excess = count(&listings).saturating_sub(slots);
+        let breaches = ration(&mut listings, excess);
+        let survivors = |listings: &[Listing<'_>]| listings.iter().map(Listing::survivors).sum::<usize>();
+        let forfeited = survivors(&roomy).saturating_sub(survivors(&listings));
+        Layout { load: RuleLoad { count: count(&listings), forfeited, breaches }, listings }
     }
 
     /// For the listeners that the ALB has now, in their order.
@@ -168,7 +176,7 @@ impl<'a> Occupancy<'a> {
     /// Freezes those whose rules need slots that a frozen sibling has yet to give up.
     pub fn await_slots(&mut self) {
         let (quota, load) = (self.estate.quotas.rules, self.live_layout().load);
-        if load.count <= quota && load.breaches.is_empty() {
+        if !load.exceeds(quota, &RuleLoad::default()) {
             return;
         }
         let mut taken = self.clone();

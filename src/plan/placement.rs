@@ -8,8 +8,9 @@ use itertools::Itertools;
 use super::estate::{Estate, Site};
 use super::layout::Role;
 use super::occupancy::{Load, Occupancy};
-use super::tenant::{Tenant, roots};
+use super::tenant::Tenant;
 use crate::model::aws::StackStatus;
+use crate::model::pattern::{self, Case};
 use crate::model::settings::Scheme;
 use crate::model::{DEFAULT_DRAIN, Hold, Ordinal, Phase, Relocation};
 
@@ -154,33 +155,30 @@ impl Placing<'_, '_, '_> {
         if self.inhabited().len() < 2 {
             return;
         }
-        let home = |tenant: &Tenant<'_>| tenant.home.and_then(|home| self.grounds.site(home));
-        // Where two ask for a host that neither is served on, the weaker claim gives way. A guard may be what is left of its rule.
-        let claim = |index: &usize| {
-            let tenant = &self.tenants[*index];
-            (home(tenant).is_some_and(|site| site.guards(tenant.key())), !tenant.is_held(), Reverse(tenant.seniority()))
-        };
+        // Where two ask for a host that neither is served on, the weaker claim gives way.
+        let claim = |index: &usize| (!self.tenants[*index].is_held(), Reverse(self.tenants[*index].seniority()));
         for index in self.tenants.iter().positions(|tenant| tenant.home.is_some()).sorted_by_cached_key(claim) {
             let tenant = &self.tenants[index];
-            let rules = home(tenant).into_iter().flat_map(Site::rules).filter(|rule| roots(*rule, tenant.key()));
-            let served: BTreeSet<_> =
-                rules.flat_map(|rule| &rule.live.conditions.hosts.values).map(|it| it.to_lowercase()).collect();
+            let home = tenant.home.and_then(|home| self.grounds.site(home));
+            let served = home.map(|site| site.hosts_of(tenant.key())).unwrap_or_default();
             let is_routed = |host: &str| {
                 let mut routed = tenant.wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
                 routed.any(|it| it.eq_ignore_ascii_case(host))
             };
-            let new = tenant.hosts.iter().copied().filter(|host| is_routed(host) && !served.contains(*host));
+            let new = tenant.hosts.iter().filter(|host| is_routed(host) && !served.contains(*host));
             let elsewhere = |it: &&Tenant<'_>| it.home.is_some() && it.residences().is_disjoint(&tenant.residences());
-            let holder = |host| self.tenants.iter().filter(elsewhere).find(|other| other.has_host(host));
-            let (taken, holders): (Vec<_>, Vec<_>) = new.filter_map(|it| Some((it, holder(it)?.key()))).unzip();
+            let holder = |host: &str| self.tenants.iter().filter(elsewhere).find(|other| other.has_host(host));
+            let (taken, holders): (Vec<_>, Vec<_>) = new.filter_map(|it| Some((it.clone(), holder(it)?.key()))).unzip();
             let Some(with) = holders.into_iter().next().cloned() else { continue };
 
             let tenant = &mut self.tenants[index];
-            let is_known_there = tenant.marks.address.is_some() || tenant.hosts.iter().any(|it| served.contains(*it));
+            let is_known_there = tenant.marks.address.is_some() || !tenant.hosts.is_disjoint(&served);
             if is_known_there || tenant.relocation.is_some() || tenant.is_held() {
                 tenant.hold_back(Hold::Overlap { with });
-                // What it cannot have must not stand in the way of those who can.
+                // What it cannot have must not stand in the way of those who can. What it has under a wildcard, it keeps.
                 tenant.hosts.retain(|host| !taken.contains(host));
+                let is_within = |host: &String| taken.iter().any(|it| pattern::covers(it, host, Case::Exact));
+                tenant.hosts.extend(served.into_iter().filter(is_within));
             } else {
                 tenant.home = None;
             }

@@ -9,9 +9,9 @@ use itertools::Itertools;
 
 use super::config::digest;
 use super::estate::{OwnRule, Site};
-use super::layout::{Entry, conditions_of};
+use super::layout::{Entry, conditions_of, is_guard};
 use super::rationing::Listing;
-use super::tenant::Tenant;
+use super::tenant::{Tenant, roots};
 use super::write::{AwsWrite, Chain, Login, RuleSpec, Step};
 use super::{Context, priorities};
 use crate::model::aws::{AuthKind, LiveListener, tags};
@@ -173,9 +173,13 @@ impl<'a> Context<'a> {
             Some(live) => {
                 let arn = || live.live.arn.clone();
                 let modify = Step::aws(AwsWrite::ModifyRule { arn: arn(), rule }, format!("change the rule {label}"));
-                let note = (!login_tag.is_empty())
-                    .then(|| Step::aws(AwsWrite::Tag { arn: arn(), tags: login_tag }, format!("tag the rule {label}")));
-                [modify].into_iter().chain(note).collect()
+                let tag = |tags| Step::aws(AwsWrite::Tag { arn: arn(), tags }, format!("tag the rule {label}"));
+                let stops_serving =
+                    wanted.tenant.is_some_and(|it| roots(live, it.key())) && is_guard(&wanted.rule.action);
+                let before = (stops_serving && !live.has_served())
+                    .then(|| tag([(tags::SERVED.into(), live.hosts_digest())].into()));
+                let after = (!login_tag.is_empty()).then(|| tag(login_tag));
+                before.into_iter().chain([modify]).chain(after).collect()
             }
             None => {
                 let mut all_tags = self.config.tags(&self.wishes.group);

@@ -24,6 +24,10 @@ pub fn scheme_of(settings: &Settled) -> Scheme {
     settings.get(&scheme_key()).and_then(|scheme| scheme.parse().ok()).unwrap_or(Scheme::Internal)
 }
 
+pub fn redirect_of(settings: &Settled) -> Option<u16> {
+    settings.value("ssl-redirect", None)?.parse().ok()
+}
+
 pub fn is_protective(key: &SettingKey) -> bool {
     support::PROTECTIVE.contains(&key.name())
 }
@@ -104,8 +108,8 @@ impl Merge<'_> {
                 |tenant: &Tenant<'_>| dissent(tenant, &settings).or_else(|| self.behind(tenant, &unprotected));
             let valid = || tenants.iter().enumerate().filter(|(_, tenant)| !tenant.is_held());
             let mut holds = valid().filter_map(|(index, tenant)| Some((index, objection(tenant)?))).collect_vec();
-            // Only now is it certain that whoever asks for the redirect gets it.
-            if holds.is_empty() && settings.value("ssl-redirect", None).is_some() {
+            // Until now, whoever asks for the redirect could turn out to be a dissenter.
+            if holds.is_empty() && redirect_of(&settings).is_some() {
                 let plain = valid().filter(|(_, tenant)| tenant.wish.https_ports().next().is_none());
                 holds.extend(plain.map(|(index, _)| (index, Hold::Redirected)));
             }
@@ -126,6 +130,15 @@ impl Merge<'_> {
         let mut new_ports = tenant.wish.ports.keys().filter(|port| !self.has_deployed(Some(**port)));
         let culprit = new_ports.find_map(|port| unprotected.iter().find(|culprit| guards(culprit, port)))?;
         Some(Hold::Behind { culprit: culprit.key().clone() })
+    }
+}
+
+/// Whether it is held back for the sake of a setting that is not among those `standing`.
+pub fn is_held_in_vain(tenant: &Tenant<'_>, standing: &Settled) -> bool {
+    match tenant.hold {
+        Some(Hold::Redirected) => redirect_of(standing).is_none(),
+        Some(Hold::Dissent { .. }) => dissent(tenant, standing).is_none(),
+        _ => false,
     }
 }
 

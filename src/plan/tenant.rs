@@ -22,7 +22,7 @@ pub struct Tenant<'a> {
     /// Its annotation, unless a move has to be begun or picked up.
     pub relocation: Option<Relocation>,
     /// Those that it asks for, less any that it cannot have because they are served from another ALB.
-    pub hosts: BTreeSet<&'a str>,
+    pub hosts: BTreeSet<String>,
     /// Its guards that a request for its hosts may still reach, by ARN, each with its ALB.
     pub outposts: BTreeMap<String, Ordinal>,
 }
@@ -46,7 +46,7 @@ impl<'a> Tenant<'a> {
         });
         let involves_home = |it: &Relocation| home == Some(it.from) || home == Some(it.to);
         let relocation = recorded.cloned().filter(involves_home).or(lost);
-        let (hosts, outposts) = (wish.hosts.iter().map(String::as_str).collect(), outposts(wish, marks, estate));
+        let (hosts, outposts) = (wish.hosts.clone(), outposts(wish, published, estate));
         Self { wish, marks, hold: wish.fault.clone(), certificates: Vec::new(), home, relocation, hosts, outposts }
     }
 
@@ -89,16 +89,17 @@ impl<'a> Tenant<'a> {
 }
 
 /// A host that another member had can point at any ALB of the group, until the new one's address has replaced that.
-fn outposts(wish: &Wish, marks: &Marks, estate: &Estate) -> BTreeMap<String, Ordinal> {
+fn outposts(wish: &Wish, published: Option<Ordinal>, estate: &Estate) -> BTreeMap<String, Ordinal> {
     if wish.routes.iter().all(|route| route.auth.is_none()) {
         return BTreeMap::new();
     }
-    let is_needed = |(id, rule): &(Ordinal, OwnRule<'_>)| {
+    // A lookup that fails, or finds a CDN, says nothing of where requests arrive.
+    let is_seen_at_home = |host: &String| published.is_some_and(|id| estate.dns.contains(&(host.to_lowercase(), id)));
+    let is_needed = |(_, rule): &(Ordinal, OwnRule<'_>)| {
         let conditions = &rule.live.conditions;
-        let is_pointed_at = |host: &String| estate.dns.contains(&(host.to_lowercase(), *id));
         guards_host(*rule, &wish.key)
             && wish.routes.iter().any(|route| route.auth.is_some() && conditions_of(route).is_like(conditions))
-            && (marks.address.is_none() || conditions.hosts.values.iter().any(is_pointed_at))
+            && !(conditions.hosts.regexes.is_empty() && conditions.hosts.values.iter().all(is_seen_at_home))
     };
     let rules = estate.sites.iter().flat_map(|(id, site)| site.rules().map(|rule| (*id, rule)));
     rules.filter(is_needed).map(|(id, rule)| (rule.live.arn.clone(), id)).collect()

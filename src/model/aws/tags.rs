@@ -25,6 +25,8 @@ pub const CLUSTER_UID: &str = "albscope.dev/cluster-uid";
 pub const DIGEST: &str = "albscope.dev/digest";
 /// On the rule that stands for `spec.defaultBackend`.
 pub const DEFAULT_BACKEND: &str = "albscope.dev/default-backend";
+/// On a rule that has been turned into a 503: a digest of the hosts that it served, which stay its Ingress's.
+pub const SERVED: &str = "albscope.dev/served";
 pub const PREFIX: &str = "albscope.dev/";
 
 const LBC_CLUSTER: [&str; 2] = ["elbv2.k8s.aws/cluster", "ingress.k8s.aws/cluster"];

@@ -20,12 +20,13 @@ struct Scene<'a> {
     judge: &'a Judge,
     cluster: &'a Cluster,
     account: &'a Account,
+    warned: &'a BTreeSet<ObjectKey>,
 }
 
 impl Judge {
-    /// What the engine has yet to do, if anything.
-    pub fn shortfall(&self, sim: &Sim) -> Option<String> {
-        let scene = Scene { judge: self, cluster: &sim.cluster.lock(), account: &sim.aws.account() };
+    /// What the engine has yet to do, if anything. `warned` are those that the operator is told have no 503.
+    pub fn shortfall(&self, sim: &Sim, warned: &BTreeSet<ObjectKey>) -> Option<String> {
+        let scene = Scene { judge: self, cluster: &sim.cluster.lock(), account: &sim.aws.account(), warned };
         let of_member = |case: &Case| Some(format!("{}: {}", case.app.key, scene.member_shortfall(case)?));
         self.cases.values().find_map(of_member).or_else(|| scene.leak())
     }
@@ -82,11 +83,22 @@ impl Scene<'_> {
 
     /// The ALB that it cannot leave unasked: that of its address, or one that serves a host that it still has.
     fn anchor(&self, app: &App) -> Option<&Balancer> {
-        let serves = |rule: &LiveRule| {
-            !matches!(rule.then.action, Action::FixedResponse(_))
-                && rule.conditions.hosts.values.iter().any(|host| app.hosts.contains(host))
-        };
-        self.home(app).or_else(|| self.balancers(app.group).find(|it| self.host_rules(app, it).any(serves)))
+        let serves = |balancer: &&Balancer| app.hosts.iter().any(|host| self.serves(app, host, balancer));
+        self.home(app).or_else(|| self.balancers(app.group).find(serves))
+    }
+
+    fn serves(&self, app: &App, host: &String, balancer: &Balancer) -> bool {
+        let mut rules = self.host_rules(app, balancer).filter(|it| !matches!(it.then.action, Action::FixedResponse(_)));
+        rules.any(|rule| rule.conditions.hosts.values.contains(host))
+    }
+
+    /// Whether its hosts tie it to two ALBs. Of two who share a host, one that is served on it has no excuse.
+    fn is_split(&self, app: &App) -> bool {
+        let mates = self.members(app.group).filter(|other| other.key != app.key && other.shares_host_with(app));
+        let mut mates = mates.filter_map(|mate| Some((mate, &self.anchor(mate)?.description.arn)));
+        let Some(anchor) = self.anchor(app) else { return !mates.map(|(_, arn)| arn).all_equal() };
+        let lacking = app.hosts.iter().filter(|host| !self.serves(app, host, anchor)).collect_vec();
+        mates.any(|(mate, arn)| *arn != anchor.description.arn && lacking.iter().any(|host| mate.hosts.contains(host)))
     }
 
     fn is_usable(&self, arn: &String) -> bool {
@@ -118,7 +130,6 @@ impl Scene<'_> {
         };
         let party = || siblings().filter(|other| other.shares_host_with(app)).chain([app]);
         let mut homes = party().flat_map(|it| self.residences(it)).unique_by(|it| &it.description.arn).collect_vec();
-        let is_split = !party().filter_map(|it| self.anchor(it)).map(|it| &it.description.arn).all_equal();
         if app.has_default_backend {
             homes.extend(self.balancers(app.group));
         }
@@ -126,15 +137,13 @@ impl Scene<'_> {
         fits_no_alb
             || (!app.is_secure() && self.redirects(app.group))
             || siblings().any(disagrees)
-            || is_split
+            || self.is_split(app)
             || homes.into_iter().any(|balancer| self.lacks_room(app, balancer))
     }
 
-    /// Whether `ssl-redirect` is asked for by a member that is served, or has been deployed.
     fn redirects(&self, group: &str) -> bool {
-        let stacks = self.balancers(group).filter_map(|it| self.account.stack(it.description.stack_name()?));
-        stacks.into_iter().any(|stack| stack.template().contains("ssl-redirect"))
-            || self.members(group).any(|it| it.setting("ssl-redirect").is_some() && self.is_valid(it))
+        let mut stacks = self.balancers(group).filter_map(|it| self.account.stack(it.description.stack_name()?));
+        stacks.any(|stack| stack.template().contains("ssl-redirect"))
     }
 
     fn lacks_room(&self, app: &App, balancer: &Balancer) -> bool {
@@ -151,7 +160,8 @@ impl Scene<'_> {
 
     /// A route that a sibling answers has no rule to turn into a 503, and a full ALB takes no other.
     fn has_no_slot_for_a_guard(&self, case: &Case, address: &str, url: &Url) -> bool {
-        !case.is_answered(&self.account.get_at(address, url))
+        self.warned.contains(&case.app.key)
+            && !case.is_answered(&self.account.get_at(address, url))
             && self.account.balancer_at(address).is_some_and(|it| self.free_rule_slots(it) == 0)
     }
 

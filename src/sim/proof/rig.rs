@@ -172,6 +172,13 @@ impl Rig {
         self.run_in_spells(QUIET + seconds(4), true);
     }
 
+    /// What the engine has yet to do, if anything.
+    pub fn shortfall(&self) -> Option<String> {
+        let members = self.analyzer.progress().flat_map(|(_, progress)| &progress.members);
+        let warned = members.filter(|(_, member)| member.unguarded_on.is_some()).map(|(key, _)| key.clone());
+        self.judge.shortfall(&self.sim, &warned.collect())
+    }
+
     fn run_in_spells(&mut self, spell: SignedDuration, wants_silence: bool) {
         let limit = self.now + PATIENCE;
         loop {
@@ -181,7 +188,7 @@ impl Rig {
             self.judge.inspect(&self.sim, self.now);
             let noise =
                 (wants_silence && (self.writes.len() > writes || !was_calm)).then(|| "the engine keeps writing".into());
-            let Some(why) = self.judge.shortfall(&self.sim).or(noise) else { return };
+            let Some(why) = self.shortfall().or(noise) else { return };
             assert!(self.now < limit, "it does not come right: {why}");
         }
     }

@@ -113,6 +113,11 @@ fn simulate(rig: &mut Rig, seed: u64) {
         rig.run_for(seconds(90));
     }
     rig.settle();
+    if rig.judge.cases.values().any(|case| case.app.login.is_some()) {
+        // A 503 that is left on another ALB waits for DNS too.
+        rig.run_for(seconds(35));
+        rig.settle();
+    }
 
     let writes = rig.writes.len();
     rig.restart();

@@ -23,7 +23,7 @@ fn settle_without_a_rollback(rig: &mut Rig, apps: &[&App]) {
         assert!(
             !rig.has_stack(StackStatus::UpdateRollbackInProgress) && !rig.has_stack(StackStatus::RollbackInProgress)
         );
-        apps.iter().all(|app| rig.serves(app)) && rig.judge.shortfall(&rig.sim).is_none()
+        apps.iter().all(|app| rig.serves(app)) && rig.shortfall().is_none()
     });
 }
 

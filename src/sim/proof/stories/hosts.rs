@@ -102,3 +102,54 @@ fn a_newcomer_follows_a_move_only_if_the_destination_has_room_for_it() {
     assert_eq!(rig.hold(&cart), Some(Hold::NoRoom { alb: Some(Ordinal(2)), lacking: "certificates".into() }));
     assert!(rig.sim.aws.account().listeners().all(|(_, listener)| listener.certificates.len() == 1));
 }
+
+fn also_on(host: &str, app: &App) -> App {
+    App { hosts: [app.hosts.clone(), vec![host.into()]].concat(), ..app.clone() }
+}
+
+/// Each has a wildcard certificate of its own, so any host fits on either ALB.
+fn two_with_wildcards(first: App, second: App) -> (Rig, App, App) {
+    let mut rig = on_an_alb_each(&[]);
+    let first = App { certificates: vec![rig.issue("*.example.com", 1)], ..first };
+    let second = App { certificates: vec![rig.issue("*.example.com", 2)], ..second };
+    rig.launch(&[&first]);
+    rig.launch(&[&second]);
+    assert_ne!(rig.address(&first), rig.address(&second));
+    (rig, first, second)
+}
+
+#[test]
+fn a_503_for_a_host_that_was_never_served_does_not_win_that_host() {
+    let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
+    rig.launch(&[&App { login: Some("sso".into()), ..also_on("news.example.com", &shop) }]);
+
+    let blog = also_on("news.example.com", &blog);
+    rig.launch(&[&blog]);
+    assert_eq!(rig.hold(&blog), None);
+    let (address, url) = (rig.address(&blog).unwrap(), "https://news.example.com/".parse().unwrap());
+    assert_eq!(rig.sim.aws.account().get_at(&address, &url).reply, Reply::Served("blog".into()));
+}
+
+#[test]
+fn a_member_whose_rule_has_become_a_503_keeps_its_host() {
+    let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
+    let blog = App { login: Some("sso".into()), ..blog };
+    rig.launch(&[&blog]);
+    rig.launch(&[&also_on("blog.example.com", &shop)]);
+    assert_eq!(rig.hold(&shop), Some(Hold::Overlap { with: blog.key.clone() }));
+
+    rig.add_secret("sso");
+    rig.run_until("it is served again", |rig| rig.serves(&blog));
+}
+
+#[test]
+fn a_member_that_cannot_have_a_wildcard_keeps_the_host_that_it_has_under_that() {
+    let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
+    rig.apply(&App { hosts: vec!["*.example.com".into()], ..blog.clone() });
+    rig.run_for(seconds(30));
+    assert_eq!(rig.hold(&blog), Some(Hold::Overlap { with: shop.key.clone() }));
+
+    rig.apply(&also_on("blog.example.com", &shop));
+    rig.run_for(seconds(30));
+    assert_eq!(rig.hold(&shop), Some(Hold::Overlap { with: blog.key.clone() }));
+}

@@ -68,3 +68,54 @@ fn a_503_in_front_of_nothing_gives_its_slot_to_one_in_front_of_a_catch_all() {
     assert_eq!(rig.get("https://site.example.com/admin").reply, Reply::Fixed(503));
     assert!(rig.serves(&site));
 }
+
+#[test]
+fn a_catch_all_behind_a_503_that_has_no_slot_may_not_grow() {
+    let (site, admin) = (at("site", "/admin/help", app("site")), at("site", "/admin", with_login("admin")));
+    let mut rig = full_with(&[&site]);
+    rig.launch(&[&admin]);
+    assert_eq!(rig.unguarded_on(&admin), Some(Ordinal(1)));
+
+    rig.launch(&[&app("site")]);
+    assert_eq!(rig.hold(&site), Some(Hold::NoRoom { alb: Some(Ordinal(1)), lacking: "rules".into() }));
+    assert_eq!(rig.get("https://site.example.com/admin").reply, Reply::Fixed(404));
+}
+
+#[test]
+fn a_503_keeps_its_slot_while_a_catch_all_is_still_behind_it() {
+    let (site, admin) = (app("site"), at("site", "/admin", with_login("admin")));
+    let mut rig = full_with(&[&admin, &site]);
+    rig.run_for(RESYNC);
+
+    // Two rules for one: the second would take the 503's slot before the first has changed.
+    let hosts = vec!["site.example.com".into(), "www.example.com".into()];
+    rig.launch(&[&App { hosts, ..at("site", "/docs", app("site")) }]);
+    assert_eq!(rig.get("https://site.example.com/admin").reply, Reply::Fixed(503));
+}
+
+#[test]
+fn a_sibling_does_not_get_the_slot_of_a_held_back_members_live_rule() {
+    let (admin, blog) = (at("admin", "/old", app("admin")), app("blog"));
+    let mut rig = Rig::default();
+    rig.sim.aws.account().quotas.rules = 3;
+    rig.launch(&[&admin, &blog]);
+    rig.launch(&[&at("admin", "/new", with_login("admin"))]);
+    assert!(rig.serves(&admin));
+
+    rig.launch(&[&App { hosts: vec!["blog.example.com".into(), "news.example.com".into()], ..blog.clone() }]);
+    assert_eq!(rig.hold(&blog), Some(Hold::NoRoom { alb: Some(Ordinal(1)), lacking: "rules".into() }));
+    assert!(rig.serves(&admin) && rig.serves(&blog));
+}
+
+#[test]
+fn a_redirect_whose_member_has_no_room_holds_nobody_back() {
+    let (plain, strict) = (App { ports: vec![80], ..app("plain") }, app("strict"));
+    let mut rig = full_with(&[&plain, &strict]);
+    let hosts = ["strict", "www", "shop"].map(|name| format!("{name}.example.com")).into();
+    rig.launch(&[&App { hosts, ports: vec![80, 443], ..strict.clone() }.with("ssl-redirect", "443")]);
+    assert!(matches!(rig.hold(&strict), Some(Hold::NoRoom { .. })));
+
+    let plain = at("plain", "/news", plain);
+    rig.launch(&[&plain]);
+    assert!(rig.hold(&plain).is_none() && rig.serves(&plain));
+}
