@@ -20,6 +20,8 @@ pub struct Role<'a> {
     pub resident: bool,
     /// If not, its live rules stay as they are.
     pub active: bool,
+    /// Whether requests for its hosts come here although it lives elsewhere.
+    pub is_sought: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -128,11 +130,21 @@ impl<'a> Lane<'a, '_> {
         entries
     }
 
-    /// The guards that stay here for a member that is served from another ALB.
-    fn outposts(self, Role { tenant, resident, .. }: Role<'a>) -> impl Iterator<Item = Entry<'a>> {
+    /// The guards of a member that is served from another ALB.
+    fn outposts(self, role: Role<'a>) -> impl Iterator<Item = Entry<'a>> {
+        let Role { tenant, resident, is_sought, .. } = role;
         let is_elsewhere = !resident && tenant.home.is_some() && !tenant.is_held();
-        let stays = move |rule: &OwnRule<'_>| is_elsewhere && tenant.outposts.contains_key(&rule.live.arn);
-        self.live.iter().copied().filter(stays).map(Entry::Keep)
+        let stays = |rule: &OwnRule<'_>| is_elsewhere && tenant.outposts.contains_key(&rule.live.arn);
+        let kept = self.live.iter().copied().filter(stays).collect_vec();
+        let is_open = |route: &&Arc<Route>| {
+            route.auth.is_some()
+                && !route.conditions.hosts.is_empty()
+                && !kept.iter().any(|rule| rule.live.conditions.is_like(&route.conditions))
+        };
+        let routes = tenant.wish.routes.iter().filter(|_| is_elsewhere && is_sought).filter(is_open);
+        let listens = tenant.wish.ports.contains_key(&self.port);
+        let new = routes.filter(|_| listens).map(|it| self.stand_in(Role { active: false, ..role }, it)).collect_vec();
+        kept.into_iter().map(Entry::Keep).chain(new)
     }
 
     fn served(self, role: Role<'a>, redirect: Option<u16>) -> Vec<Entry<'a>> {

@@ -14,6 +14,7 @@ mod layout;
 mod members;
 mod needs;
 mod occupancy;
+mod overlaps;
 mod placement;
 mod pool_spec;
 mod pools;

@@ -8,11 +8,11 @@ use itertools::Itertools;
 use super::estate::{Estate, Site};
 use super::layout::Role;
 use super::occupancy::{Load, Occupancy};
+use super::overlaps::{self, following};
 use super::tenant::Tenant;
 use crate::model::aws::StackStatus;
-use crate::model::pattern::{self, Case};
 use crate::model::settings::Scheme;
-use crate::model::{DEFAULT_DRAIN, Hold, Ordinal, Phase, Relocation};
+use crate::model::{DEFAULT_DRAIN, Hold, Ordinal, Relocation};
 
 /// With so many stacks that cannot be deleted, a newcomer waits for the place of one.
 const MOST_WRECKS: usize = 2;
@@ -50,8 +50,9 @@ impl<'a> Grounds<'a> {
             let has_its_host = |other: &Tenant<'_>| tenant.wish.hosts.iter().any(|host| other.has_host(host));
             let shares_host = || tenants.iter().any(|other| other.residences().contains(&id) && has_its_host(other));
             let is_stranded = tenant.is_held() && (tenant.home.is_none() || shares_host());
-            let has_part = resident || is_stranded || tenant.wish.roams() || present.contains(tenant.key().as_str());
-            has_part.then_some(Role { tenant, resident, active })
+            let is_sought = tenant.sources.contains(&id);
+            let has_rules = tenant.wish.roams() || present.contains(tenant.key().as_str());
+            (resident || is_stranded || is_sought || has_rules).then_some(Role { tenant, resident, active, is_sought })
         };
         let roles = tenants.iter().enumerate().filter_map(role).collect();
         let Self { certificate_limit, estate, .. } = self;
@@ -69,10 +70,8 @@ impl<'a> Grounds<'a> {
 /// Gives each valid member a home, or holds it back.
 pub fn place(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
     leave_retiring(grounds, tenants);
+    overlaps::keep_together(grounds, tenants);
     let mut placing = Placing { grounds, admitted: BTreeSet::new(), tenants };
-    placing.follow_cancels();
-    placing.follow_moves();
-    placing.separate_overlaps();
     placing.admit_residents();
     placing.admit_newcomers();
 }
@@ -92,10 +91,6 @@ fn leave_retiring(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
     }
 }
 
-fn following(lead: &Relocation) -> Relocation {
-    Relocation { phase: Phase::Copying, ..lead.clone() }
-}
-
 struct Placing<'a, 't, 'w> {
     grounds: Grounds<'a>,
     tenants: &'t mut [Tenant<'w>],
@@ -111,78 +106,6 @@ impl Placing<'_, '_, '_> {
 
     fn inhabited(&self) -> BTreeSet<Ordinal> {
         self.tenants.iter().flat_map(Tenant::residences).collect()
-    }
-
-    /// A cancel that was cut short has turned only some of those who share a host. The others turn too.
-    fn follow_cancels(&mut self) {
-        for leader in 0..self.tenants.len() {
-            let is_open = |it: &Relocation| it.phase != Phase::Removing;
-            let Some(lead) = self.tenants[leader].relocation.clone().filter(|it| it.is_return && is_open(it)) else {
-                continue;
-            };
-            let mates = self.tenants.iter().positions(|it| it.overlaps(&self.tenants[leader])).collect_vec();
-            for mate in mates {
-                let is_contrary = |it: &&mut Relocation| is_open(it) && (it.to, it.from) == (lead.from, lead.to);
-                if let Some(own) = self.tenants[mate].relocation.as_mut().filter(is_contrary) {
-                    *own = own.reversed();
-                }
-            }
-        }
-    }
-
-    /// Whoever shares a host with a member that is moving has to move too.
-    fn follow_moves(&mut self) {
-        let mut movers = self
-            .tenants
-            .iter()
-            .positions(|it| it.relocation.as_ref().is_some_and(|it| it.phase != Phase::Removing))
-            .collect_vec();
-        while let Some(mover) = movers.pop() {
-            let Some(lead) = self.tenants[mover].relocation.clone() else { continue };
-            let left_behind = |it: &Tenant<'_>| {
-                it.relocation.is_none() && it.home == Some(lead.from) && it.overlaps(&self.tenants[mover])
-            };
-            for follower in self.tenants.iter().positions(left_behind).collect_vec() {
-                self.tenants[follower].relocation = Some(following(&lead));
-                movers.push(follower);
-            }
-        }
-    }
-
-    /// A resident cannot take up a host that is served from another ALB: DNS points at only one.
-    /// One that has no address yet, and keeps none of its hosts, starts over as a newcomer.
-    fn separate_overlaps(&mut self) {
-        if self.inhabited().len() < 2 {
-            return;
-        }
-        // Where two ask for a host that neither is served on, the weaker claim gives way.
-        let claim = |index: &usize| (!self.tenants[*index].is_held(), Reverse(self.tenants[*index].seniority()));
-        for index in self.tenants.iter().positions(|tenant| tenant.home.is_some()).sorted_by_cached_key(claim) {
-            let tenant = &self.tenants[index];
-            let home = tenant.home.and_then(|home| self.grounds.site(home));
-            let served = home.map(|site| site.hosts_of(tenant.key())).unwrap_or_default();
-            let is_routed = |host: &str| {
-                let mut routed = tenant.wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
-                routed.any(|it| it.eq_ignore_ascii_case(host))
-            };
-            let new = tenant.hosts.iter().filter(|host| is_routed(host) && !served.contains(*host));
-            let elsewhere = |it: &&Tenant<'_>| it.home.is_some() && it.residences().is_disjoint(&tenant.residences());
-            let holder = |host: &str| self.tenants.iter().filter(elsewhere).find(|other| other.has_host(host));
-            let (taken, holders): (Vec<_>, Vec<_>) = new.filter_map(|it| Some((it.clone(), holder(it)?.key()))).unzip();
-            let Some(with) = holders.into_iter().next().cloned() else { continue };
-
-            let tenant = &mut self.tenants[index];
-            let is_known_there = tenant.marks.address.is_some() || !tenant.hosts.is_disjoint(&served);
-            if is_known_there || tenant.relocation.is_some() || tenant.is_held() {
-                tenant.hold_back(Hold::Overlap { with });
-                // What it cannot have must not stand in the way of those who can. What it has under a wildcard, it keeps.
-                tenant.hosts.retain(|host| !taken.contains(host));
-                let is_within = |host: &String| taken.iter().any(|it| pattern::covers(it, host, Case::Exact));
-                tenant.hosts.extend(served.into_iter().filter(is_within));
-            } else {
-                tenant.home = None;
-            }
-        }
     }
 
     /// The ALBs on which these members would have rules.
@@ -290,9 +213,7 @@ impl Placing<'_, '_, '_> {
                 return Err(Hold::Overlap { with: other.key().clone() });
             }
             // With a neighbour on the move, it starts where DNS may still point, and follows.
-            let mut moves =
-                neighbours.iter().filter_map(|it| it.relocation.as_ref()).filter(|it| it.phase != Phase::Removing);
-            let relocation = moves.next().map(following);
+            let relocation = neighbours.iter().find_map(|it| it.open_move()).map(following);
             let home = relocation.as_ref().map(|it| it.from).or(first.home);
             party.iter().for_each(|index| self.tenants[*index].relocation.clone_from(&relocation));
             return self.try_admit(party, home).map_err(|(alb, lacking)| {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::model::aws::LiveRule;
+
 const HIGHEST: u32 = 50_000;
 /// The gap that is left between rules, for later ones to fit in.
 const SPACING: u32 = 40;
@@ -12,6 +14,19 @@ const SPACING: u32 = 40;
 /// Either every rule that has a priority keeps it, or none does.
 pub fn assign(current: &[Option<u32>], taken: &BTreeSet<u32>) -> Option<Vec<u32>> {
     fill_gaps(current, taken).or_else(|| fill_gaps(&vec![None; current.len()], taken))
+}
+
+/// Where an obsolete rule goes in the wanted `order`, in which `None` is a new rule. It must neither
+/// take a request that another rule has now, nor give up one of its own early.
+pub fn place_until_gone(obsolete: &LiveRule, order: &[Option<&LiveRule>]) -> usize {
+    let live = order.iter().enumerate().filter_map(|(index, rule)| Some((index, (*rule)?)));
+    let (earlier, later): (Vec<_>, Vec<_>) = live.partition(|(_, rule)| rule.priority < obsolete.priority);
+    let is_rival = |(_, rule): &&(usize, &LiveRule)| rule.conditions.may_meet(&obsolete.conditions);
+    let behind = |found: Option<&(usize, &LiveRule)>| found.map_or(0, |(index, _)| index + 1);
+
+    let unmoved = behind(earlier.iter().max_by_key(|(_, rule)| rule.priority));
+    let latest = later.iter().find(is_rival).map_or(usize::MAX, |(index, _)| *index);
+    unmoved.min(latest).max(behind(earlier.iter().rfind(is_rival)))
 }
 
 fn fill_gaps(current: &[Option<u32>], taken: &BTreeSet<u32>) -> Option<Vec<u32>> {

@@ -129,14 +129,10 @@ impl<'a> Context<'a> {
     }
 
     fn lane_changes(&self, listener: &LiveListener, slots: &[Slot<'_>], obsolete: &[OwnRule<'_>]) -> Vec<Step> {
-        // Until they go, obsolete rules keep their place behind the rule that they follow now.
         let mut order = slots.iter().map(|slot| (slot.live, slot.wanted.as_ref())).collect_vec();
         for rule in obsolete {
-            let priority = |(live, _): &(Option<OwnRule<'_>>, _)| {
-                live.map(|it| it.live.priority).filter(|it| *it < rule.live.priority)
-            };
-            let after = order.iter().map(priority).position_max().filter(|index| priority(&order[*index]).is_some());
-            order.insert(after.map_or(0, |index| index + 1), (Some(*rule), None));
+            let others = order.iter().map(|(live, _)| live.map(|it| it.live)).collect_vec();
+            order.insert(priorities::place_until_gone(rule.live, &others), (Some(*rule), None));
         }
         let current = order.iter().map(|(live, _)| live.map(|rule| rule.live.priority)).collect_vec();
         let taken: BTreeSet<_> = listener.rules.iter().map(|rule| rule.priority).collect();

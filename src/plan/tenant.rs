@@ -25,6 +25,8 @@ pub struct Tenant<'a> {
     pub hosts: BTreeSet<String>,
     /// Its guards that a request for its hosts may still reach, by ARN, each with its ALB.
     pub outposts: BTreeMap<String, Ordinal>,
+    /// The ALBs that others are moving one of its hosts away from, to its home.
+    pub sources: BTreeSet<Ordinal>,
 }
 
 impl<'a> Tenant<'a> {
@@ -46,8 +48,17 @@ impl<'a> Tenant<'a> {
         });
         let involves_home = |it: &Relocation| home == Some(it.from) || home == Some(it.to);
         let relocation = recorded.cloned().filter(involves_home).or(lost);
-        let (hosts, outposts) = (wish.hosts.clone(), outposts(wish, published, estate));
-        Self { wish, marks, hold: wish.fault.clone(), certificates: Vec::new(), home, relocation, hosts, outposts }
+        Self {
+            wish,
+            marks,
+            hold: wish.fault.clone(),
+            certificates: Vec::new(),
+            home,
+            relocation,
+            hosts: wish.hosts.clone(),
+            outposts: outposts(wish, published, estate),
+            sources: BTreeSet::new(),
+        }
     }
 
     pub fn key(&self) -> &'a ObjectKey {
@@ -67,10 +78,14 @@ impl<'a> Tenant<'a> {
         self.hold.get_or_insert(hold);
     }
 
+    /// Its move, for as long as both ends serve.
+    pub fn open_move(&self) -> Option<&Relocation> {
+        self.relocation.as_ref().filter(|it| it.phase != Phase::Removing)
+    }
+
     /// The ALBs that serve its hosts: one, or two during a move.
     pub fn residences(&self) -> BTreeSet<Ordinal> {
-        let ends = self.relocation.iter().filter(|it| it.phase != Phase::Removing).flat_map(|it| [it.from, it.to]);
-        self.home.into_iter().chain(ends).collect()
+        self.home.into_iter().chain(self.open_move().into_iter().flat_map(|it| [it.from, it.to])).collect()
     }
 
     /// Where it will be once any move is over.

@@ -171,6 +171,15 @@ impl Scene<'_> {
         !self.is_valid(app) || self.is_in_conflict(app) || relocation.is_some_and(|it| it.drain() == DEFAULT_DRAIN)
     }
 
+    /// Those that a move takes along, and waits for: all who are tied to it by a chain of shared hosts.
+    fn party<'b>(&'b self, app: &'b App) -> Vec<&'b App> {
+        let (mut party, mut others) = (vec![app], self.members(app.group).collect_vec());
+        while let Some(tied) = others.iter().position(|other| party.iter().any(|it| it.shares_host_with(other))) {
+            party.push(others.remove(tied));
+        }
+        party
+    }
+
     fn member_shortfall(&self, case: &Case) -> Option<String> {
         let app = &case.app;
         let is_claimed = self.ingress(app)?.metadata.finalizers.iter().any(|it| it.ends_with(app.group));
@@ -182,9 +191,8 @@ impl Scene<'_> {
         }
         let Some(home) = self.home(app) else { return Some("it has no address".into()) };
         if self.ingress(app)?.metadata.annotation(MOVE).is_some() {
-            // A move waits for all who share a host.
-            let waits = |other: &App| other.shares_host_with(app) && self.is_excused(other);
-            return (!self.members(app.group).any(waits)).then(|| "its move has not ended".into());
+            let waits = self.party(app).into_iter().any(|other| self.is_excused(other));
+            return (!waits).then(|| "its move has not ended".into());
         }
         let is_redirected =
             self.members(app.group).any(|it| it.setting("ssl-redirect").is_some() || self.is_excused(it));

@@ -110,6 +110,7 @@ fn also_on(host: &str, app: &App) -> App {
 /// Each has a wildcard certificate of its own, so any host fits on either ALB.
 fn two_with_wildcards(first: App, second: App) -> (Rig, App, App) {
     let mut rig = on_an_alb_each(&[]);
+    rig.add_secret("sso");
     let first = App { certificates: vec![rig.issue("*.example.com", 1)], ..first };
     let second = App { certificates: vec![rig.issue("*.example.com", 2)], ..second };
     rig.launch(&[&first]);
@@ -121,7 +122,7 @@ fn two_with_wildcards(first: App, second: App) -> (Rig, App, App) {
 #[test]
 fn a_503_for_a_host_that_was_never_served_does_not_win_that_host() {
     let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
-    rig.launch(&[&App { login: Some("sso".into()), ..also_on("news.example.com", &shop) }]);
+    rig.launch(&[&App { login: Some("late".into()), ..also_on("news.example.com", &shop) }]);
 
     let blog = also_on("news.example.com", &blog);
     rig.launch(&[&blog]);
@@ -133,12 +134,12 @@ fn a_503_for_a_host_that_was_never_served_does_not_win_that_host() {
 #[test]
 fn a_member_whose_rule_has_become_a_503_keeps_its_host() {
     let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
-    let blog = App { login: Some("sso".into()), ..blog };
+    let blog = App { login: Some("late".into()), ..blog };
     rig.launch(&[&blog]);
     rig.launch(&[&also_on("blog.example.com", &shop)]);
     assert_eq!(rig.hold(&shop), Some(Hold::Overlap { with: blog.key.clone() }));
 
-    rig.add_secret("sso");
+    rig.add_secret("late");
     rig.run_until("it is served again", |rig| rig.serves(&blog));
 }
 
@@ -152,4 +153,22 @@ fn a_member_that_cannot_have_a_wildcard_keeps_the_host_that_it_has_under_that() 
     rig.apply(&also_on("blog.example.com", &shop));
     rig.run_for(seconds(30));
     assert_eq!(rig.hold(&shop), Some(Hold::Overlap { with: blog.key.clone() }));
+}
+
+#[test]
+fn a_login_on_a_host_that_is_still_on_its_way_over_gets_a_503_at_the_source() {
+    let admin = App { path: Some("/admin".into()), ..with_login("admin") };
+    let (mut rig, shop, admin) = two_with_wildcards(app("shop").with("group.order", "9"), admin);
+    rig.sim.aws.account().quotas.certificates = 3;
+    rig.sim.aws.account().faults.frozen_zone = true;
+    rig.judge.moving.insert("web");
+    let relocation = Relocation::new(Ordinal(1), Ordinal(2), seconds(5));
+    rig.sim.cluster.lock().annotate(&shop.key, MOVE, Some(&relocation.annotation()));
+    rig.apply(&also_on("shop.example.com", &admin));
+    rig.run_for(seconds(90));
+    assert_eq!(rig.get("https://shop.example.com/admin").reply, Reply::Fixed(503));
+
+    rig.sim.aws.account().faults.frozen_zone = false;
+    rig.settle();
+    assert!(rig.get("https://shop.example.com/admin").authenticated);
 }

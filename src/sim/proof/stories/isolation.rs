@@ -50,6 +50,22 @@ fn a_route_whose_login_cannot_be_set_up_answers_503_and_never_falls_to_a_catch_a
 }
 
 #[test]
+fn a_rule_that_is_about_to_go_takes_no_request_from_a_sibling_when_the_order_changes() {
+    let on_site = |path: &str, order, app: App| {
+        App { hosts: vec!["site.example.com".into()], path: Some(path.into()), ..app }.with("group.order", order)
+    };
+    let (docs, news, rest) =
+        (on_site("/docs", "1", app("docs")), on_site("/news", "2", app("news")), on_site("/", "3", app("rest")));
+    let mut rig = Rig::default();
+    rig.launch(&[&docs, &news, &rest]);
+    rig.run_for(seconds(30));
+
+    rig.delete(&rest);
+    rig.launch(&[&news.clone().with("group.order", "0")]);
+    assert!(rig.serves(&docs) && rig.serves(&news));
+}
+
+#[test]
 fn a_redirect_holds_back_a_member_on_http_only_once_whoever_asks_for_it_is_served() {
     let mut rig = Rig::default();
     let plain = App { ports: vec![80], ..app("plain") };
