@@ -180,7 +180,8 @@ impl<'a, A: AwsBuilder> Region<'a, A> {
         found.map(|it| (it.name.clone(), it.arn.clone())).collect()
     }
 
-    /// Those that bear on the group, and those that could not be read. Lists hide some, so one that is not listed is asked for by its ARN.
+    /// Those that bear on the group, and those that could not be read. Lists hide some, so one that is
+    /// not listed is asked for by its ARN.
     async fn certificates(
         &self,
         wishes: &Wishes,

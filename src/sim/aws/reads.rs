@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::refusal::{Refusal, Verdict};
+use super::refusal::{Refusal, Verdict, require};
 use super::{Account, Balancer, SimAws, StackHistory, names};
 use crate::aws::{AwsBuilder, AwsReader};
 use crate::model::aws::{
@@ -75,6 +75,7 @@ impl AwsReader for SimAws {
 
     async fn certificate(&self, arn: &str) -> Result<Certificate, AwsError> {
         self.call("acm:DescribeCertificate", |account| {
+            require(arn.contains(names::ACCOUNT), "AccessDeniedException", || format!("not authorized on {arn}"))?;
             account.certificates.get(arn).cloned().ok_or_else(|| Refusal::missing("ResourceNotFoundException", arn))
         })
     }

@@ -27,6 +27,7 @@ impl Refusal {
     pub fn of_call(self, action: &'static str) -> AwsError {
         let kind = match self.code {
             "Throttling" => AwsErrorKind::Throttled,
+            "AccessDeniedException" => AwsErrorKind::Denied,
             "RequestTimeout" => AwsErrorKind::Unreachable,
             code if code.contains("NotFound") || self.message.ends_with("does not exist") => AwsErrorKind::NotFound,
             code => AwsErrorKind::Refused(code.into()),

@@ -26,7 +26,8 @@ codes! {
     }
     CERTIFICATE_UNAVAILABLE = "certificate-unavailable" {
         title: "albscope's engine finds no issued certificate for an Ingress",
-        meaning: "One that it names is missing or not issued, or none matches one of its hosts. It is held back.",
+        meaning: "One that it names is missing, unreadable or not issued, or none matches one of its hosts. It is \
+            held back.",
         remedy: "Issue the certificate in the ALB's region, or name an issued one in certificate-arn.",
     }
     NAME_UNRESOLVED = "aws-name-unresolved" {

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
+use crate::model::Hold;
 use crate::model::aws::StackStatus;
+use crate::sim::aws::names;
 use crate::sim::proof::Rig;
 use crate::sim::proof::app::{App, app};
 
@@ -89,4 +91,16 @@ fn a_certificate_that_a_cleanup_leaves_behind_is_removed_and_its_slot_used() {
     let rig = Rig::default();
     rig.sim.aws.account().faults.abandoned_certificate = 1.0;
     a_swap_on_a_full_alb_fails_no_update_and_no_request(rig);
+}
+
+#[test]
+fn a_certificate_that_may_not_be_read_is_not_called_missing_and_stops_no_sibling() {
+    let mut rig = Rig::default();
+    let foreign = rig.issue("shop.example.com", 1).replace(names::ACCOUNT, "444455556666");
+    let shop = App { certificates: vec![foreign], ..app("shop") };
+    rig.deploy(&shop);
+    rig.deploy(&app("blog"));
+
+    rig.run_until("the sibling is served", |rig| rig.serves(&app("blog")));
+    assert!(matches!(rig.hold(&shop), Some(Hold::Certificate(why)) if why.contains("could not be read")));
 }
