@@ -64,7 +64,7 @@ pub struct MemberProgress {
     pub relocation: Option<Relocation>,
     /// The hosts that keep a drained move from ending: their DNS is not seen to point at the destination.
     pub awaited_hosts: Vec<String>,
-    /// An ALB that has no rule slot for its 503, so that a route that asks for auth falls through to a sibling's.
+    /// An ALB that has no rule slot for its 503, so that a route that asks for auth falls through to another.
     pub unguarded_on: Option<Ordinal>,
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::estate::OwnRule;
+use super::estate::{OwnRule, Site};
 use super::tenant::Tenant;
 use crate::diagnose::aws_accepts;
 use crate::model::aws::LiveRule;
@@ -43,6 +43,7 @@ pub enum Entry<'a> {
 /// One listener, as it is or is to be.
 #[derive(Clone, Copy)]
 pub struct Lane<'a, 'r> {
+    pub site: Option<&'a Site>,
     pub port: u16,
     pub protocol: Protocol,
     /// The port that `ssl-redirect` names.
@@ -100,6 +101,11 @@ impl<'a> Entry<'a> {
 
 pub fn is_public(rule: &LiveRule) -> bool {
     rule.then.auth.is_none() && matches!(rule.then.action, Action::Forward(_))
+}
+
+/// Whether one of `routes` has these conditions, and asks for no login.
+pub fn is_public_among<'r>(mut routes: impl Iterator<Item = &'r Arc<Route>>, conditions: &Conditions) -> bool {
+    routes.any(|route| route.auth.is_none() && conditions_of(route).is_like(conditions))
 }
 
 fn is_default(tenant: &Tenant<'_>, route: &Route) -> bool {
@@ -174,34 +180,44 @@ impl<'a> Lane<'a, '_> {
         let listens = ports.is_empty() || ports.contains_key(&self.port) || !entries.is_empty();
         let here =
             |route: &Route| resident || tenant.home.is_none() || tenant.is_held() || route.conditions.hosts.is_empty();
-        let (private, public): (Vec<_>, Vec<_>) = tenant.wish.all_routes().partition(|route| route.auth.is_some());
-        let public = public.into_iter().map(|route| conditions_of(route)).collect_vec();
-
-        for route in private.into_iter().filter(|route| listens && here(route)) {
-            let stand_in = self.stand_in(role, route);
-            let Entry::Answer { conditions, .. } = &stand_in else { continue };
-            let is_twin = |entry: &Entry<'_>| match entry {
-                Entry::Keep(rule) => rule.live.conditions.is_like(conditions),
-                Entry::Answer { conditions: earlier, .. } => earlier == conditions,
-                Entry::Serve(..) => false,
-            };
-            let exposes = |entry: &Entry<'_>| {
-                matches!(entry, Entry::Keep(rule) if !self.is_closed(*rule)
-                    && (is_twin(entry) || !public.iter().any(|it| rule.live.conditions.is_like(it))))
-            };
-            match (entries.iter().position(is_twin), entries.iter().position(exposes)) {
-                (Some(twin), None) if !exposes(&entries[twin]) => {}
-                (Some(twin), Some(first)) if twin < first => {}
-                (twin, first) => {
-                    let replaced = twin.filter(|twin| exposes(&entries[*twin])).or(first.filter(|_| self.cramped));
-                    if let Some(replaced) = replaced {
-                        entries.remove(replaced);
-                    }
-                    entries.insert(first.unwrap_or(entries.len()), stand_in);
-                }
-            }
+        for route in tenant.wish.all_routes().filter(|route| route.auth.is_some() && listens && here(route)) {
+            self.guard(role, route, &mut entries);
         }
         entries
+    }
+
+    /// Puts a route's stand-in among its member's `entries`, ahead of all that would take its requests without a login.
+    fn guard(self, role: Role<'a>, route: &Arc<Route>, entries: &mut Vec<Entry<'a>>) {
+        let (wish, stand_in) = (role.tenant.wish, self.stand_in(role, route));
+        let Entry::Answer { conditions, .. } = &stand_in else { return };
+        let is_twin = |entry: &Entry<'_>| match entry {
+            Entry::Keep(rule) => rule.live.conditions.is_like(conditions),
+            Entry::Answer { conditions: earlier, .. } => earlier == conditions,
+            Entry::Serve(..) => false,
+        };
+        // An open rule that is no longer asked for may be this very route, as it was before its login.
+        let exposes = |entry: &Entry<'_>| {
+            matches!(entry, Entry::Keep(rule) if !self.is_closed(*rule)
+                && (is_twin(entry) || !is_public_among(wish.all_routes(), &rule.live.conditions)))
+        };
+        // An unsound route has no place in the order, so it goes first.
+        let earlier = wish.routes.iter().chain(&wish.default).take_while(|it| !Arc::ptr_eq(it, route));
+        let earlier = earlier.filter(|_| !wish.unsound.iter().any(|it| Arc::ptr_eq(it, route)));
+        let is_fallback = |entry: &Entry<'_>| {
+            matches!(entry, Entry::Keep(rule) if !self.is_closed(*rule)
+                && rule.live.conditions.may_meet(conditions)
+                && !is_public_among(earlier.clone(), &rule.live.conditions))
+        };
+        let place = entries.iter().position(|entry| exposes(entry) || is_fallback(entry)).unwrap_or(entries.len());
+        let twin = entries.iter().position(is_twin);
+        if twin.is_some_and(|twin| twin < place) {
+            return;
+        }
+        let exposed = || entries.iter().position(exposes).filter(|_| self.cramped);
+        if let Some(replaced) = twin.filter(|twin| exposes(&entries[*twin])).or_else(exposed) {
+            entries.remove(replaced);
+        }
+        entries.insert(place, stand_in);
     }
 
     /// Whether a live rule gives nothing to a client that has not logged in.
@@ -212,11 +228,16 @@ impl<'a> Lane<'a, '_> {
 
     /// What answers in place of a route that cannot be authenticated here.
     fn stand_in(self, role: Role<'a>, route: &Route) -> Entry<'a> {
-        let Role { tenant, resident, .. } = role;
-        // A redirect for a host would make a member look as if it lived here.
-        let may_redirect = resident || (tenant.home.is_some() && route.conditions.hosts.is_empty());
+        let Role { tenant, resident, active, .. } = role;
+        // A redirect for a host would make that host the member's, on this ALB.
+        let hosts = &route.conditions.hosts;
+        let has_hosts = || {
+            let own = self.site.map(|site| site.hosts_of(tenant.key())).unwrap_or_default();
+            hosts.values.iter().all(|host| own.contains(&host.to_lowercase()))
+        };
+        let may_redirect = || (tenant.home.is_some() && hosts.is_empty()) || (resident && (active || has_hosts()));
         let action = match tenant.wish.https_ports().next() {
-            Some(port) if self.protocol == Protocol::Http && may_redirect => {
+            Some(port) if self.protocol == Protocol::Http && may_redirect() => {
                 DefaultAction::RedirectToHttps(port).action()
             }
             _ => Action::plain_text("503", Some(GUARD_BODY)),

@@ -141,7 +141,8 @@ impl<'a> Occupancy<'a> {
     fn listing(&self, port: u16, protocol: Protocol, cramped: bool) -> Listing<'a> {
         let live =
             self.site.and_then(|site| Some(site.rules_on(site.listener(port)?).collect_vec())).unwrap_or_default();
-        let entries = Lane { port, protocol, redirect: self.redirect, cramped, live: &live }.entries(&self.roles);
+        let lane = Lane { site: self.site, port, protocol, redirect: self.redirect, cramped, live: &live };
+        let entries = lane.entries(&self.roles);
         let all_live = self.site.and_then(|site| site.listener(port)).map_or(&[][..], |it| &it.rules);
         Listing { port, live, all_live, entries }
     }

@@ -6,14 +6,21 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::placement::Grounds;
-use super::tenant::Tenant;
+use super::tenant::{Tenant, hosts_overlap};
 use crate::model::pattern::{self, Case};
-use crate::model::{Hold, Phase, Relocation};
+use crate::model::{Hold, ObjectKey, Phase, Relocation};
 
 pub fn keep_together(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
     follow_cancels(tenants);
+    let own_moves = tenants.iter().map(|tenant| tenant.relocation.clone()).collect_vec();
     follow_moves(tenants);
-    refuse_foreign_hosts(grounds, tenants);
+    // A host that is refused ties nobody to a move.
+    while refuse_foreign_hosts(grounds, tenants) {
+        for (tenant, own) in tenants.iter_mut().zip(&own_moves).filter(|(tenant, _)| tenant.home.is_some()) {
+            tenant.relocation.clone_from(own);
+        }
+        follow_moves(tenants);
+    }
     note_sources(tenants);
 }
 
@@ -47,38 +54,71 @@ fn follow_moves(tenants: &mut [Tenant<'_>]) {
     }
 }
 
-/// A resident cannot take up a host that is served from another ALB. One that has no address yet,
-/// and keeps none of its hosts, starts over as a newcomer.
-fn refuse_foreign_hosts(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) {
-    if tenants.iter().flat_map(Tenant::residences).all_equal() {
-        return;
-    }
-    // Where two ask for a host that neither is served on, the weaker claim gives way.
-    let claim = |index: &usize| (!tenants[*index].is_held(), Reverse(tenants[*index].seniority()));
-    for index in tenants.iter().positions(|tenant| tenant.home.is_some()).sorted_by_cached_key(claim) {
-        let (tenant, residences) = (&tenants[index], tenants[index].residences());
-        let sites = residences.iter().filter_map(|id| grounds.site(*id));
-        let served: BTreeSet<_> = sites.flat_map(|site| site.hosts_of(tenant.key())).collect();
-        let is_routed = |host: &str| {
-            let mut routed = tenant.wish.routes.iter().flat_map(|route| &route.conditions.hosts.values);
-            routed.any(|it| it.eq_ignore_ascii_case(host))
-        };
-        let new = tenant.hosts.iter().filter(|host| is_routed(host) && !served.contains(*host));
-        let elsewhere = |it: &&Tenant<'_>| it.home.is_some() && it.residences().is_disjoint(&residences);
-        let holder = |host: &str| tenants.iter().filter(elsewhere).find(|other| other.has_host(host));
-        let (taken, holders): (Vec<_>, Vec<_>) = new.filter_map(|it| Some((it.clone(), holder(it)?.key()))).unzip();
-        let Some(with) = holders.into_iter().next().cloned() else { continue };
+/// What a resident of another ALB has to have of a host, for it to be refused.
+#[derive(Clone, Copy, PartialEq)]
+enum Title {
+    Served,
+    Asked,
+}
 
-        let tenant = &mut tenants[index];
-        if tenant.marks.address.is_none() && tenant.hosts.is_disjoint(&served) && !tenant.is_held() {
+/// A resident cannot take up a host of another ALB. Says whether any had to give one up.
+fn refuse_foreign_hosts(grounds: Grounds<'_>, tenants: &mut [Tenant<'_>]) -> bool {
+    if tenants.iter().flat_map(Tenant::residences).all_equal() {
+        return false;
+    }
+    let served_on = |tenant: &Tenant<'_>| -> BTreeSet<String> {
+        let sites = tenant.residences().into_iter().filter_map(|id| grounds.site(id));
+        sites.flat_map(|site| site.hosts_of(tenant.key())).collect()
+    };
+    let served = tenants.iter().map(served_on).collect_vec();
+    // Claims that are bound to fail go first, so that they outrank none. Of the rest, the weaker gives way.
+    let strength = |index: &usize| (!tenants[*index].is_held(), Reverse(tenants[*index].seniority()));
+    let residents = tenants.iter().positions(|tenant| tenant.home.is_some()).sorted_by_cached_key(strength);
+    let mut has_refused = false;
+    for (title, index) in [Title::Served, Title::Asked].into_iter().cartesian_product(residents) {
+        let taken = foreign_hosts(tenants, &served, index, title);
+        has_refused |= !taken.is_empty();
+        refuse(&mut tenants[index], &served[index], &taken);
+    }
+    has_refused
+}
+
+/// Those of a resident's new hosts to which a resident of another ALB has this title, each with that member.
+fn foreign_hosts<'a>(
+    tenants: &[Tenant<'a>],
+    served: &[BTreeSet<String>],
+    index: usize,
+    title: Title,
+) -> Vec<(String, &'a ObjectKey)> {
+    let (tenant, residences) = (&tenants[index], tenants[index].residences());
+    let holder = |host: &str| {
+        let has_title = |(other, served): &(&Tenant<'_>, &BTreeSet<String>)| {
+            other.has_host(host)
+                && (title == Title::Asked || served.iter().any(|it| hosts_overlap(it, host)))
+                && other.home.is_some()
+                && other.residences().is_disjoint(&residences)
+        };
+        tenants.iter().zip(served).find(has_title).map(|(other, _)| other.key())
+    };
+    // A host without a route has no rule to show that it is not new.
+    let new =
+        tenant.hosts.difference(&served[index]).filter(|host| title == Title::Served || tenant.wish.has_route_on(host));
+    new.filter(|_| tenant.home.is_some()).filter_map(|host| Some((host.clone(), holder(host)?))).collect()
+}
+
+/// One that has no address yet, and keeps none of its hosts, starts over as a newcomer.
+fn refuse(tenant: &mut Tenant<'_>, served: &BTreeSet<String>, taken: &[(String, &ObjectKey)]) {
+    if let Some((_, holder)) = taken.iter().find(|(host, _)| tenant.wish.has_route_on(host)) {
+        if tenant.marks.address.is_none() && tenant.hosts.is_disjoint(served) && !tenant.is_held() {
             (tenant.home, tenant.relocation) = (None, None);
-            continue;
+            return;
         }
-        tenant.hold_back(Hold::Overlap { with });
-        // What it cannot have must not stand in the way of those who can. What it has under a wildcard, it keeps.
-        tenant.hosts.retain(|host| !taken.contains(host));
-        let is_within = |host: &String| taken.iter().any(|it| pattern::covers(it, host, Case::Exact));
-        tenant.hosts.extend(served.into_iter().filter(is_within));
+        tenant.hold_back(Hold::Overlap { with: (*holder).clone() });
+    }
+    // What it cannot have must not stand in the way of those who can. What it has under a wildcard, it keeps.
+    for (host, _) in taken {
+        tenant.hosts.remove(host);
+        tenant.hosts.extend(served.iter().filter(|it| pattern::covers(host, it, Case::Exact)).cloned());
     }
 }
 

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::estate::OwnRule;
-use super::layout::{Entry, is_guard, is_public};
+use super::layout::{Entry, is_guard, is_public, is_public_among};
 use crate::model::aws::LiveRule;
 use crate::model::{Conditions, ObjectKey};
 
@@ -19,7 +19,7 @@ pub struct Listing<'a> {
     pub entries: Vec<Entry<'a>>,
 }
 
-/// A route that asks for auth, has no rule, and so falls through to a sibling's public one.
+/// A route that asks for auth, has no rule, and so falls through to a public one.
 #[derive(Clone, Debug)]
 pub struct Breach {
     pub ingress: ObjectKey,
@@ -88,10 +88,15 @@ impl<'a> Listing<'a> {
         let Entry::Answer { tenant: Some(tenant), conditions, is_stopgap: true, .. } = &self.entries[index] else {
             return None;
         };
-        let heirs = self.heirs(index + 1, conditions).map(|(ingress, _)| ingress).collect_vec();
+        let heirs = self.heirs(index + 1, conditions).collect_vec();
         let Some(own) = self.live.iter().find(|rule| is_for(**rule, tenant.key(), conditions)) else {
             let loss = if heirs.is_empty() { Loss::Nothing } else { Loss::Cover };
-            return (!heirs.contains(&tenant.key().as_str())).then_some(loss);
+            // Its member's own rule may lead to the route's backend, unless that rule is still asked for.
+            let exposes = |(ingress, heir): &(&str, Conditions)| {
+                *ingress == tenant.key().as_str()
+                    && (heir.is_like(conditions) || !is_public_among(tenant.wish.all_routes(), heir))
+            };
+            return (!heirs.iter().any(exposes)).then_some(loss);
         };
         // Deletions come first on a full ALB, so a rule that is about to change would still be behind it.
         let mut behind = self.all_live.iter().filter(|rule| rule.priority > own.live.priority);

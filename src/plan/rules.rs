@@ -9,14 +9,14 @@ use itertools::Itertools;
 
 use super::config::digest;
 use super::estate::{OwnRule, Site};
-use super::layout::{Entry, conditions_of, is_guard};
+use super::layout::{Entry, conditions_of, is_guard, is_public};
 use super::rationing::Listing;
 use super::tenant::{Tenant, roots};
 use super::write::{AwsWrite, Chain, Login, RuleSpec, Step};
 use super::{Context, priorities};
 use crate::model::aws::{AuthKind, LiveListener, tags};
 use crate::model::objects::StringMap;
-use crate::model::{Action, AuthMethod, Ordinal, Protocol, Route, Target};
+use crate::model::{Action, AuthMethod, Ordinal, Protocol, Quotas, Route, Target};
 
 /// One place in a listener's order.
 struct Slot<'a> {
@@ -37,38 +37,57 @@ struct Wanted<'a> {
     label: String,
 }
 
+/// A listener's wanted order, and the live rules that have no place in it.
+struct Pairing<'a> {
+    listener: &'a LiveListener,
+    slots: Vec<Slot<'a>>,
+    obsolete: Vec<OwnRule<'a>>,
+}
+
+/// Which obsolete rules are deleted ahead of the other changes, to make room.
+#[derive(Clone, Copy)]
+enum Early {
+    None,
+    Public,
+    All,
+}
+
+impl Early {
+    fn takes(self, rule: OwnRule<'_>) -> bool {
+        match self {
+            Self::None => false,
+            Self::Public => is_public(rule.live),
+            Self::All => true,
+        }
+    }
+}
+
 impl<'a> Context<'a> {
     /// `listings` are those of the site's listeners.
     pub(super) fn rule_changes(&self, id: Ordinal, site: &'a Site, listings: &[Listing<'a>]) -> Chain {
-        let quotas = &self.estate.quotas;
         let pair = |reuse| {
             let slots = |listener, it: &Listing<'a>| {
-                pair_up(self.slots(id, listener, it.entries.clone()), it.live.clone(), reuse)
+                pair_up(listener, self.slots(id, listener, it.entries.clone()), it.live.clone(), reuse)
             };
-            site.listeners.iter().zip(listings).map(|(listener, it)| (listener, slots(listener, it))).collect_vec()
+            site.listeners.iter().zip(listings).map(|(listener, it)| slots(listener, it)).collect_vec()
         };
 
-        // New rules come before old ones go, unless the two would not fit together.
-        let mut lanes = pair(false);
-        let made = lanes.iter().flat_map(|(_, (slots, _))| slots).filter(|slot| slot.live.is_none()).collect_vec();
-        let live = site.listeners.iter().flat_map(|listener| &listener.rules).collect_vec();
-        let actions = live
-            .iter()
-            .map(|it| &it.then.action)
-            .chain(made.iter().filter_map(|it| Some(&it.wanted.as_ref()?.rule.action)));
-        let groups = actions.flat_map(Action::targets).map(|each| &each.target).unique().count();
-        let tight = live.len() + made.len() > quotas.rules || groups > quotas.target_groups;
-        if tight {
-            lanes = pair(true);
+        // New rules come before old ones go. Where the two would not fit together, those that guard a route go last.
+        let (quotas, mut pairings) = (&self.estate.quotas, pair(false));
+        let mut early = Early::None;
+        if !fit(&pairings, early, quotas) {
+            pairings = pair(true);
+            early =
+                [Early::None, Early::Public].into_iter().find(|it| fit(&pairings, *it, quotas)).unwrap_or(Early::All);
         }
-        let deletions = lanes
-            .iter()
-            .flat_map(|(listener, (_, obsolete))| obsolete.iter().rev().map(|rule| delete(listener, *rule)))
-            .collect_vec();
-        let changes = lanes.iter().flat_map(|(listener, (slots, obsolete))| {
-            self.lane_changes(listener, slots, if tight { &[] } else { obsolete })
-        });
-        if tight { deletions.into_iter().chain(changes).collect() } else { changes.chain(deletions).collect() }
+        let (mut before, mut changes, mut after) = (Vec::new(), Vec::new(), Vec::new());
+        for Pairing { listener, slots, obsolete } in pairings {
+            let (first, last): (Vec<_>, Vec<_>) = obsolete.into_iter().partition(|rule| early.takes(*rule));
+            before.extend(first.iter().rev().map(|rule| delete(listener, *rule)));
+            changes.extend(self.lane_changes(listener, &slots, &last));
+            after.extend(last.iter().rev().map(|rule| delete(listener, *rule)));
+        }
+        before.into_iter().chain(changes).chain(after).collect()
     }
 
     fn slots(&self, site: Ordinal, listener: &LiveListener, entries: Vec<Entry<'a>>) -> Vec<Slot<'a>> {
@@ -193,13 +212,26 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Finds each wanted rule's live counterpart, and gives the live rules that are left over. With
-/// `reuse`, a member's leftover is turned into its new rule in one write, which needs no room.
+/// Whether the wanted rules fit beside the live ones that are not deleted early.
+fn fit(pairings: &[Pairing<'_>], early: Early, quotas: &Quotas) -> bool {
+    let obsolete = pairings.iter().flat_map(|it| &it.obsolete);
+    let gone: BTreeSet<_> = obsolete.filter(|rule| early.takes(**rule)).map(|rule| &rule.live.arn).collect();
+    let live = pairings.iter().flat_map(|it| &it.listener.rules).filter(|rule| !gone.contains(&rule.arn));
+    let slots = pairings.iter().flat_map(|it| &it.slots);
+    let rules = live.clone().count() + slots.clone().filter(|slot| slot.live.is_none()).count();
+    let wanted = slots.filter_map(|slot| Some(&slot.wanted.as_ref()?.rule.action));
+    let targets = live.map(|rule| &rule.then.action).chain(wanted).flat_map(Action::targets);
+    rules <= quotas.rules && targets.map(|each| &each.target).unique().count() <= quotas.target_groups
+}
+
+/// Finds each wanted rule's live counterpart. With `reuse`, a member's leftover is turned into its
+/// new rule in one write, which needs no room.
 fn pair_up<'a>(
+    listener: &'a LiveListener,
     mut slots: Vec<Slot<'a>>,
     mut spare: Vec<OwnRule<'a>>,
     reuse: bool,
-) -> (Vec<Slot<'a>>, Vec<OwnRule<'a>>) {
+) -> Pairing<'a> {
     spare.retain(|rule| slots.iter().filter_map(|slot| slot.live).all(|kept| kept.live.arn != rule.live.arn));
     for any_will_do in [false].into_iter().chain(reuse.then_some(true)) {
         for slot in slots.iter_mut().filter(|slot| slot.live.is_none()) {
@@ -212,7 +244,7 @@ fn pair_up<'a>(
             slot.live = spare.iter().position(is_counterpart).map(|index| spare.remove(index));
         }
     }
-    (slots, spare)
+    Pairing { listener, slots, obsolete: spare }
 }
 
 fn is_as_wanted(rule: OwnRule<'_>, wanted: &Wanted<'_>) -> bool {

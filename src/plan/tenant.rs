@@ -99,8 +99,13 @@ impl<'a> Tenant<'a> {
     }
 
     pub fn has_host(&self, host: &str) -> bool {
-        self.hosts.iter().any(|own| pattern::covers(own, host, Case::Exact) || pattern::covers(host, own, Case::Exact))
+        self.hosts.iter().any(|own| hosts_overlap(own, host))
     }
+}
+
+/// Both are in lower case.
+pub fn hosts_overlap(a: &str, b: &str) -> bool {
+    pattern::covers(a, b, Case::Exact) || pattern::covers(b, a, Case::Exact)
 }
 
 /// A host that another member had can point at any ALB of the group, until the new one's address has replaced that.

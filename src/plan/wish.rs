@@ -175,6 +175,11 @@ impl Wish {
         self.routes.iter().chain(&self.default).chain(&self.unsound)
     }
 
+    /// A host that is named only for TLS, or by a rule without paths, has none.
+    pub fn has_route_on(&self, host: &str) -> bool {
+        self.all_routes().flat_map(|route| &route.conditions.hosts.values).any(|it| it.eq_ignore_ascii_case(host))
+    }
+
     /// Whether it has rules without a host, which go on every ALB of the group.
     pub fn roams(&self) -> bool {
         self.all_routes().any(|route| route.conditions.hosts.is_empty())

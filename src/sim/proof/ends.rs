@@ -135,15 +135,18 @@ impl Scene<'_> {
         }
         let fits_no_alb = app.is_secure() && app.certificates.len() >= self.account.quotas.certificates;
         fits_no_alb
-            || (!app.is_secure() && self.redirects(app.group))
             || siblings().any(disagrees)
             || self.is_split(app)
             || homes.into_iter().any(|balancer| self.lacks_room(app, balancer))
     }
 
-    fn redirects(&self, group: &str) -> bool {
-        let mut stacks = self.balancers(group).filter_map(|it| self.account.stack(it.description.stack_name()?));
-        stacks.any(|stack| stack.template().contains("ssl-redirect"))
+    /// A deployed redirect stays while a sibling asks for it, or is held back and may rely on it.
+    fn is_taken_over(&self, app: &App) -> bool {
+        let mut stacks = self.balancers(app.group).filter_map(|it| self.account.stack(it.description.stack_name()?));
+        let keeps = |it: &App| it.setting("ssl-redirect").is_some() || !self.is_valid(it) || self.is_in_conflict(it);
+        !app.is_secure()
+            && stacks.any(|stack| stack.template().contains("ssl-redirect"))
+            && self.members(app.group).any(keeps)
     }
 
     fn lacks_room(&self, app: &App, balancer: &Balancer) -> bool {
@@ -161,6 +164,7 @@ impl Scene<'_> {
     /// A route that a sibling answers has no rule to turn into a 503, and a full ALB takes no other.
     fn has_no_slot_for_a_guard(&self, case: &Case, address: &str, url: &Url) -> bool {
         self.warned.contains(&case.app.key)
+            && self.is_excused(&case.app)
             && !case.is_answered(&self.account.get_at(address, url))
             && self.account.balancer_at(address).is_some_and(|it| self.free_rule_slots(it) == 0)
     }
@@ -168,7 +172,10 @@ impl Scene<'_> {
     fn is_excused(&self, app: &App) -> bool {
         // A move that lost its annotation is picked up again, and drains for the full hour.
         let relocation = self.ingress(app).and_then(|ingress| Relocation::of(&ingress.metadata));
-        !self.is_valid(app) || self.is_in_conflict(app) || relocation.is_some_and(|it| it.drain() == DEFAULT_DRAIN)
+        !self.is_valid(app)
+            || self.is_in_conflict(app)
+            || self.is_taken_over(app)
+            || relocation.is_some_and(|it| it.drain() == DEFAULT_DRAIN)
     }
 
     /// Those that a move takes along, and waits for: all who are tied to it by a chain of shared hosts.

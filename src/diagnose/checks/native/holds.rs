@@ -54,9 +54,9 @@ codes! {
         remedy: "Move another Ingress off that ALB, ask for less, or have the quota raised.",
     }
     UNGUARDED = "auth-route-unguarded" {
-        title: "A route that asks for auth falls through to a sibling, on an ALB with no rule slot left",
+        title: "A route that asks for auth falls through to another rule, on an ALB with no rule slot left",
         meaning: "Its Ingress is held back, so the route should answer 503, but that takes a rule. Its requests go on \
-            reaching a sibling's wider rule, as they did before. Its own backend is not reached.",
+            reaching a wider rule, as they did before. Its own backend is not reached.",
         remedy: "Free a rule on that ALB, or have the quota raised. The 503 takes the first free slot.",
     }
     HOSTS_SPLIT = "hosts-on-two-albs" {
@@ -105,7 +105,8 @@ pub fn check(subject: &Subject<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn unguarded(key: &ObjectKey, alb: Ordinal) -> Finding {
-    let message = format!("ALB {alb} of the group has no rule slot for its 503, so a sibling answers without a login");
+    let message =
+        format!("ALB {alb} of the group has no rule slot for its 503, so another rule answers without a login");
     Finding::new(UNGUARDED, Effect::SilentMisroute, message).blame(key, Field::alb("auth-type"))
 }
 

@@ -1,7 +1,9 @@
 //! A host belongs to one ALB. Each ALB here has one usable certificate slot, so each host gets its own.
 
+use serde_json::json;
+
 use super::isolation::with_login;
-use crate::model::{Hold, MOVE, Ordinal, Relocation};
+use crate::model::{Hold, Kind, MOVE, Ordinal, Relocation};
 use crate::sim::aws::Reply;
 use crate::sim::proof::Rig;
 use crate::sim::proof::app::{App, app};
@@ -171,4 +173,57 @@ fn a_login_on_a_host_that_is_still_on_its_way_over_gets_a_503_at_the_source() {
     rig.sim.aws.account().faults.frozen_zone = false;
     rig.settle();
     assert!(rig.get("https://shop.example.com/admin").authenticated);
+}
+
+#[test]
+fn a_held_back_members_redirect_to_its_login_wins_it_no_host() {
+    let (mut rig, shop, blog) = two_with_wildcards(app("shop"), App { ports: vec![80, 443], ..with_login("blog") });
+    rig.apply(&also_on("shop.example.com", &App { path: Some("/blog".into()), ..blog.clone() }));
+    rig.run_for(seconds(60));
+    assert_eq!(rig.hold(&blog), Some(Hold::Overlap { with: shop.key.clone() }));
+}
+
+#[test]
+fn an_elders_wildcard_that_is_refused_keeps_nobody_from_a_host_under_it() {
+    let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
+    rig.sim.cluster.lock().apply(Kind::Ingress, also_on("*.example.com", &shop).document());
+    rig.run_for(seconds(30));
+
+    let blog = also_on("news.example.com", &blog);
+    rig.apply(&blog);
+    rig.run_for(seconds(60));
+    assert_eq!((rig.hold(&shop), rig.hold(&blog)), (Some(Hold::Overlap { with: blog.key.clone() }), None));
+}
+
+#[test]
+fn a_host_of_another_alb_in_a_broken_route_or_only_under_tls_stops_no_newcomer() {
+    let broken = |blog: &App| App { path: Some("/api/*".into()), ..also_on("shop.example.com", blog) }.document();
+    let under_tls = |blog: &App| {
+        let mut document = blog.document();
+        document["spec"]["tls"] = json!([{"hosts": ["shop.example.com"]}]);
+        document
+    };
+    for edit in [broken, under_tls] {
+        let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
+        rig.sim.cluster.lock().apply(Kind::Ingress, edit(&blog));
+        let cart = beside(&shop, app("cart"));
+        rig.deploy(&cart);
+        rig.run_until("the newcomer is served", |rig| rig.serves(&cart) && rig.address(&cart) == rig.address(&shop));
+    }
+}
+
+#[test]
+fn a_wildcard_that_is_refused_takes_nobody_along_on_a_move() {
+    let (mut rig, shop, _) = two_with_wildcards(app("shop"), app("blog"));
+    let [cart, news] = ["cart", "news"].map(|name| App { certificates: shop.certificates.clone(), ..app(name) });
+    rig.launch(&[&cart, &news]);
+    let home = rig.address(&shop);
+    assert!(rig.address(&cart) == home && rig.address(&news) == home);
+
+    rig.judge.moving.insert("web");
+    let relocation = Relocation::new(Ordinal(1), Ordinal(3), seconds(5));
+    rig.sim.cluster.lock().annotate(&cart.key, MOVE, Some(&relocation.annotation()));
+    rig.sim.cluster.lock().apply(Kind::Ingress, also_on("*.example.com", &shop).document());
+    rig.run_until("the mover has moved", |rig| rig.address(&cart) != home);
+    assert!([shop, news].iter().all(|app| rig.ingress(app).unwrap().metadata.annotation(MOVE).is_none()));
 }

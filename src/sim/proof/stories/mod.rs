@@ -4,6 +4,7 @@ pub mod certificates;
 mod hosts;
 mod isolation;
 mod moves;
+mod paths;
 mod refusals;
 mod settings;
 mod slots;

@@ -1,0 +1,66 @@
+//! An Ingress with several paths, not all of which ask for a login.
+
+use serde_json::json;
+
+use super::isolation::with_login;
+use crate::model::{ALB_PREFIX, Kind, ObjectRef, Ordinal};
+use crate::sim::aws::Reply;
+use crate::sim::proof::Rig;
+use crate::sim::proof::app::{App, app, key};
+use crate::sim::proof::rig::seconds;
+
+impl Rig {
+    /// The judge knows only of the app's own path, which comes first.
+    fn deploy_with_path(&mut self, app: &App, path: &str, service: &str) {
+        self.deploy(app);
+        let backend = json!({"service": {"name": service, "port": {"number": 80}}});
+        let mut document = app.document();
+        let paths = document["spec"]["rules"][0]["http"]["paths"].as_array_mut().unwrap();
+        paths.push(json!({"path": path, "pathType": "Prefix", "backend": backend}));
+        self.sim.cluster.lock().apply(Kind::Ingress, document);
+    }
+}
+
+/// A public site gains `/admin`, whose Secret is missing.
+fn site_with_a_broken_login(rule_slots: usize) -> Rig {
+    let mut rig = Rig::default();
+    rig.sim.aws.account().quotas.rules = rule_slots;
+    rig.launch(&[&app("site")]);
+    rig.sim.cluster.lock().edit(&ObjectRef::new(Kind::Service, key("site")), |service| {
+        service["metadata"]["annotations"] = json!({format!("{ALB_PREFIX}auth-type"): "none"});
+    });
+    let admin = App { path: Some("/admin".into()), service: "admin".into(), ..with_login("site") };
+    rig.deploy_with_path(&admin, "/", "site");
+    rig.run_for(seconds(60));
+    assert_eq!(rig.get("https://site.example.com/").reply, Reply::Served("site".into()));
+    rig
+}
+
+#[test]
+fn a_503_goes_ahead_of_its_own_ingresss_catch_all() {
+    let rig = site_with_a_broken_login(2);
+    assert_eq!(rig.get("https://site.example.com/admin").reply, Reply::Fixed(503));
+}
+
+#[test]
+fn a_503_does_not_take_the_slot_of_its_own_ingresss_catch_all_and_is_reported() {
+    let rig = site_with_a_broken_login(1);
+    assert_eq!(rig.progress("web").members[&key("site")].unguarded_on, Some(Ordinal(1)));
+}
+
+#[test]
+fn two_paths_with_a_login_become_one_on_a_full_alb_and_neither_is_open_meanwhile() {
+    let mut rig = Rig::default();
+    rig.sim.aws.account().quotas.rules = 3;
+    rig.add_secret("sso");
+    let at = |path: &str| App { hosts: app("site").hosts, path: Some(path.into()), ..with_login("admin") };
+    rig.deploy_with_path(&at("/admin/users"), "/admin/logs", "admin");
+    rig.launch(&[&app("site")]);
+
+    rig.apply(&at("/admin"));
+    rig.run_until("one rule is left for both", |rig| {
+        let urls = ["users", "logs"].map(|page| format!("https://site.example.com/admin/{page}"));
+        assert!(urls.iter().all(|url| rig.get(url).authenticated));
+        rig.get("https://site.example.com/admin").authenticated && rig.sim.aws.account().rule_tags.len() == 2
+    });
+}
