@@ -49,6 +49,10 @@ pub struct Relocation {
     /// Whether it undoes a cancelled move, so that DNS may point at either end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_return: bool,
+    /// Whether it undoes a move before its switch, and so has nothing to drain. The drain stays on
+    /// record, since this can be undone in turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_left: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -65,7 +69,7 @@ pub enum Phase {
 impl Relocation {
     pub fn new(from: Ordinal, to: Ordinal, drain: SignedDuration) -> Self {
         let drain_seconds = drain.as_secs().try_into().unwrap_or(u32::MAX);
-        Self { from, to, phase: Phase::Copying, drain_seconds, confirmed: false, is_return: false }
+        Self { from, to, phase: Phase::Copying, drain_seconds, confirmed: false, is_return: false, never_left: false }
     }
 
     /// One that cannot be read counts as lost, and a lost move is picked up from what the ALBs hold.
@@ -79,11 +83,17 @@ impl Relocation {
 
     /// The move back, for which DNS may point at either end.
     pub fn reversed(&self) -> Self {
-        Self { is_return: true, ..Self::new(self.to, self.from, self.drain()) }
+        let drain = SignedDuration::from_secs(self.drain_seconds.into());
+        Self { is_return: true, ..Self::new(self.to, self.from, drain) }
+    }
+
+    /// The move back, for one whose address has not switched.
+    pub fn withdrawn(&self) -> Self {
+        Self { never_left: true, confirmed: true, ..self.reversed() }
     }
 
     pub fn drain(&self) -> SignedDuration {
-        SignedDuration::from_secs(self.drain_seconds.into())
+        SignedDuration::from_secs(if self.never_left { 0 } else { self.drain_seconds.into() })
     }
 
     pub fn drained_at(&self) -> Option<Timestamp> {
@@ -97,5 +107,19 @@ impl Phase {
             Self::DrainingSince(since) => Some(since.checked_add(drain).unwrap_or(Timestamp::MAX)),
             Self::Copying | Self::Removing => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_move_that_is_withdrawn_and_taken_up_again_keeps_its_drain() {
+        let withdrawn = Relocation::new(Ordinal(1), Ordinal(2), DEFAULT_DRAIN).withdrawn();
+        assert_eq!(withdrawn.drain(), SignedDuration::ZERO);
+
+        let again = serde_json::from_str::<Relocation>(&withdrawn.annotation()).unwrap().reversed();
+        assert_eq!((again.to, again.drain(), again.confirmed), (Ordinal(2), DEFAULT_DRAIN, false));
     }
 }

@@ -175,10 +175,7 @@ pub(super) fn propose_cancel(scene: Scene<'_>, certificate: &str) -> Result<Prop
         it.phase == Phase::Copying && !it.is_return && albs.any(|alb| ordinal(alb) == Some(it.from))
     };
     let never_left = movers.iter().all(is_home);
-    let back = |it: &Relocation| match never_left {
-        true => Relocation { drain_seconds: 0, confirmed: true, ..it.reversed() },
-        false => it.reversed(),
-    };
+    let back = |it: &Relocation| if never_left { it.withdrawn() } else { it.reversed() };
     let title = format!("Cancel the move of {}", some_of(movers.iter().map(|(it, _)| it.key())));
     let mut proposal = record(title, movers.iter().map(|(ingress, it)| (*ingress, back(it))), certificate);
     proposal.later.push(

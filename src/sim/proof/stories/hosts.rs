@@ -206,7 +206,7 @@ fn a_host_of_another_alb_in_a_broken_route_or_only_under_tls_stops_no_newcomer()
     for edit in [broken, under_tls] {
         let (mut rig, shop, blog) = two_with_wildcards(app("shop"), app("blog"));
         rig.sim.cluster.lock().apply(Kind::Ingress, edit(&blog));
-        let cart = beside(&shop, app("cart"));
+        let cart = App { certificates: shop.certificates.clone(), ..beside(&shop, app("cart")) };
         rig.deploy(&cart);
         rig.run_until("the newcomer is served", |rig| rig.serves(&cart) && rig.address(&cart) == rig.address(&shop));
     }

@@ -226,8 +226,7 @@ fn on_albscopes_alb_a_cancel_that_reached_one_on_a_host_turns_them_all() {
     let (apps, home) = own_move(&mut rig);
     rig.run_for(seconds(1));
 
-    let back = Relocation::of(&rig.ingress(&apps[1]).unwrap().metadata).unwrap().reversed();
-    let back = Relocation { drain_seconds: 0, confirmed: true, ..back };
+    let back = Relocation::of(&rig.ingress(&apps[1]).unwrap().metadata).unwrap().withdrawn();
     rig.sim.cluster.lock().annotate(&apps[1].key, MOVE, Some(&back.annotation()));
     rig.finish_moves();
     assert!(apps.iter().all(|app| rig.address(app) == home));
