@@ -14,6 +14,8 @@ pub struct Routing {
     pub default: Option<Arc<Route>>,
     /// Routes whose action or conditions could not be read. They answer 503 to as much as is known.
     pub unsound: Vec<Arc<Route>>,
+    /// All of the above, in the order that their rules would have if every one were sound.
+    pub ordered: Vec<Arc<Route>>,
     pub backends: BTreeMap<(ObjectKey, PortRef), Backend>,
     pub faults: Vec<(Field, RouteFault)>,
 }
@@ -87,6 +89,7 @@ impl RouteBuilder<'_> {
             let field = Field::At("spec.defaultBackend");
             let (route, sound) = self.route(backend, field.clone(), &field);
             let route = Arc::new(Route { conditions: Conditions::default(), ..route });
+            self.routing.ordered.push(route.clone());
             if sound { self.routing.default = Some(route) } else { self.routing.unsound.push(route) }
         }
         self.routing
@@ -116,7 +119,9 @@ impl RouteBuilder<'_> {
                 sound = false;
             }
         }
-        if sound { &mut self.routing.routes } else { &mut self.routing.unsound }.push(Arc::new(route));
+        let route = Arc::new(route);
+        self.routing.ordered.push(route.clone());
+        if sound { &mut self.routing.routes } else { &mut self.routing.unsound }.push(route);
     }
 
     fn path_patterns(&self, HttpPath { path, path_type, .. }: &HttpPath) -> Patterns {

@@ -200,24 +200,24 @@ impl<'a> Lane<'a, '_> {
             matches!(entry, Entry::Keep(rule) if !self.is_closed(*rule)
                 && (is_twin(entry) || !is_public_among(wish.all_routes(), &rule.live.conditions)))
         };
-        // An unsound route has no place in the order, so it goes first.
-        let earlier = wish.routes.iter().chain(&wish.default).take_while(|it| !Arc::ptr_eq(it, route));
-        let earlier = earlier.filter(|_| !wish.unsound.iter().any(|it| Arc::ptr_eq(it, route)));
+        let earlier = || wish.all_routes().take_while(|it| !Arc::ptr_eq(it, route));
         let is_fallback = |entry: &Entry<'_>| {
             matches!(entry, Entry::Keep(rule) if !self.is_closed(*rule)
                 && rule.live.conditions.may_meet(conditions)
-                && !is_public_among(earlier.clone(), &rule.live.conditions))
+                && !is_public_among(earlier(), &rule.live.conditions))
         };
         let place = entries.iter().position(|entry| exposes(entry) || is_fallback(entry)).unwrap_or(entries.len());
-        let twin = entries.iter().position(is_twin);
-        if twin.is_some_and(|twin| twin < place) {
-            return;
+        match entries.iter().position(is_twin) {
+            Some(twin) if twin < place => {}
+            // A rule that has the login only has to move up.
+            Some(twin) if !exposes(&entries[twin]) => entries[place..=twin].rotate_right(1),
+            twin => {
+                if let Some(replaced) = twin.or_else(|| entries.iter().position(exposes).filter(|_| self.cramped)) {
+                    entries.remove(replaced);
+                }
+                entries.insert(place, stand_in);
+            }
         }
-        let exposed = || entries.iter().position(exposes).filter(|_| self.cramped);
-        if let Some(replaced) = twin.filter(|twin| exposes(&entries[*twin])).or_else(exposed) {
-            entries.remove(replaced);
-        }
-        entries.insert(place, stand_in);
     }
 
     /// Whether a live rule gives nothing to a client that has not logged in.

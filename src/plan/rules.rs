@@ -219,7 +219,11 @@ fn fit(pairings: &[Pairing<'_>], early: Early, quotas: &Quotas) -> bool {
     let live = pairings.iter().flat_map(|it| &it.listener.rules).filter(|rule| !gone.contains(&rule.arn));
     let slots = pairings.iter().flat_map(|it| &it.slots);
     let rules = live.clone().count() + slots.clone().filter(|slot| slot.live.is_none()).count();
-    let wanted = slots.filter_map(|slot| Some(&slot.wanted.as_ref()?.rule.action));
+    // A rule that only changes its backend trades one target group for another.
+    let is_new = |slot: &&Slot<'_>| {
+        slot.live.zip(slot.wanted.as_ref()).is_none_or(|(it, to)| !it.live.conditions.is_like(&to.rule.conditions))
+    };
+    let wanted = slots.filter(is_new).filter_map(|slot| Some(&slot.wanted.as_ref()?.rule.action));
     let targets = live.map(|rule| &rule.then.action).chain(wanted).flat_map(Action::targets);
     rules <= quotas.rules && targets.map(|each| &each.target).unique().count() <= quotas.target_groups
 }

@@ -49,7 +49,7 @@ pub struct Wish {
     pub certificates_seen: BTreeSet<String>,
     pub routes: Vec<Arc<Route>>,
     pub default: Option<Arc<Route>>,
-    pub unsound: Vec<Arc<Route>>,
+    ordered: Vec<Arc<Route>>,
     pub pools: BTreeMap<(ObjectKey, PortRef), PoolSpec>,
     /// The backends that have soft gates.
     pub awaited: BTreeSet<(ObjectKey, PortRef)>,
@@ -156,7 +156,7 @@ impl Wish {
             certificates_seen: certificates_seen(demand, &Reader::new(world, now)),
             routes: routing.routes.clone(),
             default: routing.default.clone(),
-            unsound: routing.unsound.clone(),
+            ordered: routing.ordered.clone(),
             pools: pools.collect(),
             awaited: awaited(&member.ingress, world),
             secrets: secrets.iter().filter_map(|(key, it)| Some((key.clone(), version(it.clone().found()?)))).collect(),
@@ -171,8 +171,9 @@ impl Wish {
         }
     }
 
+    /// In the order of their rules, the default backend and the unsound included.
     pub fn all_routes(&self) -> impl Iterator<Item = &Arc<Route>> {
-        self.routes.iter().chain(&self.default).chain(&self.unsound)
+        self.ordered.iter()
     }
 
     /// A host that is named only for TLS, or by a rule without paths, has none.
