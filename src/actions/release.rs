@@ -13,7 +13,7 @@ pub(super) fn propose(cx: ActionContext<'_>, key: &ObjectKey) -> OrRefused<Propo
     }
     let groups = cx.analyzer.groups_of(key).iter().filter_map(|id| cx.snapshot.group(id));
     let findings = groups.flat_map(|report| &report.findings);
-    let own = findings.filter(|it| it.effect == Impact::BlocksDeletion && it.ingress.as_ref() == Some(key));
+    let own = findings.filter(|it| it.effect == Impact::BlocksDeletion && it.culprit.as_ref() == Some(key));
     let (denials, others): (Vec<_>, Vec<_>) =
         own.partition(|it| [codes::CLASS_GONE, codes::DELETION_REFUSED].contains(&it.code));
     if denials.is_empty() {

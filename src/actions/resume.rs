@@ -29,9 +29,8 @@ pub(super) fn propose(cx: ActionContext<'_>, request: &MoveRequest) -> Option<Pr
 
 fn is_bound_for(cx: ActionContext<'_>, to: &str) -> bool {
     let groups = cx.snapshot.managed().map(|it| &it.group);
-    let mut moves = groups.flat_map(|group| {
-        group.members.iter().filter_map(|it| Some((&group.id, AlbMove::of(&it.ingress.metadata)?.to)))
-    });
+    let mut moves = groups
+        .flat_map(|group| group.members.iter().filter_map(|it| Some((&group.id, AlbMove::of(it.metadata())?.to))));
     moves.any(|(group, alb_index)| {
         let mut named = cx.albs_of(group).map(|alb| &alb.balancer).filter(|it| it.name == to || it.arn == to);
         [NEW, &alb_index.to_string()].contains(&to)

@@ -28,7 +28,7 @@ fn add(cx: ActionContext<'_>, report: &GroupReport, proposal: &mut Proposal) -> 
     match id.owner {
         Owner::Other => refuse!("{id} belongs to a controller that albscope does not know"),
         Owner::Kiac
-            if report.group.active().any(|it| cx.analyzer.controllers().kiac_for(&it.ingress).outage.is_some()) =>
+            if report.group.active().any(|it| cx.analyzer.controllers().kiac_for(it.ingress()).outage.is_some()) =>
         {
             refuse!("KIAC is not running, so nothing would retry")
         }
@@ -43,13 +43,13 @@ fn add(cx: ActionContext<'_>, report: &GroupReport, proposal: &mut Proposal) -> 
     }
     let admitted = report.group.members.iter().filter(|member| is_admitted(cx, report, member));
     // Prefer an Ingress that no tool deploys, so that the annotation appears in no diff.
-    let Some(member) = admitted.min_by_key(|member| (!member.is_active(), DeployTool::of(&member.ingress))) else {
+    let Some(member) = admitted.min_by_key(|member| (!member.is_active(), DeployTool::of(member.ingress()))) else {
         refuse!("LBC's webhook would deny a change to any member of {id}. Fix what blocks it: {}", report.summary);
     };
     if id.owner.runs_lbc() {
         add_warnings(cx, report, proposal);
     }
-    proposal.edits.push(IngressEdit::annotate(&member.ingress, [(RETRY_AT, Some(format!("{:.3}", cx.now)))]));
+    proposal.edits.push(IngressEdit::annotate(member.ingress(), [(RETRY_AT, Some(format!("{:.3}", cx.now)))]));
     proposal.postconditions.push(Postcondition::attempt(report));
     Ok(())
 }
@@ -82,13 +82,13 @@ fn is_admitted(cx: ActionContext<'_>, report: &GroupReport, member: &Member) -> 
     if !member.is_active() && !member.claimed {
         return false;
     }
-    let lbc = cx.analyzer.controllers().lbc_for(&member.ingress);
-    let class = member.ingress.spec.ingress_class_name.as_deref();
-    let class = class.filter(|_| member.ingress.metadata.annotation(CLASS_ANNOTATION).is_none());
+    let lbc = cx.analyzer.controllers().lbc_for(member.ingress());
+    let class = member.ingress().spec.ingress_class_name.as_deref();
+    let class = class.filter(|_| member.metadata().annotation(CLASS_ANNOTATION).is_none());
     let is_gone =
         class.is_some_and(|name| cx.analyzer.world().get::<IngressClass>(&ObjectKey::global(name)) == Lookup::Missing);
     let denials = [codes::CONDITION_INVALID, codes::BACKEND_NOT_A_SERVICE, codes::CLASS_GONE, codes::DELETION_REFUSED];
-    let mut own = report.findings.iter().filter(|finding| finding.ingress.as_ref() == Some(member.key()));
+    let mut own = report.findings.iter().filter(|finding| finding.culprit.as_ref() == Some(member.key()));
     let is_invalid = report.group.id.owner == Owner::Lbc && own.any(|finding| denials.contains(&finding.code));
     let is_denied = (is_gone && lbc.webhook_has(LbcChange::WebhookResolvesClass))
         || (is_invalid && lbc.webhook_has(LbcChange::WebhookChecksConditions));
@@ -99,7 +99,7 @@ fn is_admitted(cx: ActionContext<'_>, report: &GroupReport, member: &Member) -> 
 fn advice(cx: ActionContext<'_>, report: &GroupReport) -> Vec<String> {
     let id = &report.group.id;
     let interval =
-        report.group.members.first().map(|it| cx.analyzer.controllers().kiac_for(&it.ingress).polling_interval);
+        report.group.members.first().map(|it| cx.analyzer.controllers().kiac_for(it.ingress()).polling_interval);
     let mut notes =
         Vec::from_iter(interval.map(|it| format!("KIAC cannot be hurried. It polls {id} again within {}", span(it))));
     let stacks = cx.snapshot.aws.stacks.iter().filter(|it| it.group.as_ref() == Some(id));

@@ -99,7 +99,7 @@ fn faults(report: &GroupReport) -> impl Iterator<Item = &Finding> {
 impl fmt::Display for AdmissionFinding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { is_certain, group, finding, submitted, siblings } = self;
-        let culprit = finding.ingress.as_ref().unwrap_or(submitted);
+        let culprit = finding.culprit.as_ref().unwrap_or(submitted);
         if !finding.effect.blocks() {
             return write!(f, "{} [{}]. {}", finding.message, finding.code.name, finding.fix);
         }

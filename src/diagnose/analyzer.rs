@@ -179,10 +179,9 @@ impl Analyzer {
     /// The deployed configuration, inferred from the members that have an address, including those that are leaving.
     /// If none has one, all count, since a deploy may have partly succeeded. Manifests count as deployed.
     pub fn served_config(&self, group: &Group, now: Timestamp) -> GroupConfig {
-        let addressed =
-            group.members.iter().filter(|it| it.ingress.address().is_some() && (it.is_active() || it.claimed));
+        let addressed = group.members.iter().filter(|it| it.address().is_some() && (it.is_active() || it.claimed));
         let members = addressed.map(|member| Member { state: MemberState::Active, ..member.clone() }).collect_vec();
-        let is_served = !members.is_empty() || group.members.iter().all(|member| !member.ingress.metadata.is_stored());
+        let is_served = !members.is_empty() || group.members.iter().all(|member| !member.metadata().is_stored());
         let config = match members.is_empty() {
             true => self.config(group, now),
             false => self.config(&Group { id: group.id.clone(), members }, now),

@@ -82,7 +82,7 @@ impl<'a> CheckContext<'a> {
     }
 
     fn address(&self) -> Option<AlbAddress<'_>> {
-        self.group.active().find_map(|member| AlbAddress::parse(member.ingress.address()?))
+        self.group.active().find_map(|member| AlbAddress::parse(member.address()?))
     }
 
     pub fn region(&self) -> Option<&str> {
@@ -113,7 +113,7 @@ impl<'a> CheckContext<'a> {
     /// The time from which AWS can be expected to agree with the cluster. `None` for manifests that are not applied.
     fn last_change(&self) -> Option<Timestamp> {
         let services = self.model.configs.iter().flat_map(|config| config.routing.services()).map(|it| &it.metadata);
-        let objects = self.group.members.iter().map(|it| &it.ingress.metadata).chain(services).collect_vec();
+        let objects = self.group.members.iter().map(|it| it.metadata()).chain(services).collect_vec();
         let moments =
             objects.iter().filter_map(|it| it.created).chain(self.history.success().map(|report| report.last));
         objects.iter().all(|it| !it.is_proposed).then_some(moments.fold(self.resources.changed, Timestamp::max))

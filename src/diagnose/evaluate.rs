@@ -56,7 +56,7 @@ impl<'a> EvalContext<'a> {
         check: impl FnOnce(&CheckContext<'_>) -> T,
     ) -> T {
         let members = group.members.iter();
-        let changes = members.flat_map(|it| [it.ingress.metadata.created, self.settles_at.get(it.key()).copied()]);
+        let changes = members.flat_map(|it| [it.metadata().created, self.settles_at.get(it.key()).copied()]);
         let changed = changes.flatten().max().unwrap_or(Timestamp::MIN);
         let resources = &GroupResources::of(group, model, self.controllers, &lbc.flags, self.identity, world, changed);
         let progress = self.progress.get(&group.id).map(Arc::as_ref);
@@ -76,12 +76,12 @@ impl<'a> EvalContext<'a> {
     fn alternative(&self, report: &GroupReport, world: &Reader<'_>) -> Option<LbcInstallation> {
         let group = &report.group;
         report.findings.iter().find(|finding| finding.stops_owner() && group.id.owner == Owner::Lbc)?;
-        let ingresses = group.members.iter().map(|member| &member.ingress);
+        let ingresses = group.members.iter().map(|member| member.ingress());
         let deployed =
             ingresses.filter(|it| it.address().is_some() && !it.metadata.is_proposed && !self.applied.contains(it));
         let deployed: HashSet<_> = deployed.map(|ingress| ingress.key()).collect();
         let is_refuted = |finding: &&Finding| {
-            finding.stops_owner() && finding.ingress.as_ref().is_some_and(|it| deployed.contains(it))
+            finding.stops_owner() && finding.culprit.as_ref().is_some_and(|it| deployed.contains(it))
         };
         report.findings.iter().find(is_refuted)?;
         // A failing group gets an Event at least every 1000 s, so a running LBC's silence is a success too.
@@ -182,7 +182,7 @@ pub(super) fn examine(group: Group, world: &World, now: Timestamp) -> CheckedGro
 fn normalize(findings: &mut Vec<Finding>, group: &Group) {
     for finding in findings.iter_mut() {
         finding.group = Some(group.id.clone());
-        let is_own = finding.ingress.as_ref().is_none_or(|culprit| group.members.iter().all(|it| it.key() == culprit));
+        let is_own = finding.culprit.as_ref().is_none_or(|culprit| group.members.iter().all(|it| it.key() == culprit));
         if finding.effect == Impact::BlocksGroup && group.members.len() == 1 && is_own {
             finding.effect = Impact::BlocksIngress;
         }
@@ -193,6 +193,6 @@ fn normalize(findings: &mut Vec<Finding>, group: &Group) {
 }
 
 fn compare(a: &Finding, b: &Finding) -> Ordering {
-    let key = |it: &'_ Finding| (it.severity, it.effect, it.ingress.clone(), it.code);
+    let key = |it: &'_ Finding| (it.severity, it.effect, it.culprit.clone(), it.code);
     key(a).cmp(&key(b)).then_with(|| (&a.origin, &a.message).cmp(&(&b.origin, &b.message)))
 }

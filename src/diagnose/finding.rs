@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Code;
 use super::hops::HopKind;
 use crate::model::objects::Event;
-use crate::model::{Field, GroupId, ObjectKey, Origin};
+use crate::model::{Field, GroupId, ObjectKey, ObjectRef, Origin};
 use crate::text::shell_word;
 
 /// A finding's severity, ordered worst first.
@@ -55,13 +55,13 @@ pub struct Finding {
     pub effect: Impact,
     /// `None` for a finding about the whole cluster.
     pub group: Option<GroupId>,
-    /// The culprit, where there is one.
-    pub ingress: Option<ObjectKey>,
+    /// The member that is at fault, or through which the fault acts.
+    pub culprit: Option<ObjectKey>,
     /// The other dissenters of a merged conflict, which have no finding of their own.
     pub other_culprits: Vec<ObjectKey>,
-    /// Other Ingresses involved, such as the other side of a conflict.
+    /// Other members involved, such as the other side of a conflict.
     pub related: Vec<ObjectKey>,
-    /// The field to change, on the culprit or on a Service or IngressClassParams that it uses.
+    /// The field to change, on the culprit or on an object that it uses, such as a Service.
     pub origin: Option<Origin>,
     pub message: String,
     pub fix: String,
@@ -128,7 +128,7 @@ impl Finding {
             severity: effect.usual_severity(),
             effect,
             group: None,
-            ingress: None,
+            culprit: None,
             other_culprits: Vec::new(),
             related: Vec::new(),
             origin: None,
@@ -152,12 +152,12 @@ impl Finding {
 
     /// Whether the finding blocks members other than its culprit. With no culprit, every member counts as another.
     pub fn blocks_others(&self) -> bool {
-        self.effect == Impact::BlocksGroup || (self.effect.blocks() && self.ingress.is_none())
+        self.effect == Impact::BlocksGroup || (self.effect.blocks() && self.culprit.is_none())
     }
 
     /// The message, prefixed with the culprit's name.
     pub fn headline(&self) -> String {
-        self.ingress.as_ref().map_or_else(|| self.message.clone(), |culprit| format!("{culprit}: {}", self.message))
+        self.culprit.as_ref().map_or_else(|| self.message.clone(), |culprit| format!("{culprit}: {}", self.message))
     }
 
     /// The fix, then the suggested action on a line of its own, for output that has one field for both.
@@ -169,21 +169,32 @@ impl Finding {
         self.action.as_ref().map(|action| action.shortcut)
     }
 
+    /// The object that is at fault: the Ingress, whichever object has its field, and otherwise the object with the field.
+    pub fn subject(&self) -> Option<ObjectRef> {
+        let of_origin = self.origin.as_ref().filter(|_| self.ingress().is_none()).map(|origin| origin.object.clone());
+        of_origin.or_else(|| self.culprit.as_ref().map(ObjectKey::member_object))
+    }
+
+    /// The culprit, if that is an Ingress.
+    pub fn ingress(&self) -> Option<&ObjectKey> {
+        self.culprit.as_ref().filter(|key| key.member_kind() == crate::model::Kind::Ingress)
+    }
+
     pub fn culprits(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.ingress.iter().chain(&self.other_culprits)
+        self.culprit.iter().chain(&self.other_culprits)
     }
 
-    pub fn blames(&self, ingress: &ObjectKey) -> bool {
-        self.culprits().any(|culprit| culprit == ingress)
+    pub fn blames(&self, member: &ObjectKey) -> bool {
+        self.culprits().any(|culprit| culprit == member)
     }
 
-    /// Blames a field of `ingress` itself.
-    pub fn blame(self, ingress: &ObjectKey, field: Field) -> Self {
-        self.blame_origin(ingress, &Origin::ingress(ingress, field))
+    /// Blames a field of `member` itself.
+    pub fn blame(self, member: &ObjectKey, field: Field) -> Self {
+        self.blame_origin(member, &Origin::member(member, field))
     }
 
-    pub fn blame_origin(self, ingress: &ObjectKey, origin: &Origin) -> Self {
-        Self { ingress: Some(ingress.clone()), origin: Some(origin.clone()), ..self }
+    pub fn blame_origin(self, member: &ObjectKey, origin: &Origin) -> Self {
+        Self { culprit: Some(member.clone()), origin: Some(origin.clone()), ..self }
     }
 
     pub fn fix(self, fix: impl Into<String>) -> Self {

@@ -48,13 +48,13 @@ impl GroupIndex {
 
     /// The Ingress as it was when last indexed.
     pub fn ingress(&self, key: &ObjectKey) -> Option<&Ingress> {
-        Some(&self.groups.get(self.groups_of.get(key)?.first()?)?.get(key)?.member.ingress)
+        Some(&self.groups.get(self.groups_of.get(key)?.first()?)?.get(key)?.member.ingress())
     }
 
     /// The addresses in the status of LBC's, KIAC's and albscope's Ingresses.
     pub fn addresses(&self) -> BTreeSet<&str> {
         let known = self.groups.iter().filter(|(id, _)| id.owner != Owner::Other);
-        known.flat_map(|(_, members)| members.values()).filter_map(|it| it.member.ingress.address()).collect()
+        known.flat_map(|(_, members)| members.values()).filter_map(|it| it.member.address()).collect()
     }
 
     pub fn groups_of(&self, ingress: &ObjectKey) -> &[GroupId] {

@@ -126,7 +126,7 @@ pub fn is_engine_event(event: &Event) -> bool {
 /// Every member's Events, whoever sent them, newest first.
 pub fn group_events(group: &Group, world: &Reader<'_>) -> Vec<Arc<Event>> {
     let mut events: Vec<_> =
-        group.members.iter().flat_map(|member| events_of(&member.ingress, world)).cloned().collect();
+        group.members.iter().flat_map(|member| events_of(member.ingress(), world)).cloned().collect();
     events.sort_by_cached_key(|event| Reverse((event.last_seen(), revision(event))));
     events
 }
@@ -188,7 +188,7 @@ pub struct EventHistory<'w> {
 
 impl<'w> EventHistory<'w> {
     pub fn of(group: &Group, world: &Reader<'w>) -> Self {
-        Self { by_member: group.active().map(|member| MemberEvents::new(events_of(&member.ingress, world))).collect() }
+        Self { by_member: group.active().map(|member| MemberEvents::new(events_of(member.ingress(), world))).collect() }
     }
 
     /// The Event of the latest reconcile attempt that posted one.

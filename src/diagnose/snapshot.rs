@@ -127,7 +127,7 @@ impl GroupReport {
     /// Whether some member is a manifest that no controller has seen.
     pub fn is_proposal(&self) -> bool {
         let is_manifest = |ingress: &Ingress| ingress.metadata.created.is_none() && ingress.address().is_none();
-        self.group.members.iter().any(|member| member.ingress.metadata.is_proposed || is_manifest(&member.ingress))
+        self.group.members.iter().any(|member| member.metadata().is_proposed || is_manifest(member.ingress()))
     }
 
     pub fn member_progress(&self, key: &ObjectKey) -> Option<&MemberProgress> {
@@ -137,7 +137,7 @@ impl GroupReport {
     /// The member's move between ALBs. Its annotation outranks the engine's progress, which needs a running engine.
     pub fn alb_move(&self, member: &Member) -> Option<AlbMove> {
         let reported = || self.member_progress(member.key())?.alb_move.clone();
-        AlbMove::of(&member.ingress.metadata).or_else(reported).filter(|_| self.is_managed())
+        AlbMove::of(member.metadata()).or_else(reported).filter(|_| self.is_managed())
     }
 
     /// The culprits whose findings block the other members.

@@ -134,6 +134,14 @@ fn unknowns(kind: Kind) -> &'static str {
         Kind::NetworkPolicy => "Whether a policy keeps the ALB from the pods",
         Kind::Pod => "Why pods are not ready",
         Kind::Node => "Whether any node can be an instance target",
+        Kind::Gateway => "Gateways and their routes",
+        Kind::GatewayClass => "Which Gateways are LBC's",
+        Kind::ListenerSet => "Whether Gateways have further listeners",
+        Kind::HTTPRoute | Kind::GRPCRoute => "Whether Gateways have further routes",
+        Kind::ReferenceGrant => "Whether routes may use Services of other namespaces",
+        Kind::LoadBalancerConfiguration => "The settings of Gateways' ALBs",
+        Kind::TargetGroupConfiguration => "The target types and health checks of routes' backends",
+        Kind::ListenerRuleConfiguration => "The logins, responses and conditions that routes' rules refer to",
     }
 }
 

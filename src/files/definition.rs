@@ -50,7 +50,7 @@ pub fn sets(patch: &Ingress, field: &Field) -> bool {
         Field::At("spec.defaultBackend") => patch.spec.default_backend.is_some(),
         Field::At("spec.ingressClassName") => patch.spec.ingress_class_name.is_some(),
         Field::At("spec.tls") => !patch.spec.tls.is_empty(),
-        Field::At(_) => false,
+        Field::At(_) | Field::Nested(_) => false,
     }
 }
 

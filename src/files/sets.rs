@@ -69,7 +69,7 @@ fn merged(mut reports: impl Iterator<Item = GroupReport>) -> Option<GroupReport>
         all.findings.extend(report.findings);
     }
     all.group.members = all.group.members.into_iter().unique_by(|member| member.key().clone()).collect();
-    let identity = |it: &Finding| (it.code.name, it.ingress.clone(), it.origin.clone(), it.message.clone());
+    let identity = |it: &Finding| (it.code.name, it.culprit.clone(), it.origin.clone(), it.message.clone());
     all.findings = all.findings.into_iter().unique_by(identity).sorted_by_key(|it| (it.severity, it.effect)).collect();
     Some(all)
 }

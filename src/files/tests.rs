@@ -44,7 +44,7 @@ fn only_problem(text: &str) -> String {
 }
 
 fn locate(text: &str, name: &str, field: Field) -> (usize, String) {
-    let origin = Origin::ingress(&format!("default/{name}").parse().unwrap(), field);
+    let origin = Origin::member(&format!("default/{name}").parse().unwrap(), field);
     let location = parse("in", text).locate([&origin]).remove(&origin).unwrap();
     (location.line, location.excerpt.unwrap().text)
 }

@@ -30,7 +30,16 @@ pub(super) fn deny_routes(
         let name = key.map(|(name, _)| name).unwrap_or_default();
         let conditions = annotated.entry(name.clone()).or_insert_with(|| conditions(annotations, &name)).clone();
         let (ingress, action) = (ingress.key().clone(), Action::plain_text("503", None));
-        Some(Route { ingress, field, backend: name, conditions, transforms: Vec::new(), auth: Some(auth), action })
+        Some(Route {
+            member: ingress,
+            field,
+            backend: name,
+            conditions,
+            transforms: Vec::new(),
+            auth: Some(auth),
+            action,
+            backend_ids: Default::default(),
+        })
     };
     let mut routes = Vec::new();
     for (rule, written) in ingress.spec.rules.iter().enumerate().filter(|(_, rule)| rule.host.len() <= MAX_HOST_LEN) {

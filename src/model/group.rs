@@ -1,13 +1,14 @@
-//! Ingress groups, their owners and their members.
+//! Groups, their owners and their members. A group is the Ingresses that share an ALB, or a Gateway with its routes.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use itertools::Either;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::ObjectKey;
-use super::objects::{Ingress, IngressClassParams, TypedReference};
+use super::objects::{Gateway, GatewayRoute, Ingress, IngressClassParams, Metadata, TypedReference};
+use super::{Kind, Object, ObjectKey};
 
 /// The controller that a group belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -43,17 +44,32 @@ impl fmt::Display for Owner {
     }
 }
 
-/// An ingress group's identity. Two controllers can each have a group of the same name, as during a migration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
+pub enum GroupKind {
+    Ingress,
+    Gateway,
+}
+
+/// A group's identity. Two controllers can each have a group of the same name, as during a migration.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupId {
-    /// `namespace/ingress` for a group without a name.
+    /// `namespace/ingress` for a group without a name, and `namespace/gateway` for a Gateway's.
     pub name: Arc<str>,
     pub owner: Owner,
+    pub kind: GroupKind,
 }
 
 impl GroupId {
     pub fn named(owner: Owner, name: &str) -> Self {
-        Self { name: name.into(), owner }
+        Self { name: name.into(), owner, kind: GroupKind::Ingress }
+    }
+
+    pub fn of_gateway(name: &str) -> Self {
+        Self { kind: GroupKind::Gateway, ..Self::named(Owner::Lbc, name) }
+    }
+
+    pub fn is_gateway(&self) -> bool {
+        self.kind == GroupKind::Gateway
     }
 
     /// The group that an Ingress forms on its own.
@@ -62,7 +78,7 @@ impl GroupId {
     }
 
     pub fn is_implicit(&self) -> bool {
-        self.name.contains('/')
+        self.kind == GroupKind::Ingress && self.name.contains('/')
     }
 }
 
@@ -72,16 +88,31 @@ impl fmt::Display for GroupId {
     }
 }
 
-/// An Ingress as a member of one group. An Ingress that is changing groups is a member of both.
+/// An object as a member of one group. An Ingress that is changing groups is a member of both, as is a route of two
+/// Gateways.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
-    pub ingress: Arc<Ingress>,
+    pub source: MemberSource,
     pub params: Option<Arc<IngressClassParams>>,
     pub state: MemberState,
     /// Whether the Ingress has the group's finalizer. The controller has then seen it, but may not have deployed it.
     pub claimed: bool,
     /// `group.order`, or 0 where that is absent or invalid.
     pub order: i32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum MemberSource {
+    Ingress(Arc<Ingress>),
+    Gateway(Arc<GatewayMember>),
+}
+
+/// A Gateway, or a ListenerSet or route that names it.
+#[derive(Debug, PartialEq)]
+pub struct GatewayMember {
+    pub key: ObjectKey,
+    pub object: Object,
+    pub gateway: Arc<Gateway>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,12 +144,76 @@ pub enum ClassFault {
 
 impl Member {
     pub fn key(&self) -> &ObjectKey {
-        self.ingress.key()
+        match &self.source {
+            MemberSource::Ingress(ingress) => ingress.key(),
+            MemberSource::Gateway(member) => &member.key,
+        }
+    }
+
+    pub fn object(&self) -> Object {
+        match &self.source {
+            MemberSource::Ingress(ingress) => Object::Ingress(Arc::clone(ingress)),
+            MemberSource::Gateway(member) => member.object.clone(),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.of_gateway().map_or(Kind::Ingress, |member| member.object.kind())
+    }
+
+    pub fn metadata(&self) -> &Metadata {
+        match &self.source {
+            MemberSource::Ingress(ingress) => &ingress.metadata,
+            MemberSource::Gateway(member) => member.object.metadata(),
+        }
+    }
+
+    /// The Ingress. For a Gateway's member it is a blank one, in which no check of Ingresses finds anything.
+    pub fn ingress(&self) -> &Arc<Ingress> {
+        static BLANK: LazyLock<Arc<Ingress>> = LazyLock::new(|| {
+            let (spec, status, manifest) = Default::default();
+            Arc::new(Ingress { metadata: Metadata::named(ObjectKey::global("")), spec, status, manifest })
+        });
+        if let MemberSource::Ingress(ingress) = &self.source { ingress } else { &BLANK }
+    }
+
+    fn of_gateway(&self) -> Option<&GatewayMember> {
+        if let MemberSource::Gateway(member) = &self.source { Some(member) } else { None }
+    }
+
+    /// The Gateway that the member is, or names.
+    pub fn gateway(&self) -> Option<&Arc<Gateway>> {
+        self.of_gateway().map(|member| &member.gateway)
+    }
+
+    pub fn route(&self) -> Option<&GatewayRoute> {
+        self.of_gateway()?.object.route()
+    }
+
+    /// The load balancer's address, from the status of the Ingress or of the Gateway.
+    pub fn address(&self) -> Option<&str> {
+        self.gateway().map_or_else(|| self.ingress().address(), |gateway| gateway.address())
+    }
+
+    /// The hosts that the member's rules or listeners name, duplicates included.
+    pub fn rule_hosts(&self) -> impl Iterator<Item = &str> {
+        let (listeners, hostnames): (&[_], &[_]) = match self.of_gateway().map(|member| &member.object) {
+            None => return Either::Left(self.ingress().rule_hosts()),
+            Some(Object::Gateway(gateway)) => (&gateway.spec.listeners, &[]),
+            Some(Object::ListenerSet(set)) => (&set.spec.listeners, &[]),
+            Some(other) => (&[], other.route().map_or(&[], |route| &route.spec.hostnames)),
+        };
+        Either::Right(listeners.iter().flat_map(|listener| &listener.hostname).chain(hostnames).map(String::as_str))
+    }
+
+    /// Those hosts, and the ones in an Ingress's `spec.tls`.
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.rule_hosts().chain(self.ingress().spec.tls.iter().flat_map(|tls| &tls.hosts).map(String::as_str))
     }
 
     /// A key that sorts members from oldest to newest. A manifest that is not applied yet sorts last.
     pub fn age_key(&self) -> (Timestamp, &ObjectKey) {
-        (self.ingress.metadata.created.unwrap_or(Timestamp::MAX), self.key())
+        (self.metadata().created.unwrap_or(Timestamp::MAX), self.key())
     }
 
     pub fn is_active(&self) -> bool {
@@ -134,6 +229,10 @@ pub struct Group {
 }
 
 impl Group {
+    pub fn gateway(&self) -> Option<&Arc<Gateway>> {
+        self.members.first()?.gateway()
+    }
+
     pub fn active(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(|member| member.is_active())
     }

@@ -59,7 +59,7 @@ impl MemberConfig {
     /// The hosts in the member's rules, `spec.tls` and conditions, duplicates included.
     pub fn hosts(&self) -> impl Iterator<Item = &str> {
         let in_conditions = self.routing.all().flat_map(|route| &route.conditions.hosts.values);
-        self.member.ingress.hosts().chain(in_conditions.map(String::as_str))
+        self.member.hosts().chain(in_conditions.map(String::as_str))
     }
 }
 
@@ -73,7 +73,7 @@ impl GroupModel {
         let members = as_read.iter().collect_vec();
         let notes = members.iter().map(|_| ParseState::default()).collect_vec();
         let annotations = std::iter::zip(&members, &notes)
-            .map(|(member, notes)| Annotations::new(&member.ingress, member.params.as_deref(), flags, notes))
+            .map(|(member, notes)| Annotations::new(member.ingress(), member.params.as_deref(), flags, notes))
             .collect_vec();
 
         let no_params = ParamsSpec::default();
@@ -89,12 +89,12 @@ impl GroupModel {
         let measure = |(member, notes, listeners): (&&Member, &ParseState, &mut ListenerSettings)| {
             let in_listeners = ExceededLimit::in_listeners(listeners, notes.bytes_read.get());
             listeners.ports.take_if(|_| in_listeners.is_some());
-            in_listeners.or_else(|| ExceededLimit::in_rules(&member.ingress, listeners, group.id.owner))
+            in_listeners.or_else(|| ExceededLimit::in_rules(member.ingress(), listeners, group.id.owner))
         };
         let mut excesses = itertools::izip!(&members, &notes, &mut listeners).map(measure).collect_vec();
         size::limit_group(&members, &listeners, &mut excesses);
         let shared_hosts = LazyCell::new(|| -> HashSet<_> {
-            members.iter().flat_map(|member| member.ingress.rule_hosts().unique()).duplicates().collect()
+            members.iter().flat_map(|member| member.rule_hosts().unique()).duplicates().collect()
         });
 
         let ssl_redirect = redirect_port(&listeners);

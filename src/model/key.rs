@@ -4,14 +4,17 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Kind;
 
 /// An object's `namespace/name`, or just `name` if it is cluster-scoped.
 ///
 /// Keys sort bytewise as written, which is also how LBC breaks ties in `group.order`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+///
+/// A Gateway and its routes often share a name, so [as members of a group](ObjectRef::member_key) they have their kind
+/// in front: `HTTPRoute shop/web`. Such a key is shown with the kind, and serialized without it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub struct ObjectKey(Arc<str>);
 
 impl ObjectKey {
@@ -33,11 +36,34 @@ impl ObjectKey {
 
     /// Empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
-        self.0.split_once('/').map_or("", |(namespace, _)| namespace)
+        self.without_kind().split_once('/').map_or("", |(namespace, _)| namespace)
     }
 
     pub fn name(&self) -> &str {
         self.0.split_once('/').map_or(&self.0, |(_, name)| name)
+    }
+
+    /// The kind of the group member that has this key.
+    pub fn member_kind(&self) -> Kind {
+        self.split_kind().map_or(Kind::Ingress, |(kind, _)| kind)
+    }
+
+    /// The object that is the group member with this key.
+    pub fn member_object(&self) -> ObjectRef {
+        match self.split_kind() {
+            Some((kind, key)) => ObjectRef::new(kind, Self(key.into())),
+            None => ObjectRef::new(Kind::Ingress, self.clone()),
+        }
+    }
+
+    pub fn without_kind(&self) -> &str {
+        self.split_kind().map_or(&self.0, |(_, key)| key)
+    }
+
+    /// No namespace starts with a capital letter, so most keys are told apart at their first byte.
+    fn split_kind(&self) -> Option<(Kind, &str)> {
+        let (kind, key) = self.0.starts_with(|c: char| c.is_ascii_uppercase()).then(|| self.0.split_once(' '))??;
+        Some((kind.parse().ok().filter(|kind| Kind::GATEWAY_MEMBERS.contains(kind))?, key))
     }
 
     pub fn as_str(&self) -> &str {
@@ -48,6 +74,12 @@ impl ObjectKey {
 impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
+    }
+}
+
+impl Serialize for ObjectKey {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.without_kind())
     }
 }
 
@@ -76,6 +108,11 @@ pub struct ObjectRef {
 impl ObjectRef {
     pub fn new(kind: Kind, key: ObjectKey) -> Self {
         Self { kind, key }
+    }
+
+    /// The object's key as a member of a group.
+    pub fn member_key(&self) -> ObjectKey {
+        if self.kind == Kind::Ingress { self.key.clone() } else { ObjectKey(self.to_string().into()) }
     }
 }
 

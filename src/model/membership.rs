@@ -6,7 +6,7 @@ use super::objects::{AutoModeParams, Ingress, IngressClass, IngressClassParams, 
 use super::settings::{ValueError, syntax};
 use super::{
     ALB_PREFIX, ClassFault, Controllers, CoverageGap, Field, GroupId, ISOLATION_CLASS, Kind, LbcChange, LbcFlags,
-    LbcVersion, Lookup, Member, MemberState, ObjectKey, Owner, World,
+    LbcVersion, Lookup, Member, MemberSource, MemberState, ObjectKey, Owner, World,
 };
 
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
@@ -96,7 +96,7 @@ impl<'a> GroupResolver<'a> {
         let order = ingress.metadata.annotation(GROUP_ORDER).and_then(|text| read_order(text, LbcVersion::NEWEST).ok());
         let membership = |group: &GroupId, state: &MemberState| Membership {
             member: Member {
-                ingress: Arc::clone(ingress),
+                source: MemberSource::Ingress(Arc::clone(ingress)),
                 params: class.params.clone(),
                 state: state.clone(),
                 claimed: claims.contains(group),

@@ -48,7 +48,7 @@ pub use self::controller::{
 pub use self::coverage::{Coverage, CoverageGap, Lookup};
 pub use self::endpoints::EndpointCounts;
 pub use self::gate::{Gate, GateKind, GateStatus};
-pub use self::group::{ClassFault, Group, GroupId, Member, MemberState, Owner};
+pub use self::group::{ClassFault, GatewayMember, Group, GroupId, GroupKind, Member, MemberSource, MemberState, Owner};
 pub use self::group_model::{GroupModel, MemberConfig};
 pub use self::group_move::{COPY_OF, GROUP_MOVE, GroupMove, ISOLATED, ISOLATION_CLASS, IsolationRecord, MOVE_SCOPE};
 pub use self::key::{ObjectKey, ObjectRef};

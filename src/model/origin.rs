@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use super::{Kind, ObjectKey, ObjectRef};
 
@@ -17,6 +18,8 @@ pub enum Field {
     Annotation(Cow<'static, str>),
     /// A dotted path from the object's root, such as `spec.ingressClassName`.
     At(&'static str),
+    /// A dotted path that passes through lists, such as `spec.rules[0].filters[1]`.
+    Nested(Arc<str>),
     /// The `host` of one of an Ingress's rules.
     Host { rule: usize },
     /// The `path` of one of a rule's HTTP paths.
@@ -37,6 +40,23 @@ impl Field {
         Self::Alb(name.into())
     }
 
+    pub fn nested(path: impl fmt::Display) -> Self {
+        Self::Nested(path.to_string().into())
+    }
+
+    /// The field `name` within this one.
+    pub fn child(&self, name: impl fmt::Display) -> Self {
+        Self::nested(format_args!("{self}.{name}"))
+    }
+
+    /// The index of the route's rule that the field lies in, and of the rule's match if it lies in one.
+    pub fn route_position(&self) -> Option<(usize, Option<usize>)> {
+        let Self::Nested(path) = self else { return None };
+        let (rule, rest) = path.strip_prefix("spec.rules[")?.split_once(']')?;
+        let position = rest.strip_prefix(".matches[").and_then(|rest| rest.split_once(']')?.0.parse().ok());
+        Some((rule.parse().ok()?, position))
+    }
+
     pub fn annotation_key(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Alb(name) => Some(format!("{ALB_PREFIX}{name}").into()),
@@ -55,6 +75,10 @@ impl Field {
                 keys("metadata.annotations").chain(self.annotation_key().map(FieldSegment::Key)).collect()
             }
             Self::At(path) => keys(path).collect(),
+            Self::Nested(ref path) => {
+                let parts = path.split(['.', '[', ']']).filter(|part| !part.is_empty());
+                parts.map(|part| part.parse().map_or(FieldSegment::Key(part.into()), FieldSegment::Index)).collect()
+            }
             Self::Host { rule } => in_rule(rule).chain(keys("host")).collect(),
             Self::Path { rule, path } => in_path(rule, path).chain(keys("path")).collect(),
             Self::Backend { rule, path } => in_path(rule, path).chain(keys("backend")).collect(),
@@ -76,6 +100,7 @@ impl fmt::Display for Field {
             Self::Alb(name) => write!(f, "metadata.annotations[{ALB_PREFIX}{name}]"),
             Self::Annotation(key) => write!(f, "metadata.annotations[{key}]"),
             Self::At(path) => f.write_str(path),
+            Self::Nested(path) => f.write_str(path),
             Self::Host { rule } => write!(f, "spec.rules[{rule}].host"),
             Self::Path { rule, path } => write!(f, "spec.rules[{rule}].http.paths[{path}].path"),
             Self::Backend { rule, path } => write!(f, "spec.rules[{rule}].http.paths[{path}].backend"),
@@ -83,7 +108,7 @@ impl fmt::Display for Field {
     }
 }
 
-/// A field of a particular object: an Ingress, or the Service or Params that override it.
+/// A field of a particular object: a member of a group, or an object that configures it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin {
     pub object: ObjectRef,
@@ -101,16 +126,26 @@ impl Origin {
         Self { object: ObjectRef::new(kind, key.clone()), field, definition: None }
     }
 
-    pub fn ingress(key: &ObjectKey, field: Field) -> Self {
-        Self::new(Kind::Ingress, key, field)
+    /// A field of the group member with this key.
+    pub fn member(key: &ObjectKey, field: Field) -> Self {
+        Self { object: key.member_object(), field, definition: None }
+    }
+
+    /// The field `name` within this one.
+    pub fn child(&self, name: impl fmt::Display) -> Self {
+        Self { field: self.field.child(name), ..self.clone() }
+    }
+
+    pub fn is_in_member(&self, key: &ObjectKey) -> bool {
+        self.object.kind == key.member_kind() && self.object.key.as_str() == key.without_kind()
     }
 }
 
-/// The text goes in a sentence about an Ingress, so it names the object only if that is of another kind.
+/// The text goes in a sentence about a member, so it names the object only if that is of another kind.
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.object.kind {
-            Kind::Ingress => f.write_str(&self.field.short()),
+            kind if kind.is_member() => f.write_str(&self.field.short()),
             _ => write!(f, "{} on {}", self.field.short(), self.object),
         }
     }

@@ -187,13 +187,14 @@ impl<'a> RouteBuilder<'a> {
             _ => None,
         };
         let route = Route {
-            ingress: a.ingress().key().clone(),
+            member: a.ingress().key().clone(),
             field,
             backend: name,
             conditions: conditions.unwrap_or_default(),
             transforms: transforms.flatten().map(|it| it.value).unwrap_or_default(),
             auth: settings::read_auth(a.under(sole_service), self.secure).map(Arc::new),
             action,
+            backend_ids: Arc::default(),
         };
         (route, valid)
     }
@@ -212,7 +213,7 @@ impl<'a> RouteBuilder<'a> {
     fn annotated_action(&mut self, name: &str, field: &Field) -> Option<Action> {
         let of_rollout = || {
             let value = self.annotations.ingress().manifest.rollout_actions.get(name)?.as_str();
-            Some(Sourced { value, origin: Origin::ingress(self.annotations.ingress().key(), field.clone()) })
+            Some(Sourced { value, origin: Origin::member(self.annotations.ingress().key(), field.clone()) })
         };
         let Some(text) = self.annotations.text(format!("actions.{name}")).or_else(of_rollout) else {
             self.fault(field, RouteFault::ActionMissing { name: name.to_owned() });

@@ -39,11 +39,11 @@ pub enum DefaultAction {
     Backend(Arc<Route>),
 }
 
-/// One path of an Ingress, or its default backend.
+/// One path of an Ingress or its default backend, or one match of a Gateway's route for one hostname.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Route {
-    pub ingress: ObjectKey,
-    /// The Ingress path that the route was built from, or `spec.defaultBackend`.
+    pub member: ObjectKey,
+    /// The path or match that the route was built from, or `spec.defaultBackend`.
     pub field: Field,
     /// The backend's name, which is the suffix of its `actions`, `conditions` and `transforms` annotations.
     pub backend: String,
@@ -52,6 +52,8 @@ pub struct Route {
     /// The authentication that the route requires. Only an HTTPS listener applies it.
     pub auth: Option<Arc<Auth>>,
     pub action: Action,
+    /// The [backend id](Self::backend_id) of each of the action's targets. Empty for an Ingress, whose names give them.
+    pub backend_ids: Arc<[String]>,
 }
 
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
@@ -135,7 +137,14 @@ impl Route {
     }
 
     pub fn is_default_backend(&self) -> bool {
-        !matches!(self.field, Field::Path { .. })
+        matches!(self.field, Field::At(_))
+    }
+
+    /// The id in the tags of the target group that the controller makes for one of the route's Services.
+    pub fn backend_id(&self, service: &ObjectKey, port: &PortRef) -> String {
+        let target = ForwardTarget::Service { service: service.clone(), port: port.clone() };
+        let own = self.action.targets().iter().zip(&*self.backend_ids).find(|(each, _)| each.target == target);
+        own.map_or_else(|| super::aws::tags::backend_id(&self.member, service, port), |(_, id)| id.clone())
     }
 
     pub fn oidc(&self) -> Option<&Sourced<Oidc>> {

@@ -190,7 +190,8 @@ pub fn random_routes(seed: u64) -> Vec<Arc<Route>> {
         let action = if rng.bool() { Action::Redirect(Box::new(redirect)) } else { Action::plain_text("200", None) };
         let (ingress, field) = (ObjectKey::new("shop", "a"), Field::Path { rule: 0, path });
         Arc::new(Route {
-            ingress,
+            member: ingress,
+            backend_ids: Arc::default(),
             field,
             backend: String::new(),
             conditions,

@@ -70,7 +70,7 @@ impl ExceededLimit {
 /// Marks the members with the most rules, the newest first among equals, until the others are within the group's limit.
 pub(super) fn limit_group(members: &[&Member], listeners: &[ListenerSettings], excesses: &mut [Option<ExceededLimit>]) {
     // A member without paths still has each of its listeners checked.
-    let rules = |index: usize| members[index].ingress.backends().count().max(1) * port_count(&listeners[index]);
+    let rules = |index: usize| members[index].ingress().backends().count().max(1) * port_count(&listeners[index]);
     let sizes = excesses.iter().positions(Option::is_none).map(|index| (rules(index), index)).collect_vec();
     let total = sizes.iter().map(|(rules, _)| rules).sum();
     let Some(excess) = ExceededLimit::past(MAX_GROUP_RULES, total, SizeMeasure::GroupRules(total)) else { return };

@@ -97,7 +97,7 @@ impl DesiredGroup {
     pub fn of(examination: &CheckedGroup, world: &World, now: Timestamp) -> Self {
         let CheckedGroup { group, model, faults } = examination;
         let faults =
-            faults.iter().rev().filter_map(|it| Some((it.ingress.as_ref()?, &it.message))).collect::<BTreeMap<_, _>>();
+            faults.iter().rev().filter_map(|it| Some((it.culprit.as_ref()?, &it.message))).collect::<BTreeMap<_, _>>();
         let hold =
             |config: &MemberConfig| faults.get(config.key()).map(|message| HoldReason::Fault((*message).clone()));
         let mut secrets = model.configs.iter().flat_map(secrets_of);
@@ -128,7 +128,7 @@ impl DesiredGroup {
 
 impl IngressState {
     fn of(member: &Member, world: &World) -> Self {
-        let metadata = &member.ingress.metadata;
+        let metadata = member.metadata();
         let events = world.about::<Event>(&ObjectRef::new(Kind::Ingress, member.key().clone()));
         let own = events.filter(|event| is_engine_event(event) && event.involved_object.uid == metadata.uid);
         Self {
@@ -136,7 +136,7 @@ impl IngressState {
             version: metadata.resource_version.clone().unwrap_or_default(),
             finalizers: metadata.finalizers.clone(),
             claimed: member.claimed,
-            address: member.ingress.address().map(str::to_lowercase),
+            address: member.address().map(str::to_lowercase),
             alb_move: AlbMove::of(metadata),
             last_event: own.max_by_key(|event| event.last_seen()).map(|event| event.message.clone()),
         }
@@ -146,7 +146,7 @@ impl IngressState {
 impl DesiredMember {
     fn of(config: &MemberConfig, hold: Option<HoldReason>, world: &World, now: Timestamp) -> Self {
         let MemberConfig { member, listeners, routing, .. } = config;
-        let metadata = &member.ingress.metadata;
+        let metadata = member.metadata();
         let unreadable = unreadable(config);
         // Some settings apply even while their member is held back.
         let claims = config.claims.iter().filter(|it| support::is_deployed(&it.setting));
@@ -175,7 +175,7 @@ impl DesiredMember {
             default: routing.default.clone(),
             ordered: routing.ordered.clone(),
             target_groups: target_groups.collect(),
-            awaited_backends: awaited_backends(&member.ingress, world),
+            awaited_backends: awaited_backends(member.ingress(), world),
             secrets: secrets.iter().filter_map(|(key, it)| Some((key.clone(), version(it.clone().found()?)))).collect(),
             settings: claims,
             subnets: subnets.map(|subnets| subnets.value.clone()),
@@ -220,7 +220,7 @@ fn secrets_of(config: &MemberConfig) -> impl Iterator<Item = ObjectKey> {
 
 fn certificates_seen(config: &MemberConfig, world: &Reader<'_>) -> BTreeSet<String> {
     let named = config.listeners.certificates.explicit();
-    let hosts = config.member.ingress.hosts().filter(|_| named.is_empty());
+    let hosts = config.member.hosts().filter(|_| named.is_empty());
     let explicit = named.iter().filter_map(|arn| world.certificate(arn).found());
     let seen = explicit.chain(hosts.flat_map(|host| world.certificates_for(host)));
     seen.filter(|it| it.status == CertificateStatus::Issued).map(|it| it.arn.clone()).collect()
@@ -231,7 +231,7 @@ fn version(secret: &Arc<Secret>) -> String {
 }
 
 fn unreadable(config: &MemberConfig) -> BTreeSet<&'static str> {
-    let metadata = &config.member.ingress.metadata;
+    let metadata = config.member.metadata();
     let is_unreadable = |name: &str| {
         // IngressClassParams that were deleted may have set anything.
         matches!(config.member.state, MemberState::InvalidClass(_))

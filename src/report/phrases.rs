@@ -59,7 +59,7 @@ pub fn about_group(report: &GroupReport, now: Timestamp) -> Vec<LabelledText> {
 pub fn about_finding(finding: &Finding, now: Timestamp) -> Vec<LabelledText> {
     let mut details = Vec::new();
     details.extend(finding.origin.as_ref().map(|origin| match origin.object.kind {
-        Kind::Ingress if Some(&origin.object.key) == finding.ingress.as_ref() => ("field", origin.field.to_string()),
+        Kind::Ingress if Some(&origin.object.key) == finding.culprit.as_ref() => ("field", origin.field.to_string()),
         _ => ("field", format!("{} of {}", origin.field, origin.object)),
     }));
     details.extend(finding.other_culprits.first().map(|_| ("likewise", some_of(&finding.other_culprits))));

@@ -15,7 +15,7 @@ use crate::text::{count, printable, some_of};
 /// The Ingresses that were too large to evaluate, whose rules might match instead.
 fn too_large(snapshot: &Snapshot) -> Vec<&ObjectKey> {
     let findings = snapshot.findings().filter(|finding| finding.code == codes::TOO_LARGE);
-    findings.filter_map(|finding| finding.ingress.as_ref()).collect()
+    findings.filter_map(|finding| finding.culprit.as_ref()).collect()
 }
 
 /// What could not be read. What is still loading is off the request's path, and was left out on purpose.
@@ -150,7 +150,7 @@ impl<'a> From<&'a TracedRoute> for JsonRoute<'a> {
         let rule = route.matched.as_ref().map(|RuleMatch { position, route, action, is_authenticated, .. }| JsonRule {
             priority: position.filter(|_| report.has_known_priorities()),
             position: *position,
-            ingress: route.as_ref().map(|route| &route.ingress),
+            ingress: route.as_ref().map(|route| &route.member),
             action: action.name(),
             backends: action.targets().iter().map(|each| each.target.to_string()).collect(),
             authenticated: *is_authenticated,

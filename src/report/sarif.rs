@@ -73,7 +73,8 @@ fn result(finding: &Finding, ignored: Option<IgnoredBy>, audit: &Audit<'_>) -> V
         "properties": {
             "effect": finding.effect,
             "group": finding.group.as_ref().map(|group| &group.name),
-            "ingress": finding.ingress,
+            "ingress": finding.ingress(),
+    "subject": finding.subject().map(super::json::JsonObject::from),
         },
     });
     if let Some(by) = ignored {

@@ -59,7 +59,7 @@ impl KnownFinding {
             code: finding.code.to_string(),
             severity: finding.severity.to_string(),
             group: finding.group.as_ref().map(ToString::to_string),
-            ingress: finding.ingress.as_ref().map(ToString::to_string),
+            ingress: finding.culprit.as_ref().map(ToString::to_string),
             field: finding.origin.as_ref().map(|origin| origin.field.to_string()),
         }
     }
@@ -100,7 +100,7 @@ impl Silencer {
         };
         // An Ingress's author may not waive what stops or exposes other members.
         let is_own = finding.effect > Impact::BlocksDeletion && !hazards::CODES.contains(&finding.code);
-        let culprit = finding.ingress.as_ref().filter(|_| is_own).and_then(|key| world.get::<Ingress>(key).found());
+        let culprit = finding.culprit.as_ref().filter(|_| is_own).and_then(|key| world.get::<Ingress>(key).found());
         let codes = culprit.and_then(|ingress| ingress.metadata.annotation(IGNORE)).unwrap_or_default();
         if self.rules.iter().any(is_named) {
             return Some(IgnoredBy::Flag);

@@ -92,7 +92,7 @@ pub fn request_in(typed: &str, feed: &Feed) -> Option<RequestUrl> {
 }
 
 fn known_hosts(feed: &Feed) -> impl Iterator<Item = &str> {
-    feed.snapshot.groups.iter().flat_map(|report| &report.group.members).flat_map(|member| member.ingress.rule_hosts())
+    feed.snapshot.groups.iter().flat_map(|report| &report.group.members).flat_map(|member| member.rule_hosts())
 }
 
 fn split(typed: &str) -> (&str, Option<&str>) {

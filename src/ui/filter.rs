@@ -63,7 +63,7 @@ impl RowFilter {
         match (&self.request, &self.test) {
             (Some(request), _) => serving_member(request, report),
             (None, FilterKind::Text(regex)) if !self.inverted && !regex.is_match(&report.group.id.name) => {
-                let has_host = |member: &&Member| member.ingress.rule_hosts().any(|host| regex.is_match(host));
+                let has_host = |member: &&Member| member.rule_hosts().any(|host| regex.is_match(host));
                 report.group.members.iter().filter(has_host).exactly_one().ok()
             }
             _ => None,

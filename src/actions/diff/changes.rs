@@ -69,8 +69,8 @@ fn of_listener(listener: &ListenerChange<'_>) -> Vec<Change> {
 
 fn of_rules(listener: &ListenerChange<'_>) -> Vec<Change> {
     let name = |route: &Route| match route.is_default_backend() {
-        true => format!("default backend on port {} of {}", listener.port, route.ingress),
-        false => format!("rule {} on port {} of {}", route.conditions, listener.port, route.ingress),
+        true => format!("default backend on port {} of {}", listener.port, route.member),
+        false => format!("rule {} on port {} of {}", route.conditions, listener.port, route.member),
     };
     let behaviour = |on: Option<&Listener>, route: &Route| {
         let login = route.auth.as_ref().filter(|_| on.is_some_and(|it| it.authenticates(route)));
@@ -105,7 +105,7 @@ fn of_rules(listener: &ListenerChange<'_>) -> Vec<Change> {
 fn fate(listener: &ListenerChange<'_>, index: usize) -> String {
     let Some(after) = listener.after else { return "the port closes".into() };
     let (successors, reaches_default) = listener.successors(index);
-    let rules = successors.iter().map(|route| format!("{} ({})", route.ingress, route.action)).unique();
+    let rules = successors.iter().map(|route| format!("{} ({})", route.member, route.action)).unique();
     let default = reaches_default.then(|| format!("the listener's default ({})", after.default.action()));
     format!("its requests go to {}", some_of(rules.chain(default).collect_vec()))
 }
@@ -158,11 +158,11 @@ pub fn queued(live: &AlbContents, before: &GroupConfig, after: &GroupConfig) -> 
             [before, after].map(|config| config.listener(port).map(|it| &it.rules[..]).unwrap_or_default());
         let is_live = |route: &Route| listener.rules.iter().any(|rule| rule.conditions.is_like(&route.conditions));
         let was_asked =
-            |route: &Route| old.iter().any(|it| (&it.ingress, &it.conditions) == (&route.ingress, &route.conditions));
+            |route: &Route| old.iter().any(|it| (&it.member, &it.conditions) == (&route.member, &route.conditions));
         let added = new.iter().filter(|route| was_asked(route) && !is_live(route));
         changes.extend(
             added.map(|it| {
-                change(Rule, Added, format!("queued rule {} on port {port} of {}", it.conditions, it.ingress))
+                change(Rule, Added, format!("queued rule {} on port {port} of {}", it.conditions, it.member))
             }),
         );
         let dropped = listener

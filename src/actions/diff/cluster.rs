@@ -81,7 +81,7 @@ impl ClusterDiff {
 /// The paths that come and go in a group whose rules are in an ingress proxy.
 fn proxied_paths(old: Option<&GroupReport>, new: Option<&GroupReport>) -> Vec<Change> {
     let [old, new] = [old, new].map(|report| {
-        let ingresses = report.into_iter().flat_map(|it| it.group.active()).map(|member| &member.ingress);
+        let ingresses = report.into_iter().flat_map(|it| it.group.active()).map(|member| member.ingress());
         let paths = ingresses.flat_map(|ingress| {
             let paths =
                 ingress.paths().map(|(.., host, it)| (format!("{} path {host}{}", it.path_type, it.path), &it.backend));

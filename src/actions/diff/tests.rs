@@ -139,7 +139,7 @@ fn answers(snapshot: &Snapshot) -> Vec<String> {
     let of_groups = urls.cartesian_product(&snapshot.groups).filter_map(|((scheme, host, path), report)| {
         let url: url::Url = format!("{scheme}://{host}{path}").parse().unwrap();
         let listener = report.listeners.iter().find(|it| Some(it.port) == url.port_or_known_default())?;
-        let rule = listener.answering(&url).map(|(_, it)| (&it.ingress, &it.action, listener.authenticates(it)));
+        let rule = listener.answering(&url).map(|(_, it)| (&it.member, &it.action, listener.authenticates(it)));
         Some(format!("{} {url} {rule:?} {:?}", report.group.id, rule.is_none().then(|| listener.default.action())))
     });
     of_groups.collect()

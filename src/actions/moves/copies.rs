@@ -120,7 +120,7 @@ pub(super) fn is_copy_of(ingress: &Ingress, original: &ObjectKey) -> bool {
 }
 
 pub(super) fn ingresses(members: &[Member]) -> impl Iterator<Item = &Arc<Ingress>> {
-    members.iter().map(|member| &member.ingress)
+    members.iter().map(|member| member.ingress())
 }
 
 #[cfg(test)]

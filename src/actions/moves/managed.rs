@@ -108,7 +108,7 @@ fn unused_alb_index(cx: ActionContext<'_>, report: &GroupReport) -> AlbIndex {
     let stacks = cx.snapshot.aws.stacks.iter().filter(|it| it.group.as_ref() == Some(&report.group.id));
     let of_stacks = stacks.filter_map(|it| AlbIndex::of_stack(&it.stack.name));
     let built = of_stacks.chain(cx.albs_of(&report.group.id).filter_map(alb_index));
-    let planned = report.group.members.iter().filter_map(|it| AlbMove::of(&it.ingress.metadata)).map(|it| it.to);
+    let planned = report.group.members.iter().filter_map(|it| AlbMove::of(it.metadata())).map(|it| it.to);
     AlbIndex::after(built.chain(planned))
 }
 
@@ -123,7 +123,7 @@ fn record<'a>(title: String, moves: impl Iterator<Item = (&'a Arc<Ingress>, AlbM
 
 /// The moving Ingresses that need the certificate or share a host with one that does, each with its move.
 fn movers<'a>(cx: ActionContext<'a>, certificate: &str) -> Vec<(&'a Arc<Ingress>, AlbMove)> {
-    let members = cx.snapshot.managed().flat_map(|report| report.group.staying()).map(|it| &it.ingress);
+    let members = cx.snapshot.managed().flat_map(|report| report.group.staying()).map(|it| it.ingress());
     let moving = members.filter(|it| it.metadata.annotation(MOVE).is_some()).collect_vec();
     if moving.is_empty() {
         return Vec::new();

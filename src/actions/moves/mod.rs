@@ -148,7 +148,7 @@ impl<'a> MovingMembers<'a> {
         let mut candidates = Vec::new();
         for id in needing.iter().filter_map(|key| cx.analyzer.groups_of(key).first()).sorted().dedup() {
             let Ok(report) = cx.group(id) else { continue };
-            let active = report.group.active().map(|it| &it.ingress);
+            let active = report.group.active().map(|it| it.ingress());
             let by_alb = active.into_group_map_by(|it| alb_of(cx, id, it).map(|alb| &alb.balancer.arn));
             for (_, placed) in by_alb.into_iter().sorted_by_key(|(arn, _)| *arn) {
                 let members = with_host_mates(&placed, |it| needing.contains(it.key()));
@@ -184,7 +184,7 @@ impl<'a> MovingMembers<'a> {
 /// Every pair of an Ingress and the ARN of one of its certificates, explicit or discovered.
 fn needs(snapshot: &Snapshot) -> impl Iterator<Item = (&ObjectKey, &str)> {
     let members = snapshot.groups.iter().flat_map(|report| report.group.staying());
-    let named = members.flat_map(|it| named_certificates(&it.ingress).map(|arn| (it.key(), arn)));
+    let named = members.flat_map(|it| named_certificates(it.ingress()).map(|arn| (it.key(), arn)));
     let known = snapshot.aws.certificates.iter();
     named.chain(known.flat_map(|it| it.needed_by.iter().map(|need| (&need.ingress, it.arn.as_str()))))
 }

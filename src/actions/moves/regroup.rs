@@ -52,22 +52,22 @@ fn regrouped(ingress: &Ingress, to: &GroupId) -> Arc<Ingress> {
 /// Refuses routes that name an existing target group, since AWS lets a target group serve only one ALB.
 pub(super) fn named_target_group(config: &GroupConfig) -> Option<ActionRefused> {
     let (_, route) = config.routes().find(|(_, route)| route.action.named_targets().next().is_some())?;
-    Some(ActionRefused(format!("An action of {} names a target group, which cannot serve two ALBs", route.ingress)))
+    Some(ActionRefused(format!("An action of {} names a target group, which cannot serve two ALBs", route.member)))
 }
 
 /// Refuses members that cannot move to any destination.
 fn check_movable(cx: ActionContext<'_>, moving: &MovingMembers<'_>) -> OrRefused<()> {
     let (group, movers) = (&moving.report.group, moving.group());
     for member in &movers.members {
-        let (key, has) = (member.key(), |name| member.ingress.metadata.annotation(name).is_some());
-        let is_moving = || group.members.iter().any(|it| copies::is_copy_of(&it.ingress, key));
+        let (key, has) = (member.key(), |name| member.metadata().annotation(name).is_some());
+        let is_moving = || group.members.iter().any(|it| copies::is_copy_of(it.ingress(), key));
         if let Some(params) = member.params.as_ref().filter(|params| params.spec.group.is_some()) {
             refuse!("IngressClassParams {} fix the group of {key}", params.metadata.key);
-        } else if member.ingress.original().is_some() || is_moving() {
+        } else if member.ingress().original().is_some() || is_moving() {
             refuse!("{key} is part of another move");
         } else if has("alb.ingress.kubernetes.io/load-balancer-name") {
             refuse!("{key} names its load balancer, and two cannot have one name");
-        } else if group.id.is_implicit() && member.ingress.address().is_some() {
+        } else if group.id.is_implicit() && member.address().is_some() {
             refuse!("That would delete the ALB of {key}, which still serves: no copy can join a group without a name");
         }
     }

@@ -349,7 +349,7 @@ impl<'a> MovePlanner<'a> {
             let original = original.key();
             return Some(format!("the ALB of {group} to be read from AWS. Without AWS, skip the await of {original}"));
         };
-        let routes = routes_of(&report.listeners).map(|(_, route)| route).filter(|it| it.ingress == *key);
+        let routes = routes_of(&report.listeners).map(|(_, route)| route).filter(|it| it.member == *key);
         let targets = routes.flat_map(|route| route.action.targets()).filter(|it| it.weight != Some(0));
         targets.into_iter().find_map(|each| {
             let ForwardTarget::Service { service, port } = &each.target else { return None };

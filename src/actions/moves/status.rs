@@ -72,7 +72,7 @@ impl MoveStatus {
         let progress = report.member_progress(member.key());
         let gate = progress.and_then(MemberProgress::closed_gate);
         let hosts = progress.map(|it| some_of(&it.awaited_hosts)).filter(|hosts| !hosts.is_empty());
-        let address = member.ingress.address().unwrap_or("its address");
+        let address = member.address().unwrap_or("its address");
         let why_closed = gate.and_then(|gate| gate.status.why_closed().map(str::to_owned));
         let (stage, waiting) = match (alb_move.phase, hosts) {
             (MovePhase::Copying, _) if progress.is_none_or(|it| it.gates.is_empty()) => {

@@ -127,7 +127,7 @@ fn certificates(subject: GateSubject<'_>, usage: &AlbUsage) -> GateStatus<Findin
 
 fn routes(subject: GateSubject<'_>) -> impl Iterator<Item = (u16, &Route)> {
     let all = subject.report.listeners.iter().flat_map(|it| it.rules.iter().map(|route| (it.port, &**route)));
-    all.filter(move |(_, route)| route.ingress == *subject.ingress.key())
+    all.filter(move |(_, route)| route.member == *subject.ingress.key())
 }
 
 fn rules(subject: GateSubject<'_>, usage: &AlbUsage) -> GateStatus<Finding> {
@@ -147,7 +147,7 @@ fn rules(subject: GateSubject<'_>, usage: &AlbUsage) -> GateStatus<Finding> {
 /// Whether a live rule implements `route`. A rule that still forwards to a previous backend does not count.
 fn serves(subject: GateSubject<'_>, contents: &AlbContents, listener: &LiveListener, route: &Route) -> bool {
     let desired = route.action.targets().iter().filter_map(|it| match &it.target {
-        ForwardTarget::Service { service, port } => Some(tags::backend_id(&route.ingress, service, port)),
+        ForwardTarget::Service { service, port } => Some(tags::backend_id(&route.member, service, port)),
         ForwardTarget::GroupArn(_) | ForwardTarget::GroupName(_) => None,
     });
     let desired = desired.collect_vec();

@@ -172,9 +172,8 @@ impl<'a> GateSubject<'a> {
         }
         let ActionContext { analyzer, snapshot, .. } = self.cx;
         let mut left = analyzer.groups_of(self.ingress.key()).iter().skip(1).filter_map(|id| snapshot.group(id));
-        let former = left.find(|it| {
-            it.group.active().next().is_none() || it.group.active().any(|it| it.ingress.address() == Some(address))
-        });
+        let former = left
+            .find(|it| it.group.active().next().is_none() || it.group.active().any(|it| it.address() == Some(address)));
         let tagged = balancer::find(self).and_then(|alb| alb.group.as_ref()).filter(|_| self.owner() != Owner::Kiac);
         match tagged.or(former.map(|it| &it.group.id)).filter(|id| **id != self.report.group.id) {
             Some(other) => GateStatus::closed(format!("{address} is still that of {other}")),

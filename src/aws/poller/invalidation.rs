@@ -62,5 +62,5 @@ fn was_touched(old: &Arc<GroupReport>, new: &Arc<GroupReport>) -> bool {
 }
 
 fn hosts(report: Option<&GroupReport>) -> BTreeSet<&str> {
-    report.iter().flat_map(|report| &report.group.members).flat_map(|member| member.ingress.hosts()).collect()
+    report.iter().flat_map(|report| &report.group.members).flat_map(|member| member.hosts()).collect()
 }

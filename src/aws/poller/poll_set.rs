@@ -201,5 +201,5 @@ impl<'a> AlbsOfGroups<'a> {
 }
 
 pub fn addresses(report: &GroupReport) -> impl Iterator<Item = &str> {
-    report.group.members.iter().filter_map(|member| member.ingress.address())
+    report.group.members.iter().filter_map(|member| member.address())
 }

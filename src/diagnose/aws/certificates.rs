@@ -36,7 +36,7 @@ pub struct RequiredCertificates<'a> {
 
 impl<'a> RequiredCertificates<'a> {
     fn blank(member: &'a Member, ports: Vec<u16>) -> Self {
-        let rules = member.ingress.spec.rules.iter().enumerate().filter(|(_, rule)| !rule.host.is_empty());
+        let rules = member.ingress().spec.rules.iter().enumerate().filter(|(_, rule)| !rule.host.is_empty());
         let hosts = rules.map(|(rule, it)| (it.host.as_str(), Field::Host { rule })).unique_by(|(host, _)| *host);
         let hosts = hosts.collect();
         let (arns, unmatched, unlisted) = Default::default();
@@ -53,7 +53,7 @@ impl<'a> RequiredCertificates<'a> {
                 certs.name(arns.value.iter().unique().cloned().collect(), &arns.origin)
             }
             (CertificateSource::Discovered, Some(acm)) => {
-                let for_tls = config.member.ingress.spec.tls.iter().flat_map(|tls| &tls.hosts);
+                let for_tls = config.member.ingress().spec.tls.iter().flat_map(|tls| &tls.hosts);
                 let for_tls = for_tls.map(|host| (host.as_str(), Field::At("spec.tls")));
                 let hosts = certs.hosts.iter().cloned().chain(for_tls).unique_by(|(host, _)| *host).collect();
                 certs
@@ -77,8 +77,8 @@ impl<'a> RequiredCertificates<'a> {
     ) -> Self {
         let mut certs = Self::blank(member, vec![443]);
         certs.hosts.retain(|(host, _)| kiac.serves(host));
-        if let Some(arn) = named_for_kiac(&member.ingress) {
-            let origin = Origin::ingress(member.key(), Field::Annotation(KIAC_CERTIFICATE.into()));
+        if let Some(arn) = named_for_kiac(member.ingress()) {
+            let origin = Origin::member(member.key(), Field::Annotation(KIAC_CERTIFICATE.into()));
             certs.name(vec![arn.to_owned()], &origin);
         } else if let Some(acm) = acm {
             let chosen = chosen_by_kiac(stack);
@@ -115,7 +115,7 @@ impl<'a> RequiredCertificates<'a> {
     /// The field that determines the member's certificates.
     pub fn origin(&self) -> Origin {
         let first_host = self.hosts.first().map_or(Field::At("spec.tls"), |(_, field)| field.clone());
-        self.named_at.clone().unwrap_or_else(|| Origin::ingress(self.key(), first_host))
+        self.named_at.clone().unwrap_or_else(|| Origin::member(self.key(), first_host))
     }
 
     /// The certificate slots that the member uses on its ALB, as listener port and ARN.

@@ -73,7 +73,7 @@ impl<'a> GroupResources<'a> {
         changed: Timestamp,
     ) -> Self {
         let owner = group.id.owner;
-        let kiac = group.members.first().filter(|_| owner == Owner::Kiac).map(|it| controllers.kiac_for(&it.ingress));
+        let kiac = group.members.first().filter(|_| owner == Owner::Kiac).map(|it| controllers.kiac_for(it.ingress()));
         let (albs, stacks, required_certs, targets) = Default::default();
         let mut resources = Self {
             identity,
@@ -148,7 +148,7 @@ impl<'a> GroupResources<'a> {
     }
 
     fn locate(&mut self, group: &Group, world: &Reader<'a>) {
-        let pointers = group.members.iter().filter_map(|member| member.ingress.address()).map(AwsKey::address).counts();
+        let pointers = group.members.iter().filter_map(|member| member.address()).map(AwsKey::address).counts();
         let tagged = AwsKey::Group(group.id.clone());
         // A KIAC group is named after its stack, so the name alone identifies the stack, whatever its cluster tag.
         let is_ours = |stack: &&Arc<Stack>| {
@@ -209,7 +209,7 @@ impl<'a> GroupResources<'a> {
                 needs.entry(arn.clone()).or_default().push(need);
             }
         }
-        let rules: HashMap<_, _> = model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.ingress).counts();
+        let rules: HashMap<_, _> = model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member).counts();
         let kiac_limit = self.kiac.map(|kiac| kiac.max_certificates);
         let load = |alb: &AlbOfGroup<'_>| {
             let members: BTreeSet<_> =
@@ -238,6 +238,6 @@ impl<'a> AlbOfGroup<'a> {
     }
 
     fn is_address_of(&self, member: &Member) -> bool {
-        member.ingress.address().is_some_and(|address| address.eq_ignore_ascii_case(&self.balancer.dns_name))
+        member.address().is_some_and(|address| address.eq_ignore_ascii_case(&self.balancer.dns_name))
     }
 }

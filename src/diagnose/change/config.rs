@@ -47,7 +47,7 @@ pub fn routes_of(listeners: &[Listener]) -> impl Iterator<Item = (&Listener, &Ar
 /// How many target groups the routes of these listeners need.
 pub fn count_target_groups(listeners: &[Listener]) -> usize {
     let routes = routes_of(listeners).map(|(_, route)| route);
-    routes.flat_map(|route| route.action.targets().iter().map(|it| (&route.ingress, &it.target))).unique().count()
+    routes.flat_map(|route| route.action.targets().iter().map(|it| (&route.member, &it.target))).unique().count()
 }
 
 impl GroupConfig {
@@ -61,7 +61,7 @@ impl GroupConfig {
             settings.entry(claim.setting.clone()).or_default().push(ClaimedValue { value, ingress, origin });
         }
         let asked = model.by_age().find_map(|config| Some(config.load_balancer.scheme.as_ref()?.value));
-        let published = cx.group.members.iter().find_map(|member| AlbAddress::parse(member.ingress.address()?));
+        let published = cx.group.members.iter().find_map(|member| AlbAddress::parse(member.address()?));
         let certificates = required.iter().flat_map(|certs| {
             let undiscovered = certs.hosts.iter().filter(|_| !certs.is_complete).map(|(host, _)| format!("for {host}"));
             certs.ports.iter().copied().cartesian_product(certs.arns.iter().cloned().chain(undiscovered).collect_vec())
@@ -112,13 +112,12 @@ fn member_settings(config: &MemberConfig, flags: &LbcFlags) -> Vec<((ObjectKey, 
             && *name != "target-type"
     };
     let services = config.routing.services().map(|service| (Some(&service.metadata.key), &service.metadata));
-    let annotated =
-        [(None, &config.member.ingress.metadata)].into_iter().chain(services).flat_map(|(service, metadata)| {
-            metadata.annotations.iter().filter_map(move |(key, value)| {
-                let name = key.strip_prefix(ALB_PREFIX).filter(is_shown)?;
-                Some((service.map_or(name.to_owned(), |service| format!("{name} on Service {service}")), value.clone()))
-            })
-        });
+    let annotated = [(None, config.member.metadata())].into_iter().chain(services).flat_map(|(service, metadata)| {
+        metadata.annotations.iter().filter_map(move |(key, value)| {
+            let name = key.strip_prefix(ALB_PREFIX).filter(is_shown)?;
+            Some((service.map_or(name.to_owned(), |service| format!("{name} on Service {service}")), value.clone()))
+        })
+    });
     let types = config.routing.backends.iter().filter_map(|((service, port), backend)| {
         Some((format!("target-type of {service}:{port}"), backend.settings.target_type()?.to_string()))
     });

@@ -18,7 +18,7 @@ pub fn added_findings<'a>(mut before: Vec<&'a Finding>, after: Vec<&'a Finding>)
     // Each old finding cancels at most one new one. The closest matches go first, so that the added finding remains.
     for (by_culprit, by_message) in [(true, true), (true, false), (false, false)] {
         let likeness =
-            |it: &'a Finding| (kind(it), by_culprit.then_some(&it.ingress), by_message.then_some(&it.message));
+            |it: &'a Finding| (kind(it), by_culprit.then_some(&it.culprit), by_message.then_some(&it.message));
         let mut known = before.into_iter().into_group_map_by(|&old| likeness(old));
         others.retain(|&new| known.get_mut(&likeness(new)).and_then(Vec::pop).is_none());
         before = known.into_values().flatten().collect();

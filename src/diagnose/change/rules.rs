@@ -32,7 +32,7 @@ impl<'a> ListenerChange<'a> {
     fn new(port: u16, before: Option<&'a Listener>, after: Option<&'a Listener>) -> Self {
         let [old, new] = [before, after]
             .map(|listener| routes_of(listener.map_or(&[], slice::from_ref)).map(|(_, route)| &**route).collect_vec());
-        let identity = |route: &'a Route| (&route.ingress, &route.conditions, route.is_default_backend());
+        let identity = |route: &'a Route| (&route.member, &route.conditions, route.is_default_backend());
         let mut indexes: HashMap<_, _> =
             old.iter().enumerate().rev().map(|(index, route)| (identity(route), index)).into_group_map();
         let old_index = new.iter().map(|route| indexes.get_mut(&identity(route))?.pop()).collect();

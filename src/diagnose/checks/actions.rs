@@ -33,15 +33,15 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     if cx.group.id.owner != Owner::Lbc {
         return;
     }
-    let records = cx.group.members.iter().filter_map(|it| Some((GroupMove::of(&it.ingress.metadata)?, it)));
+    let records = cx.group.members.iter().filter_map(|it| Some((GroupMove::of(it.metadata())?, it)));
     let records = records.unique_by(|(record, _)| record.certificate.clone()).collect_vec();
     findings.extend(records.iter().map(|(record, holder)| unfinished(cx, record, holder)));
     // Only one copy carries the move's record, and that copy may be in the move's other group.
-    let copies = cx.group.active().filter_map(|it| Some((it.ingress.original()?, it)));
+    let copies = cx.group.active().filter_map(|it| Some((it.ingress().original()?, it)));
     let unrecorded =
         copies.filter(|(original, _)| records.iter().all(|(record, _)| !record.members.contains(original)));
     findings.extend(unrecorded.map(|(original, copy)| {
-        if copy.ingress.metadata.annotation(GROUP_MOVE).is_some() {
+        if copy.metadata().annotation(GROUP_MOVE).is_some() {
             let message = format!("{GROUP_MOVE} cannot be read, so this release cannot carry on the move of {original}");
             return Finding::new(UNFINISHED, Impact::Risk, message)
                 .blame(copy.key(), Field::Annotation(GROUP_MOVE.into()))
@@ -60,14 +60,14 @@ fn look_up_secrets(cx: &CheckContext<'_>, member: &Member) {
         id: GroupId::implicit(Owner::Lbc, member.key()),
         members: vec![Member { state: MemberState::Active, ..member.clone() }],
     };
-    let model = GroupModel::of(&alone, &cx.controllers.lbc_for(&member.ingress).flags, cx.world);
+    let model = GroupModel::of(&alone, &cx.controllers.lbc_for(member.ingress()).flags, cx.world);
     for oidc in model.configs.iter().flat_map(|config| config.routing.all()).filter_map(|route| route.oidc()) {
         cx.world.get::<Secret>(&member.key().sibling(&oidc.value.secret_name));
     }
 }
 
 fn isolated(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
-    let (key, group) = (member.key(), IsolationRecord::origin(&member.ingress.metadata)?);
+    let (key, group) = (member.key(), IsolationRecord::origin(member.metadata())?);
     look_up_secrets(cx, member);
     let finding = Finding::new(ISOLATED, Impact::SilentMisroute, format!("Isolated from {group}, and not served"));
     let undo = format!("`albscope --act isolate {} --undo`", shell_word(key));
@@ -103,15 +103,15 @@ fn unfinished(cx: &CheckContext<'_>, record: &GroupMove, holder: &Member) -> Fin
 /// Drops the findings that a move's copy only repeats from its original, or causes by shadowing it. Blocking findings
 /// stay, since they stop the move too.
 pub fn drop_copy_duplicates(group: &Group, findings: &mut Vec<Finding>) {
-    if group.members.iter().all(|member| member.ingress.metadata.annotation(COPY_OF).is_none()) {
+    if group.members.iter().all(|member| member.metadata().annotation(COPY_OF).is_none()) {
         return;
     }
     let originals: HashMap<_, _> =
-        group.members.iter().filter_map(|it| Some((it.key(), it.ingress.original()?))).collect();
+        group.members.iter().filter_map(|it| Some((it.key(), it.ingress().original()?))).collect();
     let original = |key: &ObjectKey| originals.get(key).unwrap_or(key).clone();
-    let raised: HashSet<_> = findings.iter().map(|it| (it.code.name, it.ingress.clone())).collect();
+    let raised: HashSet<_> = findings.iter().map(|it| (it.code.name, it.culprit.clone())).collect();
     findings.retain(|finding| {
-        let Some(key) = finding.ingress.as_ref().filter(|_| finding.effect > Impact::BlocksDeletion) else {
+        let Some(key) = finding.culprit.as_ref().filter(|_| finding.effect > Impact::BlocksDeletion) else {
             return true;
         };
         let own = original(key);
@@ -137,7 +137,7 @@ pub fn suggest_actions(cx: &CheckContext<'_>, findings: &mut [Finding]) {
         cx.resources.required_certs.iter().filter_map(|certs| Some((certs.key(), certs.arns.first()?))).collect();
     // Skip findings with several culprits: an action on just one of them would leave the fault in place.
     for finding in findings.iter_mut().filter(|finding| finding.other_culprits.is_empty()) {
-        let Some(member) = finding.ingress.as_ref().and_then(|culprit| members.get(culprit).copied()) else { continue };
+        let Some(member) = finding.culprit.as_ref().and_then(|culprit| members.get(culprit).copied()) else { continue };
         let suggested = suggestion(cx, finding, member, certificates.get(member.key()).copied());
         finding.action = finding.action.take().or(suggested);
     }
@@ -150,11 +150,11 @@ fn suggestion(
     arn: Option<&String>,
 ) -> Option<SuggestedAction> {
     // A manifest that was never applied is fixed in its file.
-    member.ingress.metadata.uid.as_ref().filter(|_| member.ingress.original().is_none())?;
+    member.metadata().uid.as_ref().filter(|_| member.ingress().original().is_none())?;
     let (code, key, group) = (finding.code, member.key(), cx.group);
-    let is_annotated = member.ingress.metadata.annotation(CLASS_ANNOTATION).is_some();
+    let is_annotated = member.metadata().annotation(CLASS_ANNOTATION).is_some();
     let can_isolate = group.id.owner == Owner::Lbc && !(is_annotated && cx.flags.disable_class_annotation);
-    let can_release = || cx.controllers.lbc_for(&member.ingress).flags.has(LbcChange::WebhookResolvesClass);
+    let can_release = || cx.controllers.lbc_for(member.ingress()).flags.has(LbcChange::WebhookResolvesClass);
     // KIAC refills a freed slot, so only its own checks know when a move helps.
     let is_crowded =
         group.id.owner != Owner::Kiac && (capacity::CODES.contains(&code) || quotas::CODES.contains(&code));
@@ -167,7 +167,7 @@ fn suggestion(
         Some(arn) if is_crowded && group.id.owner != Owner::AutoMode && finding.severity < Severity::Info => {
             (ActionKind::Move, arn.as_str())
         }
-        _ if can_isolate && !member.ingress.metadata.is_terminating() && blocks_siblings() => {
+        _ if can_isolate && !member.metadata().is_terminating() && blocks_siblings() => {
             (ActionKind::Isolate, key.as_str())
         }
         _ => return None,

@@ -35,7 +35,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn gone(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
-    let (resources, address) = (cx.resources, member.ingress.address()?);
+    let (resources, address) = (cx.resources, member.address()?);
     let is_gone = resources.is_trusted()
         && Some(AlbAddress::parse(address)?.region) == resources.identity.region.as_deref()
         && cx.world.balancers(AwsKey::address(address)).next().is_none()
@@ -104,7 +104,7 @@ fn on_port(
     let is_deliberate = absent.is_empty() && certs.named_at.is_some();
     let valid = if bare.iter().any(|(host, _)| known.iter().any(|cert| cert.covers(host))) { "valid " } else { "" };
     let (lack, origin) = match (is_certain, absent.first()) {
-        (true, _) => (format!("holds no {valid}certificate for {hosts}"), Origin::ingress(certs.key(), field.clone())),
+        (true, _) => (format!("holds no {valid}certificate for {hosts}"), Origin::member(certs.key(), field.clone())),
         (false, Some(arn)) => (format!("lacks {arn}, its certificate for {hosts},"), certs.origin()),
         (false, None) => return None,
     };

@@ -100,5 +100,5 @@ fn unprotected(port: u16, route: &Route) -> Option<Finding> {
     let auth = route.auth.as_ref().filter(|_| !matches!(route.action, Action::Redirect(_)))?;
     let message = format!("It asks for {}, but HTTP port {port} serves it to anyone", auth.name());
     let finding = Finding::new(AUTH_ON_HTTP, Impact::SilentMisroute, message).severity(Severity::Error);
-    Some(finding.blame_origin(&route.ingress, &auth.origin))
+    Some(finding.blame_origin(&route.member, &auth.origin))
 }

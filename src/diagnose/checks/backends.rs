@@ -50,7 +50,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
             let Some(service) = &backend.service else { continue };
             let used = UsedServicePort { ingress: config.key(), service, port, backend };
             let is_empty = || cx.world.endpoints(used.name()).is_none_or(|counts| counts.ready == 0);
-            let fault = used.unreachable(cx, &config.member.ingress);
+            let fault = used.unreachable(cx, config.member.ingress());
             let fault = fault.or_else(|| used.external_name().filter(|_| is_empty()));
             findings.extend([fault, used.health_port(), used.family(dualstack)].into_iter().flatten());
         }
@@ -71,7 +71,7 @@ impl UsedServicePort<'_> {
     }
 
     fn named_at(&self) -> Origin {
-        Origin::ingress(self.ingress, self.backend.named_at.clone())
+        Origin::member(self.ingress, self.backend.named_at.clone())
     }
 
     fn no_such_port(&self, port: &PortRef, origin: &Origin) -> Finding {

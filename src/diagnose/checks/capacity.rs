@@ -66,8 +66,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
         let (quotas, assumed) = alb.balancer.quotas(resources.quotas);
         let by_rules = |code, noun, limit, assumed, used, needs: HashMap<&ObjectKey, usize>| {
             let members = model.by_age().filter(|config| resources.is_alb_of(alb, &config.member)).map(|it| it.key());
-            let share =
-                |key| (key, Origin::ingress(key, Field::At("spec.rules")), needs.get(key).copied().unwrap_or(0));
+            let share = |key| (key, Origin::member(key, Field::At("spec.rules")), needs.get(key).copied().unwrap_or(0));
             let shares = members.map(share).collect_vec();
             let wanted = shares.iter().map(|(.., share)| share).sum();
             QuotaMeter { code, noun, limit, assumed, used, wanted, shares }
@@ -98,7 +97,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
             wanted: slot_users.len(),
             shares: resources.certs_on(alb).map(|certs| (certs.key(), certs.origin(), own_slots(certs))).collect(),
         };
-        let rules = model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.ingress).counts();
+        let rules = model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member).counts();
         let rules = by_rules(RULES_NEAR_QUOTA, "rules", quotas.rules, assumed, contents.rules_used(), rules);
         let backends = model.configs.iter().map(|it| (it.key(), it.routing.backends.len())).collect();
         let (limit, used) = (quotas.target_groups, contents.target_groups.len());

@@ -126,7 +126,7 @@ fn undiscovered(cx: &CheckContext<'_>, certs: &RequiredCertificates<'_>) -> Opti
     let finding = match kiac {
         None => Finding::blocking(UNDISCOVERED, message),
         Some(_) => {
-            let is_skipped = certs.arns.is_empty() && certs.member.ingress.address().is_none();
+            let is_skipped = certs.arns.is_empty() && certs.member.address().is_none();
             let effect = if is_skipped { Impact::BlocksIngress } else { Impact::Tolerated };
             Finding::new(UNDISCOVERED, effect, format!("{message}. Certificates in IAM were not read"))
                 .severity(Severity::Warning)

@@ -41,7 +41,7 @@ pub(super) const CLASS_NAME: Field = Field::At("spec.ingressClassName");
 pub fn check(cx: &CheckContext<'_>, unclassifiable: &[ObjectKey], findings: &mut Vec<Finding>) {
     let group = cx.group;
     for member in &group.members {
-        findings.extend(super::manifests::removed_api_version(&member.ingress));
+        findings.extend(super::manifests::removed_api_version(member.ingress()));
         match &member.state {
             MemberState::InvalidClass(fault) => findings.push(invalid_class(cx, member, fault)),
             MemberState::InvalidGroupName(name) => findings.push(invalid_group_name(group, member, name)),

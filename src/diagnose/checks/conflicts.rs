@@ -50,7 +50,7 @@ enum ConflictTiebreak<'a> {
 }
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
-    let held = findings.iter().filter(|it| it.effect.blocks()).filter_map(|it| it.ingress.clone()).collect();
+    let held = findings.iter().filter(|it| it.effect.blocks()).filter_map(|it| it.culprit.clone()).collect();
     let precedence = if cx.is_managed() { ConflictTiebreak::Seniority(&held) } else { ConflictTiebreak::Majority };
     let mut by_setting = BTreeMap::<&SettingKey, BTreeMap<&str, Vec<_>>>::new();
     for config in &cx.model.configs {
@@ -72,7 +72,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
         conflicts.extend(found.into_iter().map(|finding| (setting.entry(), finding)));
     }
     conflicts.extend(default_backends(cx).into_iter().map(|finding| (None, finding)));
-    let distinct = conflicts.into_iter().unique_by(|(key, it)| (*key, it.ingress.clone(), it.origin.clone()));
+    let distinct = conflicts.into_iter().unique_by(|(key, it)| (*key, it.culprit.clone(), it.origin.clone()));
     findings.extend(distinct.map(|(_, finding)| finding));
 }
 
@@ -92,7 +92,7 @@ pub fn merge(findings: &mut Vec<Finding>, applied: &[Arc<Ingress>]) {
             (applied.iter().all(|ingress| !finding.blames(ingress.key())), finding.event.is_none())
         });
         let others = dissent.split_off(1);
-        let other_culprits = others.iter().filter_map(|index| findings[*index].ingress.clone()).collect_vec();
+        let other_culprits = others.iter().filter_map(|index| findings[*index].culprit.clone()).collect_vec();
         let kept = &mut findings[dissent[0]];
         kept.fix += &format!(" Do likewise on {}.", count(other_culprits.len(), "other member"));
         kept.other_culprits = other_culprits;
@@ -127,7 +127,7 @@ fn default_backends(cx: &CheckContext<'_>) -> Vec<Finding> {
     let contested = |port| {
         let choices = cx.model.configs_on(port).filter_map(|config| {
             let route = config.routing.default.as_ref()?;
-            let origin = Origin::ingress(config.key(), route.field.clone());
+            let origin = Origin::member(config.key(), route.field.clone());
             Some(ValueWithHolders { value: route.action.to_string(), holders: vec![(config, origin)] })
         });
         blame_dissenters(

@@ -74,8 +74,8 @@ const USUAL_DELETION: SignedDuration = SignedDuration::from_mins(5);
 pub fn own_obstacles(cx: &CheckContext<'_>) -> Vec<Finding> {
     let obstacles = |member: &Member| {
         let held_by_lbc = cx.group.id.owner.runs_lbc() && member.claimed;
-        let of_lbc = held_by_lbc.then(|| [protection(cx, &member.ingress), outage(cx, member.key())]);
-        let denial = cx.controllers.lbc().iter().find_map(|lbc| at_webhook(cx, lbc, &member.ingress));
+        let of_lbc = held_by_lbc.then(|| [protection(cx, member.ingress()), outage(cx, member.key())]);
+        let denial = cx.controllers.lbc().iter().find_map(|lbc| at_webhook(cx, lbc, member.ingress()));
         of_lbc.into_iter().flatten().chain([denial]).flatten().collect_vec()
     };
     terminating(cx).flat_map(obstacles).collect()
@@ -84,24 +84,24 @@ pub fn own_obstacles(cx: &CheckContext<'_>) -> Vec<Finding> {
 /// Returns findings for deletions that wait behind a blocker in `findings`, or are slow for no known reason.
 pub fn waiting(cx: &CheckContext<'_>, findings: &[Finding]) -> Vec<Finding> {
     let fails_pass = |finding: &&Finding| finding.effect.blocks() || finding.code == PROTECTED;
-    let blockers = findings.iter().filter(fails_pass).unique_by(|finding| &finding.ingress).take(10).collect_vec();
+    let blockers = findings.iter().filter(fails_pass).unique_by(|finding| &finding.culprit).take(10).collect_vec();
     let stuck = findings.iter().filter(|finding| finding.effect == Impact::BlocksDeletion);
-    let stuck: std::collections::BTreeSet<_> = stuck.filter_map(|finding| finding.ingress.as_ref()).collect();
+    let stuck: std::collections::BTreeSet<_> = stuck.filter_map(|finding| finding.culprit.as_ref()).collect();
     let wait = |member: &Member| {
-        let others = blockers.iter().filter(|finding| finding.ingress.as_ref() != Some(member.key())).collect_vec();
+        let others = blockers.iter().filter(|finding| finding.culprit.as_ref() != Some(member.key())).collect_vec();
         if cx.group.id.owner.runs_lbc() && member.claimed && !others.is_empty() {
-            Some(behind(member.key(), others.iter().filter_map(|finding| finding.ingress.clone()).collect()))
+            Some(behind(member.key(), others.iter().filter_map(|finding| finding.culprit.clone()).collect()))
         } else if stuck.contains(member.key()) {
             None
         } else {
-            slow(cx, &member.ingress)
+            slow(cx, member.ingress())
         }
     };
     terminating(cx).filter_map(wait).collect()
 }
 
 fn terminating<'a>(cx: &CheckContext<'a>) -> impl Iterator<Item = &'a Member> + use<'a> {
-    let is_held = |member: &&Member| !member.ingress.metadata.finalizers.is_empty();
+    let is_held = |member: &&Member| !member.metadata().finalizers.is_empty();
     cx.group.members.iter().filter(|member| member.state == MemberState::Terminating).filter(is_held)
 }
 

@@ -60,7 +60,7 @@ pub fn check(group: &GroupId, before: &GroupConfig, after: &GroupConfig) -> Vec<
     let mut found = Vec::new();
     if after.scheme.is_none() {
         let finding = hazard(ALB_DELETED, format!("delete the ALB of {group}, which still serves"));
-        found.push(Finding { ingress: before.members.first().cloned(), ..finding });
+        found.push(Finding { culprit: before.members.first().cloned(), ..finding });
     } else if let Some(new) = after.scheme.filter(|new| *new != old) {
         let what = format!("replace the {old} ALB of {group} with an {new} one, under a new address");
         let finding = blame(hazard(ALB_REPLACED, what), &SettingKey::new("scheme", None, None), before, after);
@@ -200,14 +200,14 @@ fn rerouted(change: &ListenerChange<'_>) -> Vec<Finding> {
         let (successors, _) = change.successors(index);
         let is_open = |route: &&&Route| forwards(route) && !(after.authenticates(route) && has_login(route));
         if let Some(open) = successors.iter().find(is_open).filter(|_| before.authenticates(old) && has_login(old)) {
-            let what = match open.ingress == old.ingress {
+            let what = match open.member == old.member {
                 true => format!("serve {} without the login that it has now", open.conditions),
                 false => {
-                    format!("let {}, which asks for auth, fall through to {} without any", old.conditions, open.ingress)
+                    format!("let {}, which asks for auth, fall through to {} without any", old.conditions, open.member)
                 }
             };
             found.extend(
-                old.auth.as_ref().map(|auth| hazard(LOGIN_REMOVED, what).blame_origin(&old.ingress, &auth.origin)),
+                old.auth.as_ref().map(|auth| hazard(LOGIN_REMOVED, what).blame_origin(&old.member, &auth.origin)),
             );
         }
         let is_fallback = old.conditions.hosts.is_empty() && old.conditions.paths.iter().all(|path| path == "/*");
@@ -215,13 +215,13 @@ fn rerouted(change: &ListenerChange<'_>) -> Vec<Finding> {
         if change.old_index.contains(&Some(index)) && forwards(old) && !is_fallback {
             let takers = successors
                 .iter()
-                .filter(|route| route.ingress != old.ingress && route.action != old.action && !upgrades(route));
+                .filter(|route| route.member != old.member && route.action != old.action && !upgrades(route));
             found.extend(takers.map(|taker| {
                 let what = format!(
                     "send requests for {} of {} to the rule {} of {}",
-                    old.conditions, old.ingress, taker.conditions, taker.ingress
+                    old.conditions, old.member, taker.conditions, taker.member
                 );
-                hazard(REQUESTS_TAKEN, what).blame(&taker.ingress, taker.field.clone()).related([old.ingress.clone()])
+                hazard(REQUESTS_TAKEN, what).blame(&taker.member, taker.field.clone()).related([old.member.clone()])
             }));
         }
     }

@@ -99,7 +99,7 @@ fn dropped_routes(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     // A member that itself redirects to a port without HTTPS already has a finding with the same fix.
     let leads_nowhere = cx.sees_every_member() && !is_secure(cx, port);
     for config in plain.filter(|it| !leads_nowhere || it.listeners.ssl_redirect.is_none()) {
-        let spec = &config.member.ingress.spec;
+        let spec = &config.member.ingress().spec;
         if spec.default_backend.is_some() || spec.rules.iter().any(|rule| rule.http.is_some()) {
             let message = format!("It listens on HTTP alone, which ssl-redirect on {named} leaves without rules");
             let others = redirecting.iter().filter(|key| **key != config.key()).take(MOST_RELATED);
@@ -115,7 +115,7 @@ fn dropped_routes(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 
 fn uncertified(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let brings_one = |config: &MemberConfig| {
-        config.listeners.certificates != CertificateSource::Discovered || config.member.ingress.hosts().next().is_some()
+        config.listeners.certificates != CertificateSource::Discovered || config.member.hosts().next().is_some()
     };
     for port in cx.model.listeners.iter().filter(|it| it.protocol == Protocol::Https).map(|it| it.port) {
         if !cx.model.configs_on(port).any(brings_one) {

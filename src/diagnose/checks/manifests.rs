@@ -52,7 +52,7 @@ pub fn removed_api_version(ingress: &Ingress) -> Option<Finding> {
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     drop_unchecked(cx, findings);
     let mut applied = HashMap::new();
-    for ingress in cx.model.configs.iter().map(|config| &config.member.ingress) {
+    for ingress in cx.model.configs.iter().map(|config| config.member.ingress()) {
         let (unchecked, others): (Vec<_>, Vec<_>) =
             ingress.placeholders().partition(|(field, _)| ingress.is_unchecked(field));
         if let Some((first, _)) = unchecked.first() {
@@ -62,7 +62,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
             findings.push(finding.severity(Severity::Info).blame(ingress.key(), first.clone()).fix(fix));
         }
         let settings = others.into_iter().filter(|(field, _)| is_setting(field));
-        applied.extend(settings.map(|(field, found)| (Origin::ingress(ingress.key(), field), quoted(found))));
+        applied.extend(settings.map(|(field, found)| (Origin::member(ingress.key(), field), quoted(found))));
     }
     let mut explained = HashSet::new();
     for finding in findings.iter_mut().filter(|finding| finding.severity == Severity::Error) {
@@ -91,7 +91,7 @@ fn is_setting(field: &Field) -> bool {
 pub fn is_unchecked(cx: &CheckContext<'_>, origin: &Origin) -> bool {
     let key = &origin.object.key;
     match (origin.object.kind, &origin.field) {
-        (Kind::Ingress, field) => cx.model.config(key).is_some_and(|it| it.member.ingress.is_unchecked(field)),
+        (Kind::Ingress, field) => cx.model.config(key).is_some_and(|it| it.member.ingress().is_unchecked(field)),
         (Kind::Service, Field::Alb(name)) => cx.world.get::<Service>(key).found().is_some_and(|service| {
             !service.metadata.is_stored() && service.metadata.alb_annotation(name).and_then(placeholder).is_some()
         }),
@@ -102,13 +102,13 @@ pub fn is_unchecked(cx: &CheckContext<'_>, origin: &Origin) -> bool {
 /// Drops the findings that rest on a field whose value is unknown.
 pub fn drop_unchecked(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let lacks = |ingress: &Ingress, name: &'static str| ingress.is_unchecked(&Field::alb(name));
-    let anyone_lacks = |name| cx.model.configs.iter().any(|config| lacks(&config.member.ingress, name));
+    let anyone_lacks = |name| cx.model.configs.iter().any(|config| lacks(config.member.ingress(), name));
     let undecided =
         DECIDES_FOR_GROUP.iter().filter(|(name, _)| anyone_lacks(name)).map(|(_, code)| *code).collect_vec();
     findings.retain(|finding| {
-        let culprit = finding.ingress.as_ref().and_then(|key| cx.model.config(key));
+        let culprit = finding.culprit.as_ref().and_then(|key| cx.model.config(key));
         let is_undecided = |&(name, code): &(_, Code)| {
-            code == finding.code && culprit.is_some_and(|config| lacks(&config.member.ingress, name))
+            code == finding.code && culprit.is_some_and(|config| lacks(config.member.ingress(), name))
         };
         let is_moot = undecided.contains(&finding.code)
             || DECIDES_FOR_MEMBER.iter().any(is_undecided)

@@ -61,7 +61,7 @@ fn absent(cx: &CheckContext<'_>, name: NetworkName) -> Option<Finding> {
         NetworkName::SecurityGroup(text) => (SECURITY_GROUP, "security group", "sg-", text),
     };
     // A manifest that is not applied cannot be newer than what it names.
-    let is_proposed = cx.group.members.iter().any(|member| member.ingress.metadata.is_proposed);
+    let is_proposed = cx.group.members.iter().any(|member| member.metadata().is_proposed);
     if cx.world.exists(&name)? || !(is_proposed || cx.is_current(AwsReadUnit::Network(name.clone()))) {
         return None;
     }

@@ -57,13 +57,13 @@ fn literal_regex(route: &Route) -> Option<Finding> {
     let fix = format!("Use {} with pathType {path_type}.", quoted(if stem.is_empty() { "/" } else { stem }));
     Some(
         Finding::new(PATH_NOT_A_REGEX, Impact::SilentMisroute, message)
-            .blame(&route.ingress, route.field.clone())
+            .blame(&route.member, route.field.clone())
             .fix(fix),
     )
 }
 
 fn annotations(config: &MemberConfig, findings: &mut Vec<Finding>) {
-    let ingress = &config.member.ingress;
+    let ingress = config.member.ingress();
     let written =
         ingress.metadata.annotations.iter().filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, value)));
     let field = |name: &str| Field::Annotation(format!("{PREFIX}{name}").into());
@@ -84,7 +84,7 @@ fn annotations(config: &MemberConfig, findings: &mut Vec<Finding>) {
 
 fn loss(config: &MemberConfig, name: &str, value: &str) -> Option<Finding> {
     let (_, lost, instead) = LOSSES.iter().find(|(known, ..)| *known == name)?;
-    let ingress = &config.member.ingress;
+    let ingress = config.member.ingress();
     let objects = config.routing.services().map(|service| &service.metadata).chain([&ingress.metadata]);
     let mut own =
         objects.flat_map(|metadata| metadata.annotations.keys()).filter_map(|key| key.strip_prefix(ALB_PREFIX));

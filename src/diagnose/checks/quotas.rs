@@ -48,7 +48,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let model = cx.model;
     let (quotas, assumed) = (cx.resources.quotas.unwrap_or(Quotas::DEFAULT), cx.resources.quotas.is_none());
     let quota = |code, noun, limit, assumed| AlbQuota { code, noun, limit, assumed };
-    let in_rules = |config: &MemberConfig| Origin::ingress(config.key(), Field::At("spec.rules"));
+    let in_rules = |config: &MemberConfig| Origin::member(config.key(), Field::At("spec.rules"));
 
     let targets_on = |alb: Option<&AlbOfGroup<'_>>| {
         let members = model.by_age().filter(|config| alb.is_none_or(|alb| cx.resources.is_alb_of(alb, &config.member)));
@@ -73,7 +73,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let certificates = quota(CERTIFICATES_OVER_QUOTA, "certificates", quotas.certificates, assumed);
     findings.extend(certificates.exceeded(model.by_age(), slots, in_certificates));
 
-    let rules = itertools::Itertools::counts(model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.ingress));
+    let rules = itertools::Itertools::counts(model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member));
     let rules = |config: &MemberConfig| rules.get(config.key()).copied().unwrap_or_default();
     findings.extend(quota(RULES_OVER_QUOTA, "rules", quotas.rules, assumed).exceeded(model.by_age(), rules, in_rules));
 
@@ -110,7 +110,7 @@ impl AlbQuota {
         }
         let (culprit, later) = overflowing.split_first()?;
         let Self { code, noun, limit, assumed } = self;
-        let served = overflowing.iter().all(|config| config.member.ingress.address().is_some());
+        let served = overflowing.iter().all(|config| config.member.address().is_some());
         let (effect, quota) = match (assumed, served) {
             (true, true) => (Impact::Risk, format!("the default quota is {limit}; it may have been raised")),
             (true, false) => (Impact::BlocksGroup, format!("the default quota is {limit}")),

@@ -40,8 +40,8 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     });
     let redirects = routes.filter(|(_, route)| matches!(route.action, Action::Redirect(_))).take(MAX_REDIRECTS);
     let loops = redirects.filter_map(|(listener, route)| Some((route, looping(cx, listener, route)?)));
-    let loops = loops.unique_by(|(route, _)| (&route.ingress, &route.backend));
-    findings.extend(loops.map(|(route, finding)| finding.blame(&route.ingress, action_of(route))));
+    let loops = loops.unique_by(|(route, _)| (&route.member, &route.backend));
+    findings.extend(loops.map(|(route, finding)| finding.blame(&route.member, action_of(route))));
 }
 
 fn action_of(route: &Route) -> Field {
@@ -72,7 +72,7 @@ fn dropped(model: &GroupModel, config: &MemberConfig, route: &Route) -> Option<F
         "The rule {} would {redirect}, which it matches itself, so {protocol}:{port} gets no such rule",
         route.conditions
     );
-    Some(Finding::new(REDIRECT_DROPPED, Impact::SilentMisroute, message).blame(&route.ingress, action_of(route)))
+    Some(Finding::new(REDIRECT_DROPPED, Impact::SilentMisroute, message).blame(&route.member, action_of(route)))
 }
 
 fn looping(cx: &CheckContext<'_>, listener: &Listener, route: &Route) -> Option<Finding> {
@@ -109,7 +109,7 @@ fn step<'a>(model: &'a GroupModel, url: &Url) -> Option<(Option<&'a Route>, Url)
     let route = listener.answering(url).map(|(_, route)| route).or(listener.default.route()).map(|route| &**route);
     let is_named = route.is_some_and(|route| !route.conditions.hosts.is_empty())
         || url.host_str() == Some(Route::SAMPLE_HOST)
-        || model.configs.iter().any(|config| config.member.ingress.hosts().any(|host| url.host_str() == Some(host)));
+        || model.configs.iter().any(|config| config.member.hosts().any(|host| url.host_str() == Some(host)));
     match route.map_or_else(|| listener.default.action(), |route| route.action.clone()) {
         Action::Redirect(redirect) if is_named => Some((route, redirect.destination(url)?)),
         _ => None,

@@ -43,7 +43,7 @@ codes! {
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     for config in &cx.model.configs {
-        let (faults, similar) = (config.routing.faults.iter(), &config.member.ingress.manifest.similar_services);
+        let (faults, similar) = (config.routing.faults.iter(), &config.member.ingress().manifest.similar_services);
         findings.extend(faults.map(|(field, fault)| {
             let finding = describe(fault, cx.flags).blame(config.key(), field.clone());
             match fault {

@@ -35,7 +35,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let mut hidden = BTreeMap::<(&ObjectKey, &Field), (&Route, Vec<&Route>)>::new();
     let mut note = |wide, narrow| {
         let wide: &Route = wide;
-        hidden.entry((&wide.ingress, &wide.field)).or_insert((wide, Vec::new())).1.push(narrow);
+        hidden.entry((&wide.member, &wide.field)).or_insert((wide, Vec::new())).1.push(narrow);
     };
     let model = cx.model;
     for listener in &model.listeners {
@@ -61,7 +61,7 @@ fn matters(model: &GroupModel, protocol: Protocol, wide: &Route, narrow: &Route)
     // A redirect to HTTPS is harmless if the route is also served on HTTPS, or is such a redirect itself.
     let arrives = || {
         upgrades(&narrow.action)
-            || model.config(&narrow.ingress).is_some_and(|it| it.listeners.listens_on(Protocol::Https))
+            || model.config(&narrow.member).is_some_and(|it| it.listeners.listens_on(Protocol::Https))
     };
     let sent_to_https = protocol == Protocol::Http && upgrades(&wide.action) && arrives();
     !alike && !sent_to_https
@@ -76,18 +76,18 @@ fn bypassed(wide: &Route, narrow: &Route) -> Option<&'static str> {
 }
 
 fn shadowing(wide: &Route, hidden: Vec<&Route>) -> Option<Finding> {
-    let distinct = hidden.into_iter().unique_by(|route| (&route.ingress, &route.field));
+    let distinct = hidden.into_iter().unique_by(|route| (&route.member, &route.field));
     let hidden = distinct.sorted_by_key(|route| bypassed(wide, route).is_none()).collect_vec();
     let (first, rest) = hidden.split_first()?;
     let more = if rest.is_empty() { String::new() } else { format!(" and {}", count(rest.len(), "other rule")) };
-    let (whose, fix) = if first.ingress == wide.ingress {
+    let (whose, fix) = if first.member == wide.member {
         ("its own".to_owned(), "Put the narrower rule first, or remove one of the two.".to_owned())
     } else {
-        let fix = format!("Give {} a higher group.order than {}, or narrow its rule.", wide.ingress, first.ingress);
-        (format!("{}'s", first.ingress), fix)
+        let fix = format!("Give {} a higher group.order than {}, or narrow its rule.", wide.member, first.member);
+        (format!("{}'s", first.member), fix)
     };
     let message = format!("Its rule {} comes first and hides {whose} {}{more}", wide.conditions, first.conditions);
-    let others = hidden.iter().map(|route| &route.ingress).filter(|key| **key != wide.ingress).unique();
+    let others = hidden.iter().map(|route| &route.member).filter(|key| **key != wide.member).unique();
     let finding = |why: &str| Finding::new(RULE_SHADOWED, Impact::SilentMisroute, format!("{message}{why}"));
     let finding = match bypassed(wide, first) {
         Some(auth) => finding(&format!(", so that backend is served without {auth}")).severity(Severity::Error),
@@ -97,7 +97,7 @@ fn shadowing(wide: &Route, hidden: Vec<&Route>) -> Option<Finding> {
         }
         None => finding(", because LBC takes a redirect with a regex to cover more than it does"),
     };
-    let finding = finding.blame(&wide.ingress, wide.field.clone());
+    let finding = finding.blame(&wide.member, wide.field.clone());
     Some(finding.related(others.take(MOST_RELATED).cloned()).fix(fix))
 }
 
@@ -115,20 +115,20 @@ fn root_paths(model: &GroupModel, findings: &mut Vec<Finding>) {
         if forwards.covering(&rest).is_none() {
             let message = "The ImplementationSpecific path / matches the root URL only; other URLs get a 404";
             let finding = Finding::new(ROOT_PATH_ONLY, Impact::SilentMisroute, message);
-            findings.push(finding.blame(&root.ingress, root.field.clone()));
+            findings.push(finding.blame(&root.member, root.field.clone()));
         }
     }
 }
 
 fn uses_wildcards(config: &MemberConfig) -> bool {
-    let mut paths = config.member.ingress.spec.rules.iter().flat_map(|rule| &rule.http).flat_map(|it| &it.paths);
+    let mut paths = config.member.ingress().spec.rules.iter().flat_map(|rule| &rule.http).flat_map(|it| &it.paths);
     paths.any(|it| pattern::has_wildcard(&it.path))
 }
 
 fn literal_roots(config: &MemberConfig) -> impl Iterator<Item = &Route> {
     config.routing.routes.iter().map(|route| &**route).filter(|route| {
         let Field::Path { rule, path } = route.field else { return false };
-        let written = config.member.ingress.spec.rules.get(rule).and_then(|rule| rule.http.as_ref()?.paths.get(path));
+        let written = config.member.ingress().spec.rules.get(rule).and_then(|rule| rule.http.as_ref()?.paths.get(path));
         written.is_some_and(|path| path.path_type == PathType::ImplementationSpecific)
             && route.conditions.paths.values == ["/"]
             && matches!(route.action, Action::Forward(_))

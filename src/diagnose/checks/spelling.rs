@@ -29,7 +29,7 @@ const MOST_UNKNOWN: usize = 20;
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     for config in &cx.model.configs {
-        let own = std::iter::once((Kind::Ingress, &config.member.ingress.metadata));
+        let own = std::iter::once((Kind::Ingress, config.member.metadata()));
         for (kind, metadata) in own.chain(config.routing.services().map(|service| (Kind::Service, &service.metadata))) {
             let keys = metadata.annotations.keys().filter(|key| key.len() <= LONGEST_KEY);
             for (key, finding) in keys.filter_map(|key| Some((key, unknown(key, metadata)?))).take(MOST_UNKNOWN) {
@@ -98,7 +98,7 @@ fn resembles_ours(prefix: &str) -> bool {
 }
 
 fn unreferenced(config: &MemberConfig, findings: &mut Vec<Finding>) {
-    let ingress = &config.member.ingress;
+    let ingress = config.member.ingress();
     let services = ingress.backends().filter_map(|backend| backend.service.as_ref());
     let ports = services.map(|service| (service.name.as_str(), service.port.name.as_deref())).into_group_map();
     for name in ingress.metadata.annotations.keys().filter_map(|key| key.strip_prefix(ALB_PREFIX)) {

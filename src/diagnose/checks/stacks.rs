@@ -167,9 +167,9 @@ fn culprit<'a>(cx: &CheckContext<'a>, report: &StackReport) -> Option<(&'a Requi
     let by_arn = newest_first().find(|certs| certs.arns.iter().any(|arn| reason.contains(arn)));
     let by_setting = || {
         newest_first().find_map(|certs| {
-            let mut annotations = certs.member.ingress.metadata.annotations.iter();
+            let mut annotations = certs.member.metadata().annotations.iter();
             let (key, _) = annotations.find(|(key, value)| names_a_resource(key, value) && reason.contains(*value))?;
-            Some((certs, Origin::ingress(certs.key(), Field::Annotation(key.clone().into()))))
+            Some((certs, Origin::member(certs.key(), Field::Annotation(key.clone().into()))))
         })
     };
     let lacking = || {

@@ -57,7 +57,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn ignored_annotations(cx: &CheckContext<'_>, config: &MemberConfig) -> Vec<Finding> {
-    let own = std::iter::once((Kind::Ingress, &config.member.ingress.metadata));
+    let own = std::iter::once((Kind::Ingress, config.member.metadata()));
     let objects = own.chain(config.routing.services().map(|service| (Kind::Service, &service.metadata)));
     let annotations =
         objects.flat_map(|(kind, metadata)| metadata.annotations.iter().map(move |it| (kind, metadata, it)));

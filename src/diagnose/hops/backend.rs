@@ -57,9 +57,9 @@ fn to_service<'a>(
     service: &ObjectKey,
     port: &PortRef,
 ) -> Branch {
-    let backend = match path.cx.model.config(&route.ingress) {
+    let backend = match path.cx.model.config(&route.member) {
         Some(config) => resolver.of_member(config, service, port),
-        None => resolver.of_service(Origin::ingress(&route.ingress, route.field.clone()), service, port),
+        None => resolver.of_service(Origin::member(&route.member, route.field.clone()), service, port),
     };
     let mut branch = backend.map_or_else(|| unresolved(path, service, port), |backend| to_pods(path, &backend));
     if path.cx.group.id.owner == Owner::Kiac {
@@ -108,7 +108,7 @@ fn to_target_group<'a>(path: &HopContext<'a>, resolver: &BackendResolver<'a>, ta
     });
     let of_binding = || {
         let binding = *cx.world.bindings_to(group.map_or(&name, |group| &group.arn)).first()?;
-        let named_at = Origin::ingress(path.member?.key(), Field::At("spec.rules"));
+        let named_at = Origin::member(path.member?.key(), Field::At("spec.rules"));
         let backend = resolver.of_service(named_at, &binding.service(), &binding.spec.service_ref.port)?;
         let target_groups = Vec::from_iter(group.map(|group| resolver.with_targets(group)));
         Some(Backend { bindings: vec![binding], target_groups, ..backend })

@@ -42,7 +42,7 @@ pub fn dns(host: &str, address: Option<&str>, of_host: &BTreeSet<IpAddr>, of_alb
 /// The findings with this code that blame the member.
 fn of_member<'a>(path: &HopContext<'a>, code: Code) -> impl Iterator<Item = &'a Finding> {
     let member = path.member.map(|member| member.key());
-    path.report.findings.iter().filter(move |finding| finding.code == code && finding.ingress.as_ref() == member)
+    path.report.findings.iter().filter(move |finding| finding.code == code && finding.culprit.as_ref() == member)
 }
 
 /// Why a part of the ALB is unknown.
@@ -58,7 +58,7 @@ pub fn unread(path: &HopContext<'_>) -> &'static str {
 fn load_balancer(path: &HopContext<'_>) -> Hop {
     let name = path.alb.map(|alb| alb.name()).or(path.address()).unwrap_or(&path.cx.group.id.name);
     let hop = |status, detail: &str| Hop::new(HopKind::LoadBalancer, name, status, detail);
-    let is_applied = path.cx.group.members.iter().any(|member| member.ingress.metadata.is_stored());
+    let is_applied = path.cx.group.members.iter().any(|member| member.metadata().is_stored());
     let hop = match path.alb.map(|alb| alb.balancer) {
         Some(alb) => {
             let status = match alb.state {

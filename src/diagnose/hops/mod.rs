@@ -80,7 +80,7 @@ impl<'a> HopContext<'a> {
 
     /// The member's address, or else the group's.
     fn address(&self) -> Option<&'a str> {
-        let published = self.member.into_iter().chain(self.cx.group.active()).find_map(|it| it.ingress.address());
+        let published = self.member.into_iter().chain(self.cx.group.active()).find_map(|it| it.address());
         published.or(self.alb.map(|alb| alb.balancer.dns_name.as_str()))
     }
 

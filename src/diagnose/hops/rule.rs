@@ -70,7 +70,7 @@ fn as_written(path: &HopContext<'_>, matched: &RuleMatch) -> Hop {
     };
     let hop = |status, detail: String| Hop::new(HopKind::Rule, &name, status, detail);
     if let Some(member) = path.member
-        && let Some(origin) = IsolationRecord::origin(&member.ingress.metadata)
+        && let Some(origin) = IsolationRecord::origin(member.metadata())
     {
         let (key, word) = (member.key(), shell_word(member.key()));
         return hop(HopStatus::Broken, format!("isolated: {key} was taken out of {origin}, so no ALB has its rules"))
@@ -87,8 +87,8 @@ fn as_written(path: &HopContext<'_>, matched: &RuleMatch) -> Hop {
         }
         _ => hop(HopStatus::Ok, matched.action.to_string()),
     };
-    let source = route.map(|route| format!("from Ingress {}, {}", route.ingress, route.field));
-    let reasons = missed.iter().map(|(route, why)| format!("{} of {} is {why}", route.conditions, route.ingress));
+    let source = route.map(|route| format!("from Ingress {}, {}", route.member, route.field));
+    let reasons = missed.iter().map(|(route, why)| format!("{} of {} is {why}", route.conditions, route.member));
     let explains = |finding: &&Finding| finding.severity < Severity::Info && explains(path, route, &missed, finding);
     hop.with_evidence(source.into_iter().chain(login(matched)).chain(reasons))
         .with_findings(path.report.findings.iter().filter(explains))
@@ -114,7 +114,7 @@ fn rules_of_host<'a>(path: &HopContext<'a>) -> impl Iterator<Item = &'a Route> {
 fn missed<'a>(path: &HopContext<'a>, matched: &RuleMatch) -> Vec<(&'a Route, String)> {
     let (winner, port) = (matched.route.as_deref(), path.port());
     let why = |route: &Route| {
-        let config = path.cx.model.config(&route.ingress)?;
+        let config = path.cx.model.config(&route.member)?;
         // A wider rule behind the one that matched is a fallback, and was not meant for this request.
         let is_meant = winner.is_none_or(|winner| reach::covers(&winner.conditions, &route.conditions));
         Some(match () {
@@ -133,7 +133,7 @@ fn missed<'a>(path: &HopContext<'a>, matched: &RuleMatch) -> Vec<(&'a Route, Str
 }
 
 fn is_same_path(a: &Route, b: &Route) -> bool {
-    (&a.ingress, &a.field) == (&b.ingress, &b.field)
+    (&a.member, &a.field) == (&b.member, &b.field)
 }
 
 /// Whether a finding says why this request goes wrong at its rule.
@@ -151,7 +151,7 @@ fn explains(path: &HopContext<'_>, winner: Option<&Route>, missed: &[(&Route, St
 
 /// Whether a finding blames a route's path, its backend, or one of its backend's annotations.
 pub fn is_about(finding: &Finding, route: &Route) -> bool {
-    let origin = finding.origin.iter().find(|it| it.object.kind == Kind::Ingress && it.object.key == route.ingress);
+    let origin = finding.origin.iter().find(|it| it.object.kind == Kind::Ingress && it.object.key == route.member);
     origin.is_some_and(|origin| match &origin.field {
         Field::Backend { rule, path } => route.field == Field::Path { rule: *rule, path: *path },
         Field::Alb(name) => name.split_once('.').is_some_and(|(_, backend)| backend == route.backend),
@@ -165,7 +165,7 @@ fn differing(path: &HopContext<'_>, matched: &RuleMatch, rule: Option<&LiveRule>
         Action::FixedResponse(response) => response.status.parse().ok().filter(|status| *status >= 400),
         _ => None,
     };
-    let wanted = matched.route.as_ref().map_or_else(|| "no rule".to_owned(), |it| format!("{} asks", it.ingress));
+    let wanted = matched.route.as_ref().map_or_else(|| "no rule".to_owned(), |it| format!("{} asks", it.member));
     let login = if matched.is_authenticated { " after a login" } else { "" };
     let live = match &then.action {
         Action::Forward(_) if then.auth.is_none() && matched.is_authenticated => "forward without a login".to_owned(),
@@ -185,9 +185,9 @@ fn differing(path: &HopContext<'_>, matched: &RuleMatch, rule: Option<&LiveRule>
 
 /// The manifests' hop where the ALB's rules were not read, so that only the owner's success vouches for it.
 fn unconfirmed(path: &HopContext<'_>, hop: Hop) -> Hop {
-    let never_deployed = path.member.filter(|member| {
-        member.ingress.address().is_none() && member.ingress.metadata.is_stored() && path.address().is_some()
-    });
+    let never_deployed = path
+        .member
+        .filter(|member| member.address().is_none() && member.metadata().is_stored() && path.address().is_some());
     let blockers = path.blockers().filter(|blocker| !hop.findings.contains(blocker)).collect_vec();
     match (never_deployed, staleness(path)) {
         _ if hop.status == HopStatus::Broken => hop,
@@ -203,7 +203,7 @@ fn unconfirmed(path: &HopContext<'_>, hop: Hop) -> Hop {
 /// Why the ALB may not have what the manifests ask for.
 fn staleness(path: &HopContext<'_>) -> Option<&'static str> {
     let route = path.matched.and_then(|matched| matched.route.as_ref());
-    let is_held = route.is_some_and(|route| path.report.held_back().contains(&route.ingress));
+    let is_held = route.is_some_and(|route| path.report.held_back().contains(&route.member));
     match path.report.state {
         _ if is_held && path.matched.is_some_and(|matched| matched.is_authenticated) => {
             Some("its Ingress is held back, so the ALB keeps an older authenticated rule, or answers 503")

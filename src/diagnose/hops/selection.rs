@@ -60,7 +60,7 @@ fn names_host(request: &RequestUrl, report: &GroupReport) -> bool {
         let hosts = &route.conditions.hosts;
         !hosts.is_empty() && hosts.matches(request.host(), LetterCase::Ignored)
     };
-    report.group.members.iter().any(|member| request.is_named_by(&member.ingress))
+    report.group.members.iter().any(|member| request.is_named_by(member.ingress()))
         || report.listeners.iter().flat_map(|listener| &listener.rules).any(in_conditions)
 }
 
@@ -75,8 +75,8 @@ pub(super) fn member_for<'a>(
     report: &'a GroupReport,
     matched: Option<&RuleMatch>,
 ) -> Option<&'a Member> {
-    let of_rule = matched.and_then(|matched| report.group.member(&matched.route.as_ref()?.ingress));
-    of_rule.or_else(|| report.group.members.iter().find(|member| request.is_named_by(&member.ingress)))
+    let of_rule = matched.and_then(|matched| report.group.member(&matched.route.as_ref()?.member));
+    of_rule.or_else(|| report.group.members.iter().find(|member| request.is_named_by(member.ingress())))
 }
 
 fn matching(report: &GroupReport, url: &Url) -> Option<RuleMatch> {
@@ -96,7 +96,7 @@ fn by_proxy(report: &GroupReport, url: &Url) -> Option<RuleMatch> {
     if report.group.id.owner == Owner::Kiac && url.port().is_some() {
         return None;
     }
-    let paths = report.group.active().flat_map(|member| member.ingress.paths().map(move |path| (member, path)));
+    let paths = report.group.active().flat_map(|member| member.ingress().paths().map(move |path| (member, path)));
     let fitting = paths.filter(|(_, (.., host, written))| fits(host, written, url));
     let best = fitting.min_by_key(|(_, (.., host, written))| {
         (host.is_empty(), host.starts_with('*'), std::cmp::Reverse(written.path.len()), written.path_type)
@@ -111,7 +111,7 @@ fn by_proxy(report: &GroupReport, url: &Url) -> Option<RuleMatch> {
     });
     let default = || {
         report.group.active().find_map(|member| {
-            let backend = member.ingress.spec.default_backend.as_ref()?;
+            let backend = member.ingress().spec.default_backend.as_ref()?;
             proxied(member, Field::At("spec.defaultBackend"), Conditions::default(), backend)
         })
     };
@@ -134,5 +134,14 @@ fn proxied(member: &Member, field: Field, conditions: Conditions, backend: &Ingr
     let (name, port) = backend.service_port()?;
     let action = Action::forward_to(ForwardTarget::Service { service: member.key().sibling(name), port });
     let (ingress, backend) = (member.key().clone(), name.to_owned());
-    Some(Route { ingress, field, backend, conditions, transforms: Vec::new(), auth: None, action })
+    Some(Route {
+        member: ingress,
+        field,
+        backend,
+        conditions,
+        transforms: Vec::new(),
+        auth: None,
+        action,
+        backend_ids: Default::default(),
+    })
 }

@@ -39,10 +39,10 @@ fn state_of(cx: &CheckContext<'_>, findings: &[Finding]) -> (GroupState, String)
     let free = cx.group.active().filter(|member| !held.contains(member.key())).collect_vec();
     let stops = findings.iter().filter(|it| it.stops_owner());
     let rank = |stop: &&Finding| {
-        (stop.code != errors::UNATTENDED, stop.ingress.is_some(), stop.code == holds::PORT_KEPT_SHUT, stop.effect)
+        (stop.code != errors::UNATTENDED, stop.culprit.is_some(), stop.code == holds::PORT_KEPT_SHUT, stop.effect)
     };
     if let Some(worst) = stops.min_by_key(rank) {
-        let is_serving = free.iter().any(|member| member.ingress.address().is_some());
+        let is_serving = free.iter().any(|member| member.address().is_some());
         return match pending_work(cx, &free) {
             _ if worst.blocks_others() || free.is_empty() => (GroupState::Blocked, summarize(worst)),
             Some(work) if !is_serving => (GroupState::Pending, format!("{work}; {}", held_summary(&held))),
@@ -92,7 +92,7 @@ fn unknown(cx: &CheckContext<'_>) -> Option<String> {
         return None;
     }
     let is_reconciled =
-        |member: &Member| last_engine_event(&member.ingress, cx.world).is_some_and(|it| it.reason == RECONCILED);
+        |member: &Member| last_engine_event(member.ingress(), cx.world).is_some_and(|it| it.reason == RECONCILED);
     if let Some(unread) = unread(cx).filter(|_| !cx.group.active().all(is_reconciled)) {
         return Some(format!("could not read {unread}"));
     }
@@ -106,8 +106,7 @@ fn unknown(cx: &CheckContext<'_>) -> Option<String> {
 
 /// Describes the pending work for the members that are not held back.
 fn pending_work(cx: &CheckContext<'_>, free: &[&Member]) -> Option<String> {
-    let unpublished =
-        free.iter().find(|member| member.ingress.address().is_none()).map(|member| lacks_address(cx, member));
+    let unpublished = free.iter().find(|member| member.address().is_none()).map(|member| lacks_address(cx, member));
     let Some(progress) = cx.progress else { return unpublished };
     if progress.preview {
         let planned = (!progress.steps.is_empty()).then(|| format!("{} planned", count(progress.steps.len(), "step")));

@@ -19,7 +19,7 @@ pub fn assess(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) -> (GroupState
 
     let assess = if group.id.owner == Owner::Albscope { managed::assess } else { assess_unmanaged };
     match assess(cx, findings) {
-        (GroupState::Ready, _, retry) if group.members.iter().any(|member| member.ingress.metadata.is_proposed) => {
+        (GroupState::Ready, _, retry) if group.members.iter().any(|member| member.metadata().is_proposed) => {
             (GroupState::Pending, "not applied yet".to_owned(), retry)
         }
         (GroupState::Ready, summary, retry) if group.id.owner != Owner::Other => match unread_backends(cx) {
@@ -131,7 +131,7 @@ fn misrouting(findings: &[Finding]) -> Option<&Finding> {
 
 /// The finding's headline, without naming the culprit twice.
 fn summarize(finding: &Finding) -> String {
-    let names_culprit = finding.ingress.as_ref().is_some_and(|culprit| finding.message.starts_with(culprit.as_str()));
+    let names_culprit = finding.culprit.as_ref().is_some_and(|culprit| finding.message.starts_with(culprit.as_str()));
     if names_culprit { finding.message.clone() } else { finding.headline() }
 }
 
@@ -153,9 +153,9 @@ fn unread(cx: &CheckContext<'_>) -> Option<String> {
 fn undeployed<'a>(cx: &CheckContext<'a>) -> Option<&'a Member> {
     let succeeded = cx.history.success().map(|report| report.last);
     let is_deployed = |index: usize, member: &Member| {
-        member.ingress.address().is_some()
+        member.address().is_some()
             || cx.history.by_member.get(index).is_some_and(|events| events.last_success().is_some())
-            || member.ingress.metadata.created.zip(succeeded).is_some_and(|(created, succeeded)| created < succeeded)
+            || member.metadata().created.zip(succeeded).is_some_and(|(created, succeeded)| created < succeeded)
     };
     cx.group.active().enumerate().find(|(index, member)| !is_deployed(*index, member)).map(|(_, member)| member)
 }

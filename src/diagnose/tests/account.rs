@@ -108,7 +108,7 @@ pub fn faults(snapshot: &Snapshot, group: &str) -> Vec<String> {
 }
 
 pub fn line(finding: &Finding) -> String {
-    let culprit = finding.ingress.as_ref().map_or("-", ObjectKey::name);
+    let culprit = finding.culprit.as_ref().map_or("-", ObjectKey::name);
     format!("{} {culprit} {} {}", finding.code, finding.effect, finding.severity)
 }
 

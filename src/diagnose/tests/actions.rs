@@ -10,7 +10,7 @@ use crate::diagnose::{ActionKind, Finding, GroupState};
 use crate::model::{CLASS_ANNOTATION, COPY_OF, GROUP_MOVE, GroupMove, ISOLATED, ISOLATION_CLASS, MovePhase, ObjectKey};
 
 fn findings(objects: impl IntoIterator<Item = Value>) -> Vec<String> {
-    let line = |it: &Finding| format!("{} {} {}", it.severity, it.code, it.ingress.as_ref().unwrap().name());
+    let line = |it: &Finding| format!("{} {} {}", it.severity, it.code, it.culprit.as_ref().unwrap().name());
     diagnose(objects).findings().map(line).collect()
 }
 

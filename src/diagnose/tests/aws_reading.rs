@@ -59,9 +59,7 @@ fn a_manifest_that_is_not_applied_is_not_compared_with_the_alb() {
     let files = crate::files::parse("chat.json", &manifest.to_string());
     demo.cluster = demo.cluster.drain(..).map(|seen| files.overlay(seen, NOW)).collect();
     let snapshot = demo.diagnose();
-    assert!(
-        report(&snapshot, "support").group.active().any(|it| it.ingress.hosts().contains("chat.elsewhere.example"))
-    );
+    assert!(report(&snapshot, "support").group.active().any(|it| it.hosts().contains("chat.elsewhere.example")));
     assert_eq!(faults(&snapshot, "support"), [""; 0]);
 }
 

@@ -13,7 +13,7 @@ use crate::model::settings::KnownAnnotation;
 fn faults(objects: impl IntoIterator<Item = Value>) -> Vec<String> {
     let snapshot = diagnose(objects);
     let serious = snapshot.findings().filter(|finding| finding.severity != Severity::Info);
-    serious.map(|it| format!("{} {} {}", it.code, it.ingress.as_ref().unwrap().name(), it.effect)).collect()
+    serious.map(|it| format!("{} {} {}", it.code, it.culprit.as_ref().unwrap().name(), it.effect)).collect()
 }
 
 fn routed(ingress: Value, host: &str, path: &str, service: &str) -> Value {
@@ -325,6 +325,6 @@ proptest! {
         let annotations = values.iter().map(|(name, value)| (*name, value.as_str())).collect_vec();
         let subject = ingress("a", &annotations);
         let snapshot = diagnose([subject]);
-        prop_assert!(snapshot.findings().all(|it| it.ingress.as_ref().is_some_and(|key| key.as_str() == "shop/a")));
+        prop_assert!(snapshot.findings().all(|it| it.culprit.as_ref().is_some_and(|key| key.as_str() == "shop/a")));
     }
 }

@@ -97,7 +97,7 @@ fn every_owner_is_followed_to_the_pods() {
     for owner in snapshot.groups.iter().map(|report| report.group.id.owner).unique() {
         let mut ready = snapshot.groups.iter().filter(|it| it.group.id.owner == owner).flat_map(|it| it.group.active());
         let reaches_pods = |host: &str| statuses(&on_demo(&rig, host)).ends_with("service ok, pods ok");
-        assert!(ready.any(|member| member.ingress.rule_hosts().next().is_some_and(reaches_pods)), "{owner}");
+        assert!(ready.any(|member| member.rule_hosts().next().is_some_and(reaches_pods)), "{owner}");
     }
 }
 

@@ -58,7 +58,7 @@ fn given(objects: impl IntoIterator<Item = Value>, progress: GroupProgress) -> A
 /// The state, then each finding as "code culprit effect".
 fn verdict(report: &GroupReport) -> String {
     let culprit = |key: &Option<ObjectKey>| key.as_ref().map_or("-", ObjectKey::name).to_owned();
-    let findings = report.findings.iter().map(|it| format!("{} {} {}", it.code, culprit(&it.ingress), it.effect));
+    let findings = report.findings.iter().map(|it| format!("{} {} {}", it.code, culprit(&it.culprit), it.effect));
     assert!(report.findings.iter().all(|it| !it.message.contains("LBC") && !it.fix.contains("LBC")), "{report:#?}");
     std::iter::once(report.state.to_string()).chain(findings).join("; ")
 }

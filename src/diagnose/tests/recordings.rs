@@ -42,14 +42,14 @@ fn the_same_groups_are_blocked_by_the_same_culprits_for_the_same_reasons() {
         let accounts_for_it = |finding: &&Finding| {
             // The recording names either side of a conflict.
             let other_side = finding.related.iter().filter(|_| !finding.sides.is_empty());
-            let mut blamed = finding.ingress.iter().chain(other_side);
+            let mut blamed = finding.culprit.iter().chain(other_side);
             finding.code.explains(&error)
                 && recorded.culprit.as_ref().is_none_or(|it| blamed.any(|key| key.as_str() == it))
         };
         let agrees =
             if recorded.verdict == "builds" { blockers.is_empty() } else { blockers.iter().any(accounts_for_it) };
         if !agrees {
-            let ours = blockers.iter().map(|it| format!("{:?} {}", it.ingress, it.message)).join("; ");
+            let ours = blockers.iter().map(|it| format!("{:?} {}", it.culprit, it.message)).join("; ");
             disagreements.push(format!("{}: LBC said {:?} {error}; we say {ours}", recorded.group, recorded.culprit));
         }
         compared += 1;
@@ -118,9 +118,9 @@ fn actions(listener: &Listener, route: &Route) -> Vec<Value> {
         AuthMethod::Oidc(..) => json!({"type": "authenticate-oidc"}),
         AuthMethod::Cognito(..) => json!({"type": "authenticate-cognito"}),
         AuthMethod::Jwt => json!({"type": "jwt-validation"}),
-        AuthMethod::Unusable => panic!("{} builds, so its auth is usable", route.ingress),
+        AuthMethod::Unusable => panic!("{} builds, so its auth is usable", route.member),
     });
-    auth.chain([action(&route.action, route.ingress.as_str())]).collect()
+    auth.chain([action(&route.action, route.member.as_str())]).collect()
 }
 
 fn action(action: &Action, ingress: &str) -> Value {

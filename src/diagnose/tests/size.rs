@@ -14,7 +14,7 @@ const TOO_LARGE: &str = "ingress-too-large";
 /// The `ingress-too-large` findings, as "culprit: message".
 fn too_large(snapshot: &Snapshot) -> Vec<String> {
     let found = snapshot.findings().filter(|it| it.code.name == TOO_LARGE && it.effect.blocks());
-    found.map(|it| format!("{}: {}", it.ingress.as_ref().unwrap().name(), it.message)).collect()
+    found.map(|it| format!("{}: {}", it.culprit.as_ref().unwrap().name(), it.message)).collect()
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn the_engine_hears_of_every_member_with_a_second_default_backend() {
     let mut analyzer = analyzer((0..50).map(member).chain([own_class()]));
     assert_eq!(analyzer.snapshot(NOW).findings().filter(|it| it.effect.blocks()).count(), 1);
     let examined = analyzer.examine(&GroupId::named(Owner::Albscope, "edge"), NOW).unwrap();
-    assert_eq!(examined.faults.iter().filter_map(|it| it.ingress.as_ref()).unique().count(), 49);
+    assert_eq!(examined.faults.iter().filter_map(|it| it.culprit.as_ref()).unique().count(), 49);
 }
 
 #[test]

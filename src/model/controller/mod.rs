@@ -109,7 +109,7 @@ impl Controllers {
             LazyLock::new(|| Arc::new(LbcInstallation { flags: LbcFlags::of_auto_mode(), ..Default::default() }));
         match (group.id.owner, group.active().chain(&group.members).next()) {
             (Owner::AutoMode, _) => &AUTO_MODE,
-            (Owner::Lbc, Some(member)) => self.lbc_for(&member.ingress),
+            (Owner::Lbc, Some(member)) => self.lbc_for(member.ingress()),
             _ => &DEFAULTS,
         }
     }

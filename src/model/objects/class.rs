@@ -107,7 +107,7 @@ pub struct SubnetSelector {
     pub tags: BTreeMap<String, Vec<String>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, serde::Serialize)]
 #[serde(default)]
 pub struct KeyValue {
     pub key: String,

@@ -18,6 +18,8 @@ pub struct Metadata {
     pub key: ObjectKey,
     pub uid: Option<String>,
     pub resource_version: Option<String>,
+    /// The count of changes to the spec, which Gateway API's conditions refer to. 0 for other kinds and for manifests.
+    pub generation: u32,
     pub created: Option<Timestamp>,
     pub deleted: Option<Timestamp>,
     pub labels: StringMap,
@@ -79,6 +81,8 @@ struct WireMetadata {
     #[serde(skip_serializing_if = "Option::is_none")]
     resource_version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    generation: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     creation_timestamp: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     deletion_timestamp: Option<Timestamp>,
@@ -102,6 +106,7 @@ impl From<WireMetadata> for Metadata {
             is_proposed: false,
             uid: wire.uid,
             resource_version: wire.resource_version,
+            generation: wire.generation.and_then(|count| count.try_into().ok()).unwrap_or_default(),
             created: wire.creation_timestamp,
             deleted: wire.deletion_timestamp,
             labels: wire.labels,
@@ -118,6 +123,7 @@ impl From<Metadata> for WireMetadata {
             namespace: metadata.key.namespace().to_owned(),
             uid: metadata.uid,
             resource_version: metadata.resource_version,
+            generation: (metadata.generation > 0).then_some(metadata.generation.into()),
             creation_timestamp: metadata.created,
             deletion_timestamp: metadata.deleted,
             labels: metadata.labels,
@@ -156,14 +162,14 @@ pub(super) fn condition<'a>(conditions: &'a [StatusCondition], r#type: &str) -> 
 }
 
 /// An empty selector matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LabelSelector {
     pub match_labels: StringMap,
     pub match_expressions: Vec<LabelRequirement>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct LabelRequirement {
     pub key: String,
     pub operator: LabelOperator,
@@ -171,7 +177,7 @@ pub struct LabelRequirement {
     pub values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum LabelOperator {
     In,
     NotIn,

@@ -7,6 +7,7 @@
 mod binding;
 mod class;
 mod event;
+pub mod gateway;
 mod ingress;
 mod lease;
 mod meta;
@@ -27,6 +28,10 @@ pub use self::class::{
     AutoModeParams, IngressClass, IngressClassParams, IngressClassSpec, KeyValue, ParamsSpec, SubnetSelector,
 };
 pub use self::event::{Event, EventType};
+pub use self::gateway::{
+    GRPCRoute, Gateway, GatewayClass, GatewayRoute, HTTPRoute, ListenerRuleConfiguration, ListenerSet,
+    LoadBalancerConfiguration, ReferenceGrant, TargetGroupConfiguration,
+};
 pub use self::ingress::{HttpPath, Ingress, IngressBackend, PathType, TypedReference};
 pub use self::lease::Lease;
 pub use self::meta::{LabelOperator, LabelRequirement, LabelSelector, Metadata, Namespace, StringMap};
@@ -135,6 +140,15 @@ kinds! {
     Lease: "coordination.k8s.io/v1", "leases", namespaced = true;
     Node: "v1", "nodes", namespaced = false;
     Pod: "v1", "pods", namespaced = true;
+    Gateway: "gateway.networking.k8s.io/v1", "gateways", namespaced = true;
+    GatewayClass: "gateway.networking.k8s.io/v1", "gatewayclasses", namespaced = false;
+    ListenerSet: "gateway.networking.k8s.io/v1", "listenersets", namespaced = true;
+    HTTPRoute: "gateway.networking.k8s.io/v1", "httproutes", namespaced = true;
+    GRPCRoute: "gateway.networking.k8s.io/v1", "grpcroutes", namespaced = true;
+    ReferenceGrant: "gateway.networking.k8s.io/v1beta1", "referencegrants", namespaced = true;
+    LoadBalancerConfiguration: "gateway.k8s.aws/v1", "loadbalancerconfigurations", namespaced = true;
+    TargetGroupConfiguration: "gateway.k8s.aws/v1", "targetgroupconfigurations", namespaced = true;
+    ListenerRuleConfiguration: "gateway.k8s.aws/v1", "listenerruleconfigurations", namespaced = true;
 }
 
 impl Kind {
@@ -151,9 +165,26 @@ impl Kind {
         Self::TargetGroupBinding,
     ];
 
+    pub const ROUTES: [Self; 2] = [Self::HTTPRoute, Self::GRPCRoute];
+    /// The kinds that are members of a Gateway's group, in the order in which it lists them.
+    pub const GATEWAY_MEMBERS: [Self; 4] = [Self::Gateway, Self::ListenerSet, Self::HTTPRoute, Self::GRPCRoute];
+
+    /// Whether the kind matters only to Gateways.
+    pub fn is_for_gateways(self) -> bool {
+        self >= Self::Gateway
+    }
+
+    /// Whether objects of the kind are members of groups.
+    pub fn is_member(self) -> bool {
+        self == Self::Ingress || Self::GATEWAY_MEMBERS.contains(&self)
+    }
+
     /// The kinds that every source reads.
     pub fn diagnosed() -> impl Iterator<Item = Self> + Clone {
-        <Self as strum::VariantArray>::VARIANTS.iter().copied().filter(|kind| !Self::TARGETS.contains(kind))
+        <Self as strum::VariantArray>::VARIANTS
+            .iter()
+            .copied()
+            .filter(|kind| !Self::TARGETS.contains(kind) && !kind.is_for_gateways())
     }
 }
 
@@ -181,8 +212,19 @@ impl Object {
         }
     }
 
+    pub fn route(&self) -> Option<&GatewayRoute> {
+        match self {
+            Self::HTTPRoute(route) => Some(route),
+            Self::GRPCRoute(route) => Some(route),
+            _ => None,
+        }
+    }
+
     /// Drops the fields that no check reads, so that most updates of the busiest kinds change nothing.
     pub fn trimmed(mut self) -> Self {
+        if !self.kind().is_for_gateways() && self.metadata().generation != 0 {
+            self.metadata_mut().generation = 0;
+        }
         match &mut self {
             Self::Pod(pod) => Arc::make_mut(pod).trim(),
             Self::Node(node) => Arc::make_mut(node).status.conditions.retain(|condition| condition.r#type == "Ready"),

@@ -83,7 +83,7 @@ impl<'a> Annotations<'a> {
 
     /// The origin that the annotation `name` has on the Ingress, whether or not it is set.
     pub fn origin(&self, name: impl Into<Cow<'static, str>>) -> Origin {
-        Origin::ingress(self.ingress.key(), Field::alb(name))
+        Origin::member(self.ingress.key(), Field::alb(name))
     }
 
     pub fn text(&self, name: impl Into<Cow<'static, str>>) -> Option<Sourced<&'a str>> {

@@ -38,8 +38,7 @@ pub fn ignored(config: &MemberConfig) -> impl Iterator<Item = Origin> {
             || KnownAnnotation::find(name).is_some_and(|known| known.support == EngineSupport::Ignored)
     };
     let services = config.routing.services();
-    let objects =
-        services.map(|it| (Kind::Service, &it.metadata)).chain([(Kind::Ingress, &config.member.ingress.metadata)]);
+    let objects = services.map(|it| (Kind::Service, &it.metadata)).chain([(Kind::Ingress, config.member.metadata())]);
     let annotated = objects.flat_map(move |(kind, metadata)| {
         let set = metadata.annotations.iter().filter(|(_, value)| !matches!(value.as_str(), "" | "false"));
         let names = set.filter_map(|(key, _)| key.strip_prefix(ALB_PREFIX)).filter(move |name| is_ignored(name));

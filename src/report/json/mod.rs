@@ -11,7 +11,7 @@ pub(super) use self::aws::JsonInventory;
 use super::{Audit, IgnoredBy};
 use crate::diagnose::{self, GroupReport, GroupState, Impact, RetryCertainty, Severity};
 use crate::files::{FileError, FileLocation};
-use crate::model::{Member, ObjectKey, Owner};
+use crate::model::{GroupKind, Member, ObjectKey, ObjectRef, Owner};
 
 /// The limit on a finding's listed sides, holders and other culprits, which keeps a very large conflict short.
 const MAX_LISTED: usize = 20;
@@ -64,11 +64,25 @@ impl<'a> JsonController<'a> {
 }
 
 #[derive(Serialize)]
+pub(super) struct JsonObject {
+    kind: String,
+    name: ObjectKey,
+}
+
+impl From<ObjectRef> for JsonObject {
+    fn from(object: ObjectRef) -> Self {
+        Self { kind: object.kind.to_string(), name: object.key }
+    }
+}
+
+#[derive(Serialize)]
 struct JsonGroup<'a> {
     name: &'a str,
+    kind: GroupKind,
     owner: Owner,
     state: GroupState,
     summary: &'a str,
+    /// The Ingresses, or a Gateway's routes.
     members: Vec<&'a ObjectKey>,
     retry: Option<JsonRetry>,
 }
@@ -77,10 +91,17 @@ impl<'a> JsonGroup<'a> {
     fn new(report: &'a GroupReport) -> Self {
         Self {
             name: &report.group.id.name,
+            kind: report.group.id.kind,
             owner: report.group.id.owner,
             state: report.state,
             summary: &report.summary,
-            members: report.group.members.iter().map(Member::key).collect(),
+            members: report
+                .group
+                .members
+                .iter()
+                .filter(|it| it.gateway().is_none() || it.route().is_some())
+                .map(Member::key)
+                .collect(),
             retry: report.retry.map(|diagnose::NextRetry { at, failures, certainty }| JsonRetry {
                 at: at.round(jiff::Unit::Second).unwrap_or(at),
                 failures,
@@ -106,7 +127,10 @@ pub(super) struct JsonFinding<'a> {
     severity: Severity,
     effect: Impact,
     group: Option<&'a str>,
+    subject: Option<JsonObject>,
     ingress: Option<&'a ObjectKey>,
+    /// The group's member through which the fault acts, such as the route that uses a faulty Service.
+    member: Option<JsonObject>,
     #[serde(rename = "otherCulprits")]
     other_culprits: &'a [ObjectKey],
     #[serde(rename = "culpritCount")]
@@ -139,7 +163,9 @@ impl<'a> JsonFinding<'a> {
             severity: finding.severity,
             effect: finding.effect,
             group: finding.group.as_ref().map(|group| &*group.name),
-            ingress: finding.ingress.as_ref(),
+            subject: finding.subject().map(JsonObject::from),
+            ingress: finding.ingress(),
+            member: finding.culprit.as_ref().map(|key| key.member_object().into()),
             other_culprits: &finding.other_culprits[..finding.other_culprits.len().min(MAX_LISTED)],
             culprit_count: finding.culprits().count(),
             related: &finding.related,

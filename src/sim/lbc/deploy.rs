@@ -53,7 +53,7 @@ impl LbcResources {
         check_quotas(report, account)?;
         let (id, mut members) = (&report.group.id, report.group.active().peekable());
         let is_needed = members.peek().is_some();
-        let is_public = members.any(|member| annotation(&member.ingress, "scheme") == Some("internet-facing"));
+        let is_public = members.any(|member| annotation(member.ingress(), "scheme") == Some("internet-facing"));
         let scheme = if is_public { Scheme::InternetFacing } else { Scheme::Internal };
 
         let old = self.balancers.remove(id).and_then(|arn| account.remove_open_alb(&arn));
@@ -141,9 +141,9 @@ fn certificates(report: &GroupReport, listener: &Listener, account: &Account) ->
 
 /// The members with a rule on the listener that name no certificate.
 pub fn discoverers<'a>(report: &'a GroupReport, listener: &'a Listener) -> impl Iterator<Item = &'a Ingress> {
-    let members = report.group.active().map(|member| &*member.ingress);
+    let members = report.group.active().map(|member| &**member.ingress());
     members.filter(|it| {
-        annotation(it, "certificate-arn").is_none() && listener.rules.iter().any(|rule| rule.ingress == *it.key())
+        annotation(it, "certificate-arn").is_none() && listener.rules.iter().any(|rule| rule.member == *it.key())
     })
 }
 
@@ -196,7 +196,7 @@ impl ListenerBuilder<'_> {
         if let Action::Forward(forward) = &mut action {
             for each in &mut forward.targets {
                 if let ForwardTarget::Service { service, port } = &each.target {
-                    each.target = ForwardTarget::GroupArn(self.target_group(&route.ingress, service, port));
+                    each.target = ForwardTarget::GroupArn(self.target_group(&route.member, service, port));
                 }
             }
         }

@@ -61,11 +61,11 @@ pub fn on_loading(report: &GroupReport) -> Result<(), LbcError> {
 pub fn on_building(report: &GroupReport, account: &Account) -> Result<(), LbcError> {
     const PROTECTED: &str = "deletion_protection is enabled, cannot delete the ingress";
     if let Some(culprit) =
-        report.findings.iter().filter(|it| it.code.explains(PROTECTED)).find_map(|it| it.ingress.as_ref())
+        report.findings.iter().filter(|it| it.code.explains(PROTECTED)).find_map(|it| it.culprit.as_ref())
     {
         return Err(LbcError::Build(format!("{PROTECTED}: {}", culprit.name())));
     }
-    let is_active = |finding: &Finding| report.group.active().any(|it| Some(it.key()) == finding.ingress.as_ref());
+    let is_active = |finding: &Finding| report.group.active().any(|it| Some(it.key()) == finding.culprit.as_ref());
     // LBC checks no quota before it deploys.
     let stops = |it: &&Finding| it.effect.blocks() && is_active(it) && !it.code.name.ends_with("-over-quota");
     let error = report.findings.iter().find(stops).map(|finding| wording(report, finding));
@@ -73,7 +73,7 @@ pub fn on_building(report: &GroupReport, account: &Account) -> Result<(), LbcErr
 }
 
 fn wording(report: &GroupReport, finding: &Finding) -> String {
-    let culprit = finding.ingress.iter().join("");
+    let culprit = finding.culprit.iter().join("");
     let secret = watch::oidc_routes(report).find(|(ingress, _)| ingress.as_str() == culprit).map(|(_, secret)| secret);
     match (finding.code.name, secret) {
         ("oidc-secret-missing", Some(secret)) => format!(r#"ingress: {culprit}: secrets "{secret}" not found"#),

@@ -129,13 +129,13 @@ impl SimLbc {
         now: Timestamp,
     ) -> Result<(), LbcError> {
         let address = self.resources.deploy(report, cluster, account, now)?;
-        let asks_for_waf = |member: &Member| deploy::annotation(&member.ingress, "wafv2-acl-arn").map(str::to_owned);
+        let asks_for_waf = |member: &Member| deploy::annotation(member.ingress(), "wafv2-acl-arn").map(str::to_owned);
         if let Some(acl) = report.group.active().find_map(asks_for_waf).filter(|_| self.is_denied_waf) {
             return Err(LbcError::waf_denied(&acl));
         }
         self.watch.follow_secrets(report);
         // A member that has left the group keeps its old address.
-        for member in report.group.active().filter(|member| member.ingress.address() != address.as_deref()) {
+        for member in report.group.active().filter(|member| member.address() != address.as_deref()) {
             let status = json!({"loadBalancer": {"ingress": [{"hostname": address}]}});
             cluster.edit(&reference(member), |ingress| ingress["status"] = status);
         }

@@ -97,7 +97,7 @@ impl LbcWatch {
 pub fn oidc_routes(report: &GroupReport) -> impl Iterator<Item = (&ObjectKey, &str)> {
     let routes = report.listeners.iter().flat_map(|it| it.rules.iter().chain(it.default.route()));
     routes.filter_map(|route| match &route.auth.as_ref()?.method {
-        AuthMethod::Oidc(oidc, _) => Some((&route.ingress, oidc.value.secret_name.as_str())),
+        AuthMethod::Oidc(oidc, _) => Some((&route.member, oidc.value.secret_name.as_str())),
         _ => None,
     })
 }

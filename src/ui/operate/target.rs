@@ -75,7 +75,7 @@ impl ActionTarget {
             (Some(certificate), ..) => move_status.certificates.contains(certificate),
             (None, Some(key), group) => {
                 let member = group.as_ref().and_then(|id| cx.group(id)?.group.member(key));
-                let original = member.and_then(|it| it.ingress.original());
+                let original = member.and_then(|it| it.ingress().original());
                 move_status.members.contains(original.as_ref().unwrap_or(key))
             }
             (None, None, group) => group.as_ref().is_some_and(|id| move_status.groups.contains(id)),
@@ -92,7 +92,7 @@ impl ActionTarget {
             let (id, key) = (&report.group.id, member.key());
             let Some(own) = certificates.get(key) else { continue };
             let mut albs = snapshot.aws.load_balancers.iter().filter(|alb| alb.group.as_ref() == Some(id));
-            let alb = albs.find(|alb| !report.is_managed() || member.ingress.address() == Some(&alb.balancer.dns_name));
+            let alb = albs.find(|alb| !report.is_managed() || member.address() == Some(&alb.balancer.dns_name));
             let source = alb.map_or(&*id.name, |alb| &alb.balancer.name);
             let is_here = match (&self.load_balancer, alb) {
                 (Some(arn), Some(alb)) => *arn == alb.balancer.arn,

@@ -48,7 +48,7 @@ impl ActionVerb {
         let (report, move_status) = (target.report(cx), target.move_status(cx));
         let is_advised = |shortcut, key: Option<&ObjectKey>| {
             let mut findings = report.iter().flat_map(|it| &it.findings);
-            findings.any(|it| it.shortcut() == Some(shortcut) && key.is_none_or(|key| it.ingress.as_ref() == Some(key)))
+            findings.any(|it| it.shortcut() == Some(shortcut) && key.is_none_or(|key| it.culprit.as_ref() == Some(key)))
         };
         let member = self.member(target, cx);
         let resolves = |shortcut| member.is_some_and(|it| is_advised(shortcut, Some(it.key())));
@@ -83,7 +83,7 @@ impl ActionVerb {
     fn member<'a>(self, target: &ActionTarget, cx: &'a ViewContext) -> Option<&'a Member> {
         target.member(cx, |member| match self {
             Self::SkipAwait => is_at_soft_gate(member, cx),
-            Self::Release => member.ingress.metadata.is_terminating(),
+            Self::Release => member.metadata().is_terminating(),
             _ => false,
         })
     }
@@ -130,11 +130,11 @@ fn start_move(target: &ActionTarget, cx: &ViewContext) -> Result<ViewEffect, &'s
 }
 
 fn skips(member: &Member) -> bool {
-    member.ingress.metadata.annotation(SKIP_AWAIT) == Some("true")
+    member.metadata().annotation(SKIP_AWAIT) == Some("true")
 }
 
 fn is_isolated(member: &Member) -> bool {
-    IsolationRecord::origin(&member.ingress.metadata).is_some()
+    IsolationRecord::origin(member.metadata()).is_some()
 }
 
 fn is_at_soft_gate(member: &Member, cx: &ViewContext) -> bool {

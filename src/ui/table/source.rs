@@ -103,6 +103,6 @@ pub trait TableSource: Clone + 'static {
     }
 
     fn is_labelled(row: &Self::Row, selector: &LabelSelector) -> bool {
-        Self::member(row).is_some_and(|(_, member)| selector.matches(&member.ingress.metadata.labels))
+        Self::member(row).is_some_and(|(_, member)| selector.matches(&member.metadata().labels))
     }
 }

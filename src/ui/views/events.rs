@@ -88,7 +88,7 @@ impl TableSource for EventsView {
         document.field("Message", Phrase::plain(&event.message));
         let is_same = |own: &Event| own.reason == event.reason && own.message == event.message;
         if let Some(finding) = row.report.findings.iter().find(|it| it.event.as_deref().is_some_and(is_same)) {
-            let culprit = finding.ingress.iter().map(|key| Phrase::new(TextRole::Error, key));
+            let culprit = finding.culprit.iter().map(|key| Phrase::new(TextRole::Error, key));
             document.field("Cause", Phrase::dotted(culprit.chain([Phrase::new(TextRole::Accent, finding.code)])));
         }
         document.field("Last", date(event.last_seen()));

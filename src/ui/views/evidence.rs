@@ -22,12 +22,12 @@ pub fn worst(report: &GroupReport) -> Option<&Finding> {
 
 /// Strips the culprit's name from the start of `summary`.
 pub fn without_culprit<'a>(summary: &'a str, finding: &Finding) -> &'a str {
-    let rest = finding.ingress.as_ref().and_then(|key| summary.strip_prefix(key.as_str())?.strip_prefix(": "));
+    let rest = finding.culprit.as_ref().and_then(|key| summary.strip_prefix(key.as_str())?.strip_prefix(": "));
     rest.unwrap_or(summary)
 }
 
 pub fn culprit(report: &GroupReport) -> Option<&ObjectKey> {
-    worst(report)?.ingress.as_ref()
+    worst(report)?.culprit.as_ref()
 }
 
 /// The time of the group's next retry, or "no estimate" for a blocked group whose retry time is unknown.
@@ -46,7 +46,7 @@ pub fn retry(report: &GroupReport, cx: &ViewContext) -> Phrase {
 /// Adds a finding's culprit, field, message and fix.
 pub fn summarize(document: &mut Document, finding: &Finding) {
     let (role, _) = words::severity_mark(finding.severity);
-    let who = finding.ingress.iter().map(|key| Phrase::new(role, key));
+    let who = finding.culprit.iter().map(|key| Phrase::new(role, key));
     let field = finding.origin.iter().map(|origin| Phrase::new(TextRole::Accent, origin));
     document.field("Culprit", Phrase::dotted(who.chain(field)));
     document.field("Problem", Phrase::plain(&finding.message));
@@ -61,7 +61,7 @@ pub fn proof(document: &mut Document, finding: &Finding, report: Option<&GroupRe
     if let Some((origin, report)) = origin.zip(report)
         && let Some(member) = report.group.member(&origin.object.key)
     {
-        manifest::excerpt(document, &member.ingress, &origin.field);
+        manifest::excerpt(document, member.ingress(), &origin.field);
     }
     if let Some(event) = &finding.event {
         document.blank();
@@ -78,7 +78,7 @@ pub fn others<'a>(document: &mut Document, findings: impl Iterator<Item = &'a Fi
     }
     let line = |finding: &Finding| {
         let (role, glyph) = words::severity_mark(finding.severity);
-        let who = finding.ingress.as_ref().map(|key| format!("{key} ")).unwrap_or_default();
+        let who = finding.culprit.as_ref().map(|key| format!("{key} ")).unwrap_or_default();
         Phrase::new(role, format_args!("{glyph} {who}")).and(TextRole::Text, &finding.message)
     };
     let mut lines = findings.by_ref().take(MAX_OTHER_FINDINGS).map(line).collect_vec();
@@ -102,7 +102,7 @@ fn sides(document: &mut Document, finding: &Finding) {
     if finding.sides.is_empty() {
         return document.field("Against", names(&finding.related));
     }
-    let is_culprit = |key: &ObjectKey| finding.ingress.as_ref() == Some(key);
+    let is_culprit = |key: &ObjectKey| finding.culprit.as_ref() == Some(key);
     let column = |side: &ConflictSide| {
         let culprit = side.holders.iter().find(|key| is_culprit(key));
         let value = Phrase::new(if culprit.is_some() { TextRole::Highlight } else { TextRole::Strong }, &side.value);

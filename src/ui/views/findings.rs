@@ -38,7 +38,7 @@ impl FindingScope {
     fn rows(self) -> Vec<Row> {
         let mut seen = BTreeMap::new();
         let rows = self.findings().iter().enumerate().map(|(index, finding)| {
-            let repeat = seen.entry((finding.code.name, &finding.ingress, &finding.origin)).or_insert(0);
+            let repeat = seen.entry((finding.code.name, &finding.culprit, &finding.origin)).or_insert(0);
             *repeat += 1;
             Row { scope: self.clone(), index, repeat: *repeat - 1 }
         });
@@ -56,7 +56,7 @@ impl Row {
     }
 
     fn culprit(&self) -> &str {
-        self.finding().ingress.as_ref().map_or("", ObjectKey::as_str)
+        self.finding().culprit.as_ref().map_or("", ObjectKey::as_str)
     }
 
     fn group(&self) -> &str {
@@ -113,8 +113,8 @@ impl TableSource for FindingsView {
     }
 
     fn id(row: &Row) -> Self::Id {
-        let Finding { group, code, ingress, origin, .. } = row.finding();
-        (group.clone(), code.name, ingress.clone(), origin.clone(), row.repeat)
+        let Finding { group, code, culprit, origin, .. } = row.finding();
+        (group.clone(), code.name, culprit.clone(), origin.clone(), row.repeat)
     }
 
     fn searchable(row: &Row) -> String {
@@ -158,6 +158,6 @@ impl TableSource for FindingsView {
 
     fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
         let report = row.report()?;
-        Some((report, report.group.member(row.finding().ingress.as_ref()?)?))
+        Some((report, report.group.member(row.finding().culprit.as_ref()?)?))
     }
 }

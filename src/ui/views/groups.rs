@@ -44,7 +44,7 @@ impl Row {
         Self {
             report: report.clone(),
             status_key: (report.state, severity, Reverse(affected)),
-            created: members.iter().filter_map(|member| member.ingress.metadata.created).min(),
+            created: members.iter().filter_map(|member| member.metadata().created).min(),
             albs,
             serving: filter.and_then(|filter| filter.serving(report)).map(|member| member.key().clone()),
         }
@@ -57,7 +57,7 @@ impl Row {
         let concerns = |finding: &&Finding| {
             finding.blames(serving)
                 || finding.related.contains(serving)
-                || finding.ingress.is_none()
+                || finding.culprit.is_none()
                 || finding.blocks_others()
         };
         faults.filter(concerns).min_by_key(|finding| !finding.blames(serving))
@@ -68,11 +68,11 @@ impl Row {
     }
 
     fn address(&self) -> Option<&str> {
-        self.members().iter().find_map(|member| member.ingress.address())
+        self.members().iter().find_map(|member| member.address())
     }
 
     fn hosts(&self) -> impl Iterator<Item = &str> {
-        self.members().iter().flat_map(|member| member.ingress.rule_hosts())
+        self.members().iter().flat_map(|member| member.rule_hosts())
     }
 
     /// The sort key for retries: soonest first, and groups without a retry last.
@@ -90,7 +90,7 @@ impl Row {
     fn culprit(&self) -> Phrase {
         let Some(finding) = self.finding() else { return Phrase::default() };
         let (role, _) = words::severity_mark(finding.severity);
-        finding.ingress.as_ref().map(|key| Phrase::new(role, key)).unwrap_or_default()
+        finding.culprit.as_ref().map(|key| Phrase::new(role, key)).unwrap_or_default()
     }
 
     /// The group's summary, without the culprit's name at its start.
@@ -230,7 +230,7 @@ impl TableSource for GroupsView {
         document.list("ALB", row.albs.iter().map(|alb| gauges::summary(alb)));
         document.field("Hosts", Phrase::plain(some_of(row.hosts().unique())));
         document.field("Listens", Phrase::dotted(listeners.take(50)));
-        let addresses = row.members().iter().filter_map(|member| member.ingress.address()).unique();
+        let addresses = row.members().iter().filter_map(|member| member.address()).unique();
         document.list("Address", addresses.take(10).map(Phrase::plain));
         document.field(
             "Owner",
@@ -267,6 +267,6 @@ impl TableSource for GroupsView {
     }
 
     fn is_labelled(row: &Row, selector: &LabelSelector) -> bool {
-        row.members().iter().any(|member| selector.matches(&member.ingress.metadata.labels))
+        row.members().iter().any(|member| selector.matches(&member.metadata().labels))
     }
 }

@@ -31,11 +31,11 @@ impl Row {
     }
 
     fn host(&self) -> &str {
-        &self.member().ingress.spec.rules[self.rule].host
+        &self.member().ingress().spec.rules[self.rule].host
     }
 
     fn paths(&self) -> impl Iterator<Item = &str> {
-        let own = self.member().ingress.paths().filter(|(.., host, _)| *host == self.host());
+        let own = self.member().ingress().paths().filter(|(.., host, _)| *host == self.host());
         own.map(|(.., written)| if written.path.is_empty() { "/" } else { &written.path })
     }
 
@@ -65,13 +65,13 @@ impl Row {
 fn concerns(finding: &Finding, member: &Member, host: &str) -> bool {
     let rule = finding.origin.as_ref().and_then(|origin| match origin.field {
         Field::Host { rule } | Field::Path { rule, .. } | Field::Backend { rule, .. } => {
-            member.ingress.spec.rules.get(rule)
+            member.ingress().spec.rules.get(rule)
         }
         _ => None,
     });
     let service = finding.hop.as_ref().and_then(|hop| hop.service.as_ref());
     let mut backends =
-        member.ingress.paths().filter(|(.., own, _)| *own == host).map(|(.., it)| it.backend.service_port());
+        member.ingress().paths().filter(|(.., own, _)| *own == host).map(|(.., it)| it.backend.service_port());
     match service {
         Some(service) => backends.any(|backend| backend.is_none_or(|(name, _)| name == service.name())),
         None => rule.is_none_or(|rule| rule.host == host),
@@ -109,11 +109,11 @@ impl TableSource for HostsView {
             let blamed = faults.flat_map(|(index, finding)| {
                 // A finding without a culprit concerns every member, and a shadowing rule those that it hides.
                 let named = finding.culprits().chain(&finding.related).map(Some);
-                named.chain(finding.ingress.is_none().then_some(None)).map(move |key| (key, (index, finding)))
+                named.chain(finding.culprit.is_none().then_some(None)).map(move |key| (key, (index, finding)))
             });
             let blamed: HashMap<_, _> = blamed.into_group_map();
             for (index, member) in report.group.members.iter().enumerate() {
-                let rules = member.ingress.spec.rules.iter().enumerate().filter(|(_, rule)| !rule.host.is_empty());
+                let rules = member.ingress().spec.rules.iter().enumerate().filter(|(_, rule)| !rule.host.is_empty());
                 rows.extend(rules.unique_by(|(_, rule)| &rule.host).map(|(rule, written)| {
                     let mut against =
                         [Some(member.key()), None].into_iter().filter_map(|key| blamed.get(&key)).flatten();
@@ -151,7 +151,7 @@ impl TableSource for HostsView {
         document.field("Ingress", Phrase::plain(row.member().key()));
         document.field("Paths", Phrase::new(TextRole::Accent, some_of(row.paths())));
         document.field("Group", Phrase::dotted([Phrase::plain(&row.report.group.id), words::state(row.report.state)]));
-        document.field("Address", Phrase::plain(row.member().ingress.address().unwrap_or_default()));
+        document.field("Address", Phrase::plain(row.member().address().unwrap_or_default()));
         document
     }
 

@@ -72,7 +72,7 @@ impl Row {
         let is_shut = self.progress().and_then(MemberProgress::closed_gate).is_some_and(|gate| !gate.kind.is_soft());
         match report.alb_move(member) {
             Some(_) => MemberRowState::Moving,
-            None if is_shut || !member.is_active() || member.ingress.address().is_none() => MemberRowState::Undeployed,
+            None if is_shut || !member.is_active() || member.address().is_none() => MemberRowState::Undeployed,
             None if report.state == GroupState::Blocked => MemberRowState::Unaffected,
             None => MemberRowState::Served,
         }
@@ -111,7 +111,7 @@ impl Row {
             (None, MemberRowState::Moving) => progress::move_state(&self.report, self.member(), cx).unwrap_or_default(),
             (None, MemberRowState::Undeployed | MemberRowState::Served) => {
                 let awaited = self.progress().and_then(|it| it.closed_gate()?.status.why_closed());
-                let unpublished = self.member().is_active() && self.member().ingress.address().is_none();
+                let unpublished = self.member().is_active() && self.member().address().is_none();
                 Phrase::plain(awaited.unwrap_or(if unpublished { "no address yet" } else { "" }))
             }
             (None, MemberRowState::Waiting) => match evidence::culprit(&self.report) {
@@ -123,7 +123,7 @@ impl Row {
             }
             _ => Phrase::default(),
         };
-        let copy = self.member().ingress.original().map(|key| Phrase::muted(format_args!("a move's copy of {key}")));
+        let copy = self.member().ingress().original().map(|key| Phrase::muted(format_args!("a move's copy of {key}")));
         Phrase::dotted([Phrase::new(TextRole::Warning, state), copy.unwrap_or_default(), note])
     }
 
@@ -132,7 +132,7 @@ impl Row {
     }
 
     fn hosts(&self) -> Phrase {
-        Phrase::plain(some_of(self.member().ingress.rule_hosts().unique()))
+        Phrase::plain(some_of(self.member().rule_hosts().unique()))
     }
 }
 
@@ -154,8 +154,8 @@ impl TableSource for MembersView {
                 .right_aligned(),
             C::new("HOSTS", |row, _| row.hosts()).shrinks().needs(116),
             C::new("NOTE", |row, cx| row.note(cx)).takes_the_rest(24),
-            C::new("AGE", |row, cx| words::age(row.member().ingress.metadata.created, cx.now))
-                .sorts(Sort::Age, |a, b| b.member().ingress.metadata.created.cmp(&a.member().ingress.metadata.created))
+            C::new("AGE", |row, cx| words::age(row.member().metadata().created, cx.now))
+                .sorts(Sort::Age, |a, b| b.member().metadata().created.cmp(&a.member().metadata().created))
                 .right_aligned()
                 .needs(96),
         ]
@@ -188,7 +188,7 @@ impl TableSource for MembersView {
     }
 
     fn searchable(row: &Row) -> String {
-        let hosts = row.member().ingress.hosts().format("\n");
+        let hosts = row.member().hosts().format("\n");
         let message = row.finding().map_or("", |finding| &finding.message);
         format!("{}\n{}\n{hosts}\n{message}", row.member().key(), row.status())
     }
@@ -198,7 +198,7 @@ impl TableSource for MembersView {
     }
 
     fn detail(row: &Row, cx: &ViewContext) -> Document {
-        let (report, ingress) = (&*row.report, &row.member().ingress);
+        let (report, ingress) = (&*row.report, &row.member().ingress());
         let mut document = Document::default();
         match row.finding() {
             Some(finding) => {

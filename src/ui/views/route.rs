@@ -158,8 +158,8 @@ impl TableSource for RouteView {
 
     fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
         let TracedRoute { report, matched, .. } = row.route();
-        let culprit = row.hop().cause().and_then(|finding| finding.ingress.as_ref());
-        let key = culprit.or_else(|| Some(&matched.as_ref()?.route.as_ref()?.ingress))?;
+        let culprit = row.hop().cause().and_then(|finding| finding.culprit.as_ref());
+        let key = culprit.or_else(|| Some(&matched.as_ref()?.route.as_ref()?.member))?;
         Some((report, report.group.member(key)?))
     }
 

@@ -47,7 +47,7 @@ impl Row {
     }
 
     fn ingress(&self) -> &str {
-        self.route().map_or("", |route| route.ingress.as_str())
+        self.route().map_or("", |route| route.member.as_str())
     }
 
     fn priority(&self) -> Phrase {
@@ -131,8 +131,8 @@ impl TableSource for RulesView {
         let places = places.flat_map(|(index, listener)| (0..=listener.rules.len()).map(move |rule| (index, rule)));
         let row = |(listener, rule)| {
             let row = Row { report: report.clone(), listener, rule, finding: None, held_back: false };
-            let finding = row.route().and_then(|route| blamed.get(&(&route.ingress, path_of(&route.field)?)).copied());
-            let held_back = row.route().is_some_and(|route| held.contains(&route.ingress));
+            let finding = row.route().and_then(|route| blamed.get(&(&route.member, path_of(&route.field)?)).copied());
+            let held_back = row.route().is_some_and(|route| held.contains(&route.member));
             Row { finding, held_back, ..row }
         };
         places.map(row).collect()
@@ -148,7 +148,7 @@ impl TableSource for RulesView {
     }
 
     fn id(row: &Row) -> Self::Id {
-        (row.listener().port, row.rule().map(|route| (route.ingress.clone(), route.field.clone())))
+        (row.listener().port, row.rule().map(|route| (route.member.clone(), route.field.clone())))
     }
 
     fn searchable(row: &Row) -> String {
@@ -175,7 +175,7 @@ impl TableSource for RulesView {
             let rewrites = route.transforms.iter().flat_map(|transform| &transform.rewrites);
             document.list("Rewrite", rewrites.map(|(from, to)| Phrase::plain(format_args!("{from} → {to}"))));
             document
-                .field("From", Phrase::plain(&route.ingress).and(TextRole::Muted, format_args!(" · {}", route.field)));
+                .field("From", Phrase::plain(&route.member).and(TextRole::Muted, format_args!(" · {}", route.field)));
         }
         if row.held_back {
             let instead = match row.route().is_some_and(|route| route.auth.is_some()) {
@@ -209,6 +209,6 @@ impl TableSource for RulesView {
     }
 
     fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
-        Some((&row.report, row.report.group.member(&row.route()?.ingress)?))
+        Some((&row.report, row.report.group.member(&row.route()?.member)?))
     }
 }

@@ -60,7 +60,7 @@ pub fn plain(action: Action) -> RuleSpec {
 }
 
 fn session() -> AuthSession {
-    let origin = Origin::ingress(&"finance/ledger".parse().unwrap(), Field::At("spec"));
+    let origin = Origin::member(&"finance/ledger".parse().unwrap(), Field::At("spec"));
     AuthSession {
         on_unauthenticated: Some(Sourced { value: "deny".into(), origin }),
         scope: Some("openid email".into()),

@@ -126,7 +126,7 @@ fn may_be(route: Option<&Route>, wanted: &ForwardTarget, live: &ForwardTarget, g
         ForwardTarget::GroupName(name) => group.is_none_or(|group| group.name == *name),
         ForwardTarget::Service { service, port } => {
             let made_for = group.and_then(|group| group.backend());
-            made_for.zip(route).is_none_or(|(id, route)| id == backend_id(&route.ingress, service, port))
+            made_for.zip(route).is_none_or(|(id, route)| id == backend_id(&route.member, service, port))
         }
     }
 }

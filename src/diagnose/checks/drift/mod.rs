@@ -39,7 +39,7 @@ fn drift(cx: &CheckContext<'_>, findings: &[Finding]) -> Option<Finding> {
     let blocker = blocker.min_by_key(|it| it.event.is_none());
     let failure = cx.history.failure().map(|report| report.outcome);
     let is_down = cx.lbc.outage.is_some();
-    let is_settled = cx.group.members.iter().all(|it| it.is_active() && it.ingress.address().is_some());
+    let is_settled = cx.group.members.iter().all(|it| it.is_active() && it.address().is_some());
     let (cause, fix) = match (failure, blocker) {
         (Some(LbcOutcome::Failed(LbcStage::Deploy)), _) => {
             ("LBC's last deploy failed, and may be half applied", "Remove the cause; the next deploy completes it.")
@@ -78,11 +78,11 @@ fn drift(cx: &CheckContext<'_>, findings: &[Finding]) -> Option<Finding> {
 
     // If the group is blocked, blame its culprit, not the members whose rules are waiting.
     let routes = || found.iter().filter_map(ListenerDiff::route);
-    let (ingress, origin) = match blocker {
-        Some(blocker) => (blocker.ingress.clone(), blocker.origin.clone()),
-        None => routes().next().map(|it| (it.ingress.clone(), Origin::ingress(&it.ingress, it.field.clone()))).unzip(),
+    let (culprit, origin) = match blocker {
+        Some(blocker) => (blocker.culprit.clone(), blocker.origin.clone()),
+        None => routes().next().map(|it| (it.member.clone(), Origin::member(&it.member, it.field.clone()))).unzip(),
     };
-    let affected = routes().map(|route| &route.ingress).filter(|key| Some(*key) != ingress.as_ref()).unique();
+    let affected = routes().map(|route| &route.member).filter(|key| Some(*key) != culprit.as_ref()).unique();
     let related = affected.take(MOST_RELATED).cloned().collect();
-    Some(Finding { ingress, origin, related, ..finding })
+    Some(Finding { culprit, origin, related, ..finding })
 }

@@ -49,9 +49,9 @@ impl<'a> CulpritSearch<'a> {
                     held.get_or_insert(origin);
                 }
             }
-            let mut rules = member.ingress.spec.rules.iter();
+            let mut rules = member.ingress().spec.rules.iter();
             let host = rules.position(|rule| failing_host(report) == Some(&rule.host));
-            let quoted = host.map(|rule| Origin::ingress(member.key(), Field::Host { rule })).or(quoted);
+            let quoted = host.map(|rule| Origin::member(member.key(), Field::Host { rule })).or(quoted);
             search.quoted.extend(quoted.map(|origin| Suspect { member, origin }));
             search.holders.extend(held.map(|origin| Suspect { member, origin }));
         }
@@ -91,7 +91,7 @@ fn revision_seen(report: &LbcEvent<'_>) -> Option<u64> {
 }
 
 fn is_newer(member: &Member, than: Option<u64>) -> bool {
-    let revision = member.ingress.metadata.resource_version.as_ref().and_then(|text| text.parse::<u64>().ok());
+    let revision = member.metadata().resource_version.as_ref().and_then(|text| text.parse::<u64>().ok());
     revision.zip(than).is_some_and(|(revision, than)| revision > than)
 }
 
@@ -113,9 +113,9 @@ fn settings(member: &Member) -> impl Iterator<Item = (&str, &str, Origin)> {
             values.iter().filter(|value| !value.is_empty()).map(move |value| (name, value.as_str(), origin.clone()))
         })
     });
-    let annotations = member.ingress.metadata.annotations.iter().filter_map(|(key, value)| {
+    let annotations = member.metadata().annotations.iter().filter_map(|(key, value)| {
         let name = key.strip_prefix(ALB_PREFIX)?;
-        Some((name, value.as_str(), Origin::ingress(member.key(), Field::alb(name.to_owned()))))
+        Some((name, value.as_str(), Origin::member(member.key(), Field::alb(name.to_owned()))))
     });
     from_params.chain(annotations)
 }

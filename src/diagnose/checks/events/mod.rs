@@ -35,7 +35,7 @@ fn explanation<'f>(failure: &LbcEvent<'_>, findings: &'f mut [Finding]) -> Optio
         _ => finding.effect.blocks() || finding.code == deletion::PROTECTED,
     };
     let concerns = |finding: &Finding| {
-        named.as_ref().is_none_or(|named| finding.ingress.as_ref() == Some(named) || finding.related.contains(named))
+        named.as_ref().is_none_or(|named| finding.culprit.as_ref() == Some(named) || finding.related.contains(named))
     };
     let fitting = findings.iter_mut().filter(|finding| {
         finding.severity == Severity::Error
@@ -47,7 +47,7 @@ fn explanation<'f>(failure: &LbcEvent<'_>, findings: &'f mut [Finding]) -> Optio
     let names_field = |finding: &Finding| {
         finding.origin.as_ref().is_some_and(|origin| failure.error().contains(&origin.field.short()))
     };
-    fitting.min_by_key(|finding| (finding.ingress != named, !names_field(finding)))
+    fitting.min_by_key(|finding| (finding.culprit != named, !names_field(finding)))
 }
 
 /// Returns a finding for a failure that no check explains, or `None` if its cause is visibly fixed.
@@ -80,9 +80,9 @@ fn unexplained(cx: &CheckContext<'_>, failure: &LbcEvent<'_>) -> Option<Finding>
     let mut finding = reported(cx, code, failure);
     match search.blame() {
         Blame::Certain(ingress, origin) => {
-            let guess = oidc.first().map(|&name| Origin::ingress(&ingress, Field::alb(name)));
+            let guess = oidc.first().map(|&name| Origin::member(&ingress, Field::alb(name)));
             finding.origin = secret_origin(cx, failure).cloned().or(origin).or(guess);
-            finding.ingress = Some(ingress);
+            finding.culprit = Some(ingress);
         }
         Blame::Likely(ingress, origin) => {
             finding.message +=
@@ -132,7 +132,7 @@ fn was_withdrawn(
         let is_found = |certs: &RequiredCertificates<'_>| certs.is_complete && certs.unmatched.is_empty();
         let mut own = cx.resources.required_certs.iter().filter(|certs| certs.key() == member.key());
         let is_discovered = !error.contains("multiple") && own.any(is_found);
-        return is_discovered || has_certificates(member) || !member.ingress.hosts().any(|its| its == host);
+        return is_discovered || has_certificates(member) || !member.hosts().any(|its| its == host);
     }
     if named.is_some() && secret_name(error).is_some() {
         // An unread Service may have the annotation that names the Secret.
@@ -150,7 +150,7 @@ fn was_withdrawn(
 
 fn has_certificates(member: &Member) -> bool {
     member.params.as_ref().is_some_and(|params| !params.spec.certificate_arn.is_empty())
-        || member.ingress.metadata.alb_annotation("certificate-arn").is_some_and(|arns| !arns.trim().is_empty())
+        || member.metadata().alb_annotation("certificate-arn").is_some_and(|arns| !arns.trim().is_empty())
 }
 
 fn secret_name(error: &str) -> Option<&str> {
@@ -161,7 +161,7 @@ fn secret_name(error: &str) -> Option<&str> {
 fn secret_origin<'a>(cx: &CheckContext<'a>, failure: &LbcEvent<'_>) -> Option<&'a Origin> {
     let (ingress, secret) = failure.named_ingress().zip(secret_name(failure.error()))?;
     let routes = cx.model.listeners.iter().flat_map(|listener| listener.rules.iter().chain(listener.default.route()));
-    let mut providers = routes.filter(|route| route.ingress == ingress).filter_map(|route| route.oidc());
+    let mut providers = routes.filter(|route| route.member == ingress).filter_map(|route| route.oidc());
     providers.find(|oidc| oidc.value.secret_name == secret).map(|oidc| &oidc.origin)
 }
 
@@ -177,7 +177,7 @@ fn concrete_fix(finding: &Finding, error: &str, is_auto_mode: bool) -> Option<St
             "Allow {action} in the IAM policy of {role}, and check that no boundary or SCP denies it."
         ));
     }
-    let secret = finding.ingress.as_ref()?.sibling(secret_name(error)?);
+    let secret = finding.culprit.as_ref()?.sibling(secret_name(error)?);
     if finding.code == SECRET_FORBIDDEN {
         Some(format!("Give {subject} get, list and watch on Secret {secret}, with a Role and RoleBinding."))
     } else {
@@ -221,7 +221,7 @@ fn check_classes(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let is_about_class = |origin: &Origin| is_class(origin.object.kind) || origin.field == class::CLASS_NAME;
     let is_class_fault = |it: &&mut Finding| it.event.is_none() && it.origin.as_ref().is_some_and(is_about_class);
     for finding in findings.iter_mut().filter(is_class_fault) {
-        let Some(ingress) = finding.ingress.as_ref().and_then(|key| cx.world.get::<Ingress>(key).found()) else {
+        let Some(ingress) = finding.culprit.as_ref().and_then(|key| cx.world.get::<Ingress>(key).found()) else {
             continue;
         };
         let events = MemberEvents::new(events_of(ingress, cx.world));

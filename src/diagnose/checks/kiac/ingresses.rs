@@ -48,7 +48,7 @@ pub(super) fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 
 fn skipped(cx: &CheckContext<'_>, kiac: &KiacInstallation, certs: &RequiredCertificates<'_>) -> Option<Finding> {
     let skip = |why: &str| Finding::new(SKIPPED, Impact::BlocksIngress, format!("KIAC skips it, since {why}"));
-    if let Err(annotation) = KiacSettings::of(&certs.member.ingress, kiac) {
+    if let Err(annotation) = KiacSettings::of(certs.member.ingress(), kiac) {
         let finding = skip(&format!("it asks for an NLB and sets {annotation}"));
         let fix = "Remove that annotation, or set zalando.org/aws-load-balancer-type to \"alb\".";
         return Some(finding.blame(certs.key(), Field::Annotation(annotation.into())).fix(fix));
@@ -73,7 +73,7 @@ fn skipped(cx: &CheckContext<'_>, kiac: &KiacInstallation, certs: &RequiredCerti
 
 /// The finding for an Ingress that has certificates and no address.
 fn unpublished(cx: &CheckContext<'_>, kiac: &KiacInstallation, certs: &RequiredCertificates<'_>) -> Option<Finding> {
-    let (ingress, world) = (&certs.member.ingress, cx.world);
+    let (ingress, world) = (certs.member.ingress(), cx.world);
     let is_awaited = ingress.address().is_none() && ingress.metadata.created.is_some() && kiac.outage.is_none();
     let arns = certs.arns.iter().filter(|arn| world.certificate(arn).found().is_some_and(|it| it.is_usable()));
     let arns = arns.collect_vec();
@@ -109,11 +109,11 @@ fn unpublished(cx: &CheckContext<'_>, kiac: &KiacInstallation, certs: &RequiredC
 }
 
 fn overwritten(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
-    let (world, owner, address) = (cx.world, cx.group.id.owner, AwsKey::address(member.ingress.address()?));
+    let (world, owner, address) = (cx.world, cx.group.id.owner, AwsKey::address(member.address()?));
     let balancer = world.balancers(address.clone()).next()?;
     let ownership = balancer.ownership().or_else(|| world.stacks(address).next()?.ownership())?;
-    let kiac = cx.controllers.kiac_for(&member.ingress);
-    let is_claimed = kiac.outage.is_none() && kiac.claims(&member.ingress) == Some(true);
+    let kiac = cx.controllers.kiac_for(member.ingress());
+    let is_claimed = kiac.outage.is_none() && kiac.claims(member.ingress()) == Some(true);
     // An Ingress that is changing over from KIAC rightly keeps its address until the owner has an ALB for it.
     let is_overdue = || cx.resources.own().next().is_some() && cx.is_current(AwsReadUnit::LoadBalancers);
     if ownership.group.owner != Owner::Kiac || !(is_claimed || is_overdue()) {

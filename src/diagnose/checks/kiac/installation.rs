@@ -44,7 +44,7 @@ pub fn check(controllers: &Controllers, reports: &BTreeMap<GroupId, Arc<GroupRep
     let check = |kiac: &KiacInstallation| match &kiac.outage {
         // A Deployment that was left behind serves no Ingress, and is no outage.
         Some(outage) => members_of(|owner| owner == Owner::Kiac)
-            .any(|member| controllers.kiac_for(&member.ingress) == kiac)
+            .any(|member| controllers.kiac_for(member.ingress()) == kiac)
             .then(|| down(outage))?,
         None => claims_others(kiac, members_of(Owner::forms_groups)),
     };
@@ -69,7 +69,7 @@ fn down(outage: &ControllerOutage) -> Option<Finding> {
 }
 
 fn claims_others<'a>(kiac: &KiacInstallation, others: impl Iterator<Item = &'a Member>) -> Option<Finding> {
-    let claimed = others.filter(|member| kiac.claims(&member.ingress) == Some(true)).map(Member::key).collect_vec();
+    let claimed = others.filter(|member| kiac.claims(member.ingress()) == Some(true)).map(Member::key).collect_vec();
     let deployment = kiac.deployment.as_ref().filter(|_| !claimed.is_empty())?;
     let cause = match kiac.filter {
         KiacClassFilter::Absent => "KIAC has no --ingress-class-filter",

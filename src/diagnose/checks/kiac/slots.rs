@@ -84,7 +84,7 @@ fn overflowing(
     );
     let required = |ingress: &Ingress| cx.resources.required_certs.iter().find(|it| it.key() == ingress.key());
     let origin =
-        required(culprit).map_or_else(|| Origin::ingress(culprit.key(), Field::At("spec.rules")), |it| it.origin());
+        required(culprit).map_or_else(|| Origin::member(culprit.key(), Field::At("spec.rules")), |it| it.origin());
     let action = match overflow.to_dedicate[..] {
         [mover] if mover.metadata.uid.is_some() => required(mover).and_then(|it| it.arns.first()),
         _ => None,

@@ -112,7 +112,7 @@ fn describe(error: &ReconcileError, progress: &GroupProgress) -> Finding {
 }
 
 fn reported(cx: &CheckContext<'_>) -> Option<Finding> {
-    let events = cx.group.staying().filter_map(|member| last_engine_event(&member.ingress, cx.world));
+    let events = cx.group.staying().filter_map(|member| last_engine_event(member.ingress(), cx.world));
     let event = events.filter(|event| event.reason == RECONCILE_FAILED).max_by_key(|event| event.last_seen())?;
     let finding = Finding::blocking(CALL_FAILED, format!("The engine last reported: {}", event.message));
     Some(Finding { event: Some(Arc::clone(event)), ..finding })

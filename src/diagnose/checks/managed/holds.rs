@@ -78,7 +78,7 @@ codes! {
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let blockers = findings.iter().filter(|finding| finding.effect.blocks());
-    let explained: HashSet<_> = blockers.filter_map(|finding| finding.ingress.clone()).collect();
+    let explained: HashSet<_> = blockers.filter_map(|finding| finding.culprit.clone()).collect();
     let mut waiting = BTreeMap::<_, Vec<_>>::new();
     let engine_view =
         |config: &MemberConfig| cx.progress.and_then(|it| Some((it, it.members.get(config.key())?.hold.as_ref())));
@@ -122,7 +122,7 @@ fn describe(
     hold: &HoldReason,
 ) -> Option<Finding> {
     let key = config.key();
-    let own = |field| Origin::ingress(key, field);
+    let own = |field| Origin::member(key, field);
     let claim = |setting: &str| config.claims.iter().find(|claim| claim.setting.to_string() == setting);
     let certificates = || match &config.listeners.certificates {
         CertificateSource::Explicit(arns) => arns.origin.clone(),
@@ -224,7 +224,7 @@ fn scheme_change(key: &ObjectKey, from: &str, to: &str) -> Finding {
 
 /// Predicts a scheme change without the engine: an ALB's hostname reveals its current scheme.
 fn predicted_scheme_change(config: &MemberConfig) -> Option<Finding> {
-    let (ingress, asked) = (&config.member.ingress, config.load_balancer.scheme.as_ref()?);
+    let (ingress, asked) = (config.member.ingress(), config.load_balancer.scheme.as_ref()?);
     let from = AlbAddress::parse(ingress.address().filter(|_| config.member.claimed)?)?.scheme.to_string();
     let to = asked.value.to_string();
     let is_under_way =
@@ -235,15 +235,15 @@ fn predicted_scheme_change(config: &MemberConfig) -> Option<Finding> {
 
 fn kept_shut(culprit: &ObjectKey, waiting: Vec<ObjectKey>, findings: &[Finding]) -> Finding {
     let message = format!("Its protection cannot be honoured, which also keeps out {}", some_of(&waiting));
-    let cause = findings.iter().find(|it| it.effect.blocks() && it.ingress.as_ref() == Some(culprit));
+    let cause = findings.iter().find(|it| it.effect.blocks() && it.culprit.as_ref() == Some(culprit));
     let finding = held(PORT_KEPT_SHUT, message)
         .fix(format!("Fix {culprit}, or move it to another group."))
         .related(waiting.into_iter().take(MOST_RELATED));
-    Finding { ingress: Some(culprit.clone()), origin: cause.and_then(|it| it.origin.clone()), ..finding }
+    Finding { culprit: Some(culprit.clone()), origin: cause.and_then(|it| it.origin.clone()), ..finding }
 }
 
 fn reported(cx: &CheckContext<'_>, config: &MemberConfig) -> Option<Finding> {
-    let event = last_engine_event(&config.member.ingress, cx.world).filter(|event| event.reason == HELD_BACK)?;
+    let event = last_engine_event(config.member.ingress(), cx.world).filter(|event| event.reason == HELD_BACK)?;
     let finding = match event.message.starts_with(&HoldReason::Refused(String::new()).to_string()) {
         true => held(CHANGE_REFUSED, &event.message),
         false => held(REPORTED, format_args!("The engine last reported: {}", event.message)),

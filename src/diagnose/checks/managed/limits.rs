@@ -58,7 +58,7 @@ fn references(config: &MemberConfig) -> impl Iterator<Item = Origin> {
     let deployed = config.claims.iter().filter(|claim| support::is_deployed(&claim.setting));
     let claims = deployed.filter(|claim| support::holds_reference(claim));
     let in_arn = config.listeners.certificates.explicit().iter().any(|arn| support::is_reference(arn));
-    let certificates = in_arn.then(|| Origin::ingress(config.key(), Field::alb("certificate-arn")));
+    let certificates = in_arn.then(|| Origin::member(config.key(), Field::alb("certificate-arn")));
     claims.map(|claim| claim.origin.clone()).chain(certificates).unique()
 }
 

@@ -17,7 +17,7 @@ pub fn adjust_effects(findings: &mut Vec<Finding>) {
         if [stacks::ROLLED_BACK, stacks::FAILED].contains(&finding.code) {
             // A stack keeps its failed status after the engine has moved on. The engine reports who is held back.
             (finding.effect, finding.severity) = (Impact::Risk, Severity::Warning);
-        } else if finding.effect == Impact::BlocksGroup && finding.ingress.is_some() && finding.code != stacks::STUCK {
+        } else if finding.effect == Impact::BlocksGroup && finding.culprit.is_some() && finding.code != stacks::STUCK {
             finding.effect = Impact::BlocksIngress;
         }
     }

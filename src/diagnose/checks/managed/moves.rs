@@ -22,7 +22,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 }
 
 fn unfinished(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
-    let (key, metadata) = (member.key(), &member.ingress.metadata);
+    let (key, metadata) = (member.key(), member.metadata());
     let status = cx.progress.and_then(|progress| progress.members.get(key));
     let Some(alb_move) = AlbMove::of(metadata).or_else(|| status?.alb_move.clone()) else {
         let fix = format!("Correct it, or remove it: {}", kubectl::overwrite(key, format_args!("{MOVE}-")));
@@ -33,7 +33,7 @@ fn unfinished(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
     let at = |stage: &str| {
         Finding::new(UNFINISHED, Impact::Risk, format!("It is moving from ALB {from} to ALB {to}: {stage}"))
     };
-    let address = member.ingress.address().unwrap_or("its address");
+    let address = member.address().unwrap_or("its address");
     let on_course = match (alb_move.phase, alb_move.drained_at()) {
         (MovePhase::Copying, _) => at("the address switches once every gate is open")
             .fix("Wait. Then point its hosts' DNS at the new address."),

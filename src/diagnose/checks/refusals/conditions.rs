@@ -21,12 +21,11 @@ const PATH_PUNCTUATION: &str = "_-.$/~\"'@:+&*?";
 const HEADER_PUNCTUATION: &str = "!#$%&'*+-.^_`|~";
 
 pub(super) fn check(route: &Route, config: &MemberConfig, refusals: &mut RefusalCollector<'_>) {
-    let (all, ingress) = (&route.conditions, &*config.member.ingress);
+    let (all, ingress) = (&route.conditions, &*config.member.ingress());
     let annotation = || rules::origin(route, config, "conditions");
     let is_served = ingress.address().is_some();
-    let miswritten = miswritten(route, ingress).map(|(field, problem)| {
-        (field.map_or_else(annotation, |field| Origin::ingress(&route.ingress, field)), problem)
-    });
+    let miswritten = miswritten(route, ingress)
+        .map(|(field, problem)| (field.map_or_else(annotation, |field| Origin::member(&route.member, field)), problem));
     let [_, most_wildcards] = WILDCARDS_PER_RULE;
     let crowded = || too_many_wildcards(all, most_wildcards).filter(|_| !is_served);
     let refusal = miswritten.or_else(|| refusal(all).or_else(crowded).map(|problem| (annotation(), problem)));

@@ -43,7 +43,7 @@ pub(super) fn check(
     });
     out.validate(SETTING_REFUSED, settings.subnets.as_ref(), |subnets| {
         // One subnet is enough in a Local Zone or on an Outpost, so accept it if the Ingress already has an ALB.
-        let excused = flags.single_subnet || config.member.ingress.address().is_some();
+        let excused = flags.single_subnet || config.member.address().is_some();
         (matches!(subnets, SubnetSetting::Listed(names) if names.len() < 2) && !excused)
             .then(|| ValueError::new("it lists fewer than two", "subnets in at least two Availability Zones"))
     });

@@ -59,8 +59,8 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     }
     for listener in &cx.model.listeners {
         for route in listener.rules.iter().chain(listener.default.route()) {
-            let Some(config) = cx.model.config(&route.ingress) else { continue };
-            let mut refusals = RefusalCollector { ingress: &route.ingress, findings };
+            let Some(config) = cx.model.config(&route.member) else { continue };
+            let mut refusals = RefusalCollector { ingress: &route.member, findings };
             rules::check(route, listener.protocol, config, cx.flags, &mut refusals);
         }
     }

@@ -39,9 +39,8 @@ pub(super) fn check(
 /// The route's annotation of this family if there is one, else the path itself.
 pub(super) fn origin(route: &Route, config: &MemberConfig, family: &str) -> Origin {
     let annotation = Field::alb(format!("{family}.{}", route.backend));
-    let written =
-        annotation.annotation_key().is_some_and(|key| config.member.ingress.metadata.annotation(&key).is_some());
-    Origin::ingress(&route.ingress, if written { annotation } else { route.field.clone() })
+    let written = annotation.annotation_key().is_some_and(|key| config.member.metadata().annotation(&key).is_some());
+    Origin::member(&route.member, if written { annotation } else { route.field.clone() })
 }
 
 fn forward(Forward { targets, stickiness }: &Forward, flags: &LbcFlags) -> Option<ValueError> {

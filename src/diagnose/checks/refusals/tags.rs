@@ -20,7 +20,7 @@ pub(super) fn check(config: &MemberConfig, is_managed: bool, refusals: &mut Refu
     }
     let mut check_own = |field, key, value: &str, advice| {
         let problem = bad_tag(key, value).map(|problem| ValueError::advising(problem.what, advice));
-        refusals.add(SETTING_REFUSED, &Origin::ingress(config.key(), field), problem);
+        refusals.add(SETTING_REFUSED, &Origin::member(config.key(), field), problem);
     };
     let name = config.key().as_str();
     check_own(Field::At("metadata.name"), tags::INGRESS, name, "use a shorter name: albscope keeps it in that tag");

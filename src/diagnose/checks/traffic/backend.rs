@@ -124,9 +124,9 @@ impl<'a> BackendResolver<'a> {
         };
         let proxied = self.cx.group.active().filter(|_| self.cx.group.id.owner == Owner::Kiac);
         let proxied = proxied.flat_map(|member| {
-            let backends = written_backends(&member.ingress).unique_by(|(_, service, port)| (*service, port.clone()));
+            let backends = written_backends(member.ingress()).unique_by(|(_, service, port)| (*service, port.clone()));
             backends.filter_map(|(field, service, port)| {
-                self.of_service(Origin::ingress(member.key(), field), &member.key().sibling(service), &port)
+                self.of_service(Origin::member(member.key(), field), &member.key().sibling(service), &port)
             })
         });
         self.cx.model.configs.iter().flat_map(of_config).chain(proxied).collect()
@@ -135,7 +135,7 @@ impl<'a> BackendResolver<'a> {
     /// A backend for which the member's controller makes a target group.
     pub fn of_member(&self, config: &'a MemberConfig, service: &ObjectKey, port: &PortRef) -> Option<Backend<'a>> {
         let wanted = config.routing.backends.get(&(service.clone(), port.clone()))?;
-        let mut backend = self.of_service(Origin::ingress(config.key(), wanted.named_at.clone()), service, port)?;
+        let mut backend = self.of_service(Origin::member(config.key(), wanted.named_at.clone()), service, port)?;
         backend.settings = Some(&wanted.settings);
         if !self.target_groups.is_empty() {
             let groups = self.target_groups.get(&Some(backend_id(config.key(), service, port))).into_iter().flatten();

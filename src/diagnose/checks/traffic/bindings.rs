@@ -60,10 +60,10 @@ pub fn check(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
 pub fn of_named_target_groups(cx: &CheckContext<'_>) -> Vec<Finding> {
     let routes = cx.model.configs.iter().flat_map(|config| config.routing.all());
     let named = routes.flat_map(|route| route.action.named_targets().map(move |target| (route, target)));
-    let failing = named.unique_by(|(route, target)| (&route.ingress, *target)).filter_map(|(route, target)| {
+    let failing = named.unique_by(|(route, target)| (&route.member, *target)).filter_map(|(route, target)| {
         let ForwardTarget::GroupArn(arn) = target else { return None };
         let finding = cx.world.bindings_to(arn).into_iter().find_map(|binding| failing(cx.world, binding))?;
-        Some(finding.blame(&route.ingress, Field::alb(format!("actions.{}", route.backend))))
+        Some(finding.blame(&route.member, Field::alb(format!("actions.{}", route.backend))))
     });
     failing.collect()
 }

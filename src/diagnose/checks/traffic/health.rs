@@ -36,7 +36,7 @@ pub fn mismatch(backend: &Backend<'_>) -> Option<Finding> {
     });
     let Mismatch { alb, pods, field: (name, written), change } = found?;
     let message = format!("The ALB {alb} of Service {}, and {pods}", backend.key());
-    let origin = written.cloned().unwrap_or_else(|| Origin::ingress(backend.ingress(), Field::alb(name)));
+    let origin = written.cloned().unwrap_or_else(|| Origin::member(backend.ingress(), Field::alb(name)));
     let fix = format!("Set {change}: on the Ingress, or on Service {} if other backends differ.", backend.key());
     let finding = backend.finding(HEALTH_CHECK_MISMATCH, Impact::Risk, HopKind::TargetGroup, message);
     Some(finding.severity(Severity::Info).blame_origin(backend.ingress(), &origin).fix(fix))

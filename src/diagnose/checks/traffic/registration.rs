@@ -57,7 +57,7 @@ fn no_node(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
         return None;
     }
     let target_type = &settings.target_type.as_ref()?.origin;
-    let node_labels = Origin::ingress(backend.ingress(), Field::alb("target-node-labels"));
+    let node_labels = Origin::member(backend.ingress(), Field::alb("target-node-labels"));
     let (why, origin, fix) = if cx.world.nodes(&everything).ok()?.all(|node| !is_eligible(node)) {
         let is_fargate = cx.world.nodes(&everything).ok()?.map(|node| node.is_fargate()).min()?;
         let why = format!("every node is a Fargate node{}", if is_fargate { "" } else { " or labelled as excluded" });

@@ -116,7 +116,7 @@ impl ClusterRig {
 /// The state, then each finding's code and culprit.
 fn outcome(report: &GroupReport) -> String {
     report.findings.iter().fold(report.state.to_string(), |text, finding| {
-        format!("{text}, {} {}", finding.code, finding.ingress.as_ref().map_or("-", |key| key.name()))
+        format!("{text}, {} {}", finding.code, finding.culprit.as_ref().map_or("-", |key| key.name()))
     })
 }
 

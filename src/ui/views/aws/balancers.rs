@@ -174,7 +174,7 @@ impl TableSource for AlbsView {
 
     fn is_labelled(row: &Row, selector: &LabelSelector) -> bool {
         let mut members = row.group.iter().flat_map(|report| &report.group.members);
-        members.any(|member| selector.matches(&member.ingress.metadata.labels))
+        members.any(|member| selector.matches(&member.metadata().labels))
     }
 }
 
