@@ -38,6 +38,19 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(visible).collect()
 }
 
+/// Escapes every character of a JSON text that could control a terminal. serde alone escapes only the first 32.
+pub fn json_printable(json: &str) -> Cow<'_, str> {
+    let needs_escape = |c| c != '\n' && is_unsafe(c);
+    if !json.contains(needs_escape) {
+        return json.into();
+    }
+    let parts = json.split_inclusive(needs_escape).map(|part| match part.chars().next_back() {
+        Some(last) if needs_escape(last) => part.replace(last, &format!("\\u{:04x}", u32::from(last))),
+        _ => part.to_owned(),
+    });
+    parts.collect()
+}
+
 pub fn is_unsafe(c: char) -> bool {
     let steers_direction =
         matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

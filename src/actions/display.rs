@@ -21,9 +21,11 @@ impl Intent {
             Self::Isolate { ingress, undo } => {
                 ("isolate", once(shell_word(ingress)).chain(flag("--undo", *undo)).collect())
             }
+            Self::Patch(patch) => return patch.command(),
             Self::Release(ingress) => ("release", vec![shell_word(ingress)]),
-            Self::Move(MoveRequest { certificate, from, to, drain }) => {
-                let mut words = vec![shell_word(certificate), "--to".into(), shell_word(to)];
+            Self::Move(MoveRequest { certificate, more, from, to, drain }) => {
+                let mut words = once(certificate).chain(more).map(shell_word).collect_vec();
+                words.extend(["--to".into(), shell_word(to)]);
                 words.extend(from.iter().flat_map(|from| ["--from".into(), shell_word(from)]));
                 if *drain != DEFAULT_DRAIN {
                     words.extend(["--drain".into(), format!("{}s", drain.as_secs())]);

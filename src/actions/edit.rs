@@ -4,16 +4,15 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use crate::model::ObjectKey;
-use crate::ports::{AnnotationChange, ApiError, IngressEdit, IngressEditor};
+use crate::model::IngressPatch;
+use crate::ports::{ApiError, IngressEdit, IngressEditor};
 
-/// Annotation changes that the operator has to make in Git, because a GitOps tool would revert a live edit.
+/// Changes that the operator has to make in Git, because a GitOps tool would revert a live edit.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GitOpsPatch {
-    pub ingress: ObjectKey,
     /// The GitOps tool, such as "Argo CD".
     pub tool: &'static str,
-    pub changes: Vec<AnnotationChange>,
+    pub patch: IngressPatch,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,10 +63,8 @@ async fn roll_back(editor: &impl IngressEditor, edit: &IngressEdit) -> bool {
 }
 
 impl fmt::Display for GitOpsPatch {
-    /// Formats a merge patch in YAML. A JSON string is valid YAML.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "# Ingress {}, which {} would set back\nmetadata:\n  annotations:", self.ingress, self.tool)?;
-        self.changes.iter().try_for_each(|change| write!(f, "\n    {}: {}", change.key, serde_json::json!(change.new)))
+        write!(f, "# Ingress {}, which {} would set back\n{}", self.patch.ingress, self.tool, self.patch.yaml())
     }
 }
 
@@ -91,8 +88,8 @@ mod tests {
     use futures::FutureExt;
 
     use super::*;
-    use crate::model::GROUP_MOVE;
     use crate::model::objects::{Ingress, Metadata};
+    use crate::model::{GROUP_MOVE, ObjectKey};
 
     /// An editor that fails each write whose description starts with a listed phrase. Dry runs succeed.
     struct FakeEditor {

@@ -14,6 +14,7 @@ mod display;
 mod edit;
 mod isolate;
 pub mod moves;
+mod patch;
 mod postcondition;
 pub mod readiness;
 mod release;
@@ -28,7 +29,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use self::deploy_tool::DeployTool;
 pub use self::diff::{Change, ChangeVerb, ClusterDiff, GaugeChange, GroupDiff};
 pub use self::edit::*;
 use self::moves::MoveRequest;
@@ -37,7 +37,7 @@ pub use self::runner::*;
 pub use self::skip::pulumi_advice;
 use crate::diagnose::{AlbReport, Analyzer, GroupReport, Snapshot};
 use crate::model::objects::Ingress;
-use crate::model::{Coverage, GroupId, Kind, Lookup, ObjectKey, Reader, WebhookRegistration};
+use crate::model::{Coverage, DeployTool, GroupId, IngressPatch, Kind, Lookup, ObjectKey, Reader, WebhookRegistration};
 use crate::ports::IngressEdit;
 
 /// An action that the operator asks for.
@@ -51,6 +51,8 @@ pub enum Intent {
     Isolate { ingress: ObjectKey, undo: bool },
     /// Unblocks the deletion of an Ingress whose class is gone.
     Release(ObjectKey),
+    /// Changes an Ingress: with a finding's patch, or as the operator has edited it.
+    Patch(Arc<IngressPatch>),
     /// Moves a certificate, with its Ingresses, to another ALB.
     Move(MoveRequest),
     /// Cancels the move of this certificate.
@@ -69,10 +71,14 @@ pub struct Proposal {
     /// Descriptions of the writes that follow later, without another confirmation.
     pub later: Vec<String>,
     pub differences: Vec<GroupDiff>,
+    /// The headlines of the findings that the action ends.
+    pub resolved: Vec<String>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
     /// Whether the action is harmless enough to need no confirmation.
     pub is_routine: bool,
+    /// Whether the action is known to fail. A person is then asked, even if it is routine.
+    pub is_futile: bool,
     /// The checks, in order, that tell whether the action worked.
     pub postconditions: Vec<Postcondition>,
 }
@@ -100,14 +106,17 @@ impl Proposal {
         let gist = |it: &Self| {
             (it.edits.iter().map(IngressEdit::gist).collect::<Vec<_>>(), it.differences.clone(), it.later.clone())
         };
-        gist(self) == gist(shown) && self.at_source == shown.at_source && self.is_routine >= shown.is_routine
+        gist(self) == gist(shown)
+            && self.at_source == shown.at_source
+            && self.is_routine >= shown.is_routine
+            && self.is_futile <= shown.is_futile
     }
 
     /// Adds an edit of a user's Ingress, or a patch for Git if a GitOps tool would revert it, and a postcondition.
     fn add_edit(&mut self, ingress: &Ingress, edit: IngressEdit) {
-        let arrival = Postcondition::Annotated { ingress: edit.key().clone(), changes: edit.changes().to_vec() };
+        let arrival = Postcondition::Patched(edit.patch());
         self.postconditions.push(arrival);
-        let tool = DeployTool::of(ingress);
+        let tool = DeployTool::of(&ingress.metadata);
         match tool.patch_for(ingress, &edit) {
             Some(patch) => self.at_source.push(patch),
             None => {
@@ -137,6 +146,7 @@ impl<'a> ActionContext<'a> {
             Intent::Isolate { ingress, undo: false } => isolate::propose(self, ingress),
             Intent::Isolate { ingress, undo: true } => isolate::propose_undo(self, ingress),
             Intent::Release(ingress) => release::propose(self, ingress),
+            Intent::Patch(patch) => patch::propose(self, patch),
             Intent::Move(request) => resume::propose(self, request).map_or_else(|| moves::propose(self, request), Ok),
             Intent::CancelMove(certificate) => moves::propose_cancel(self, certificate),
             Intent::ConfirmDns(certificate) => moves::propose_confirm(self, certificate),

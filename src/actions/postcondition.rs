@@ -7,8 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::{ActionContext, moves};
 use crate::diagnose::{GroupReport, GroupState, is_lbc_event};
 use crate::model::objects::{Event, EventType, Ingress};
-use crate::model::{GROUP_MOVE, GROUP_NAME, GroupId, Kind, Lookup, MOVE, NextAttempt, ObjectKey, ObjectRef, Owner};
-use crate::ports::AnnotationChange;
+use crate::model::{
+    GROUP_MOVE, GROUP_NAME, GroupId, IngressPatch, Kind, Lookup, MOVE, NextAttempt, ObjectKey, ObjectRef, Owner,
+};
 use crate::text::some_of;
 
 /// How long to wait for an Event from LBC. It reconciles at once, but is silent while it creates an ALB.
@@ -19,8 +20,8 @@ const DELETION_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 /// A condition that holds once an action has worked. A proposal's postconditions are checked in order.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Postcondition {
-    /// The Ingress has the new annotations, whether from a live edit or from Git.
-    Annotated { ingress: ObjectKey, changes: Vec<AnnotationChange> },
+    /// The Ingress has the new values, whether from a live edit or from Git.
+    Patched(IngressPatch),
     /// The group's owner has reconciled again. `events` and `retry` are the baseline from before the action.
     Attempt { group: GroupId, events: Vec<Arc<Event>>, retry: Option<NextAttempt> },
     /// The Ingress with this uid is gone.
@@ -92,11 +93,9 @@ impl Postcondition {
             Self::Deletion { ingress, .. } if is_unread(ingress) => {
                 ActionStatus::Unknown(format!("{ingress} can no longer be read"))
             }
-            Self::Annotated { ingress, changes } => match cx.ingress(ingress) {
+            Self::Patched(patch @ IngressPatch { ingress, .. }) => match cx.ingress(ingress) {
                 Err(refusal) => ActionStatus::Failed(refusal.0),
-                Ok(it) if changes.iter().all(|change| it.metadata.annotation(change.key) == change.new.as_deref()) => {
-                    ActionStatus::Done(format!("{ingress} is annotated"))
-                }
+                Ok(it) if patch.is_applied_to(it) => ActionStatus::Done(format!("{ingress} is changed")),
                 Ok(_) => ActionStatus::Pending(format!("waiting for the change to reach {ingress}")),
             },
             Self::Attempt { group, events, retry } => match cx.snapshot.group(group) {

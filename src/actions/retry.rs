@@ -1,12 +1,11 @@
 //! Retry now: LBC and albscope both take any change of an annotation as a reason to reconcile.
 
-use super::deploy_tool::DeployTool;
 use super::diff::GroupDiff;
 use super::{ActionContext, ActionRefused, OrRefused, Postcondition, Proposal};
 use crate::diagnose::{GroupReport, GroupState, codes, hazards};
 use crate::model::aws::StackStatus;
 use crate::model::objects::IngressClass;
-use crate::model::{CLASS_ANNOTATION, GroupId, LbcChange, Lookup, Member, ObjectKey, Owner, RETRY_AT};
+use crate::model::{CLASS_ANNOTATION, DeployTool, GroupId, LbcChange, Lookup, Member, ObjectKey, Owner, RETRY_AT};
 use crate::ports::IngressEdit;
 use crate::text::{shell_word, some_of, span};
 
@@ -42,10 +41,21 @@ fn add(cx: ActionContext<'_>, report: &GroupReport, proposal: &mut Proposal) -> 
         Owner::Lbc | Owner::AutoMode | Owner::Albscope => {}
     }
     let admitted = report.group.members.iter().filter(|member| is_admitted(cx, report, member));
-    // Prefer an Ingress that no tool deploys, so that the annotation appears in no diff.
-    let Some(member) = admitted.min_by_key(|member| (!member.is_active(), DeployTool::of(member.ingress()))) else {
+    // Prefer the culprit, so that no other team's Ingress is touched, and then one that no tool's diff would show.
+    let blockers = report.blockers();
+    let Some(member) = admitted.min_by_key(|member| {
+        (!member.is_active(), !blockers.contains(member.key()), DeployTool::of(member.metadata()))
+    }) else {
         refuse!("LBC's webhook would deny a change to any member of {id}. Fix what blocks it: {}", report.summary);
     };
+    if let Some(fault) = report.certain_blocker() {
+        proposal.is_futile = true;
+        proposal.warnings.push(format!(
+            "This retry of {id} will fail{}. {}",
+            cost_of_failing(report),
+            fault.headline()
+        ));
+    }
     if id.owner.runs_lbc() {
         add_warnings(cx, report, proposal);
     }
@@ -62,12 +72,9 @@ pub(super) fn cost_of_failing(report: &GroupReport) -> &'static str {
 
 fn add_warnings(cx: ActionContext<'_>, report: &GroupReport, proposal: &mut Proposal) {
     let id = &report.group.id;
-    if report.state == GroupState::Blocked {
-        proposal.warnings.push(format!(
-            "The fault of {id} is still there{}: {}",
-            cost_of_failing(report),
-            report.summary
-        ));
+    if report.state == GroupState::Blocked && report.certain_blocker().is_none() {
+        let cost = cost_of_failing(report);
+        proposal.warnings.push(format!("Only this retry can show whether the fault of {id} is gone{cost}"));
     }
     let (before, after) = (cx.served(id), cx.desired(Some(&report.group)));
     let mut found = hazards::check(id, &before, &after).into_iter();

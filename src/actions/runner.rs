@@ -121,11 +121,11 @@ impl ActionRunner {
         shown: Option<&Proposal>,
     ) -> Result<(ActionId, Proposal, ActionEffect), CommitError> {
         let proposal = cx.propose(intent).map_err(CommitError::Refused)?;
-        if !shown.map_or(proposal.is_routine, |shown| proposal.is_as_shown(shown)) {
+        if !shown.map_or(proposal.is_routine && !proposal.is_futile, |shown| proposal.is_as_shown(shown)) {
             return Err(CommitError::Changed(Box::new(proposal)));
         }
         let Proposal { title, edits, at_source, postconditions, .. } = proposal.clone();
-        let patched = at_source.iter().map(|patch| patch.ingress.clone());
+        let patched = at_source.iter().map(|it| it.patch.ingress.clone());
         let subjects: BTreeSet<_> = edits.iter().map(IngressEdit::subject).chain(patched).collect();
         let events = subjects.iter().filter_map(|key| event(cx, key, &title)).collect();
         self.serial += 1;
@@ -280,7 +280,7 @@ impl RunningAction {
             let status = postcondition.evaluate(cx, self.since);
             let is_premise = matches!(
                 postcondition,
-                Postcondition::Annotated { .. } | Postcondition::MoveStarted(_) | Postcondition::Move(_)
+                Postcondition::Patched(_) | Postcondition::MoveStarted(_) | Postcondition::Move(_)
             );
             if let ActionStatus::Pending(_) = status {
                 // If the change has to come from Git, only reconciles after its arrival show whether it worked.

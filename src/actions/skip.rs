@@ -1,10 +1,9 @@
 //! Skip await: waives an Ingress's soft gates.
 
-use super::deploy_tool::DeployTool;
 use super::{ActionContext, OrRefused, Proposal};
 use crate::diagnose::GroupState;
 use crate::model::objects::Ingress;
-use crate::model::{ObjectKey, Owner, SKIP_AWAIT};
+use crate::model::{DeployTool, ObjectKey, Owner, SKIP_AWAIT};
 use crate::ports::IngressEdit;
 
 const PULUMI: &str = r#"no live annotation ends a running `pulumi up`. For the next, add to the program's annotations: "pulumi.com/skipAwait": "true""#;
@@ -31,12 +30,13 @@ pub(super) fn propose(cx: ActionContext<'_>, key: &ObjectKey, undo: bool) -> OrR
         _ => "`albscope wait` then passes, and a move goes on, with no Service or healthy target behind it".into(),
     });
     // Pulumi does not always label what it deploys.
-    let unmarked =
-        || (DeployTool::of(ingress) == DeployTool::Unknown).then(|| format!("If Pulumi deploys it, {PULUMI}"));
+    let unmarked = || {
+        (DeployTool::of(&ingress.metadata) == DeployTool::Unknown).then(|| format!("If Pulumi deploys it, {PULUMI}"))
+    };
     proposal.notes.extend(pulumi_advice(ingress).or_else(unmarked));
     Ok(proposal)
 }
 
 pub fn pulumi_advice(ingress: &Ingress) -> Option<String> {
-    (DeployTool::of(ingress) == DeployTool::Pulumi).then(|| format!("Pulumi deploys it, and {PULUMI}"))
+    (DeployTool::of(&ingress.metadata) == DeployTool::Pulumi).then(|| format!("Pulumi deploys it, and {PULUMI}"))
 }

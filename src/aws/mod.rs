@@ -6,4 +6,4 @@ mod sdk;
 
 pub use self::policy::IamPolicy;
 pub use self::poller::{PollMode, PollScope, Poller};
-pub use self::sdk::{Sdk, SdkOptions};
+pub use self::sdk::{CallBudgets, Sdk, SdkOptions};

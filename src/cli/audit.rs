@@ -35,10 +35,10 @@ pub fn diff(source: &SourceArgs, args: &DiffArgs) -> anyhow::Result<ExitStatus> 
     );
     let mut status = ExitStatus::Fine;
     let mut reading = if args.base.is_empty() {
-        let mut source = source.clone();
-        source.live = has_files;
+        let (mut source, manifests) = (source.clone(), source.load()?);
+        source.live = has_files && manifests.snapshot.is_none();
         source.validate().map_err(anyhow::Error::msg)?;
-        OneShotDiagnosis::take(&source, ReadScope::Changes)?
+        OneShotDiagnosis::of(&source, manifests, ReadScope::Changes)?
     } else {
         ensure!(!source.live && !source.demo, "--base stands in for the cluster; drop it, or --live and --demo");
         let mut base = source.clone();
@@ -46,8 +46,11 @@ pub fn diff(source: &SourceArgs, args: &DiffArgs) -> anyhow::Result<ExitStatus> 
             (args.base.iter().map(|path| source.input_like_files(path)).collect(), None);
         let mut changed = if has_files { source.clone() } else { base.clone() };
         changed.controller_version = source.controller_version;
-        let (old, mut new) =
-            (OneShotDiagnosis::take(&base, ReadScope::Changes)?, OneShotDiagnosis::take(&changed, ReadScope::Changes)?);
+        let old = OneShotDiagnosis::take(&base, ReadScope::Changes)?;
+        let mut manifests = changed.load()?;
+        // A snapshot is a whole cluster, so the files are laid over it and delete nothing.
+        manifests.snapshot = manifests.snapshot.or(old.manifests.snapshot.clone());
+        let mut new = OneShotDiagnosis::of(&changed, manifests, ReadScope::Changes)?;
         status = old.report_problems();
         let mut before = with_fallback_version(old.analyzer, source, new.now);
         new.diff = compare(&mut before, &mut new.analyzer, None, new.now);
@@ -65,7 +68,7 @@ fn print(
     args: &ReportArgs,
 ) -> anyhow::Result<ExitStatus> {
     let ignored = Silencer::new(args.ignore.clone(), baseline).take(&mut reading.snapshot, reading.analyzer.world());
-    let audit = Audit::new(&reading.snapshot, &ignored, reading.now, &reading.manifests);
+    let audit = Audit::new(&reading.cluster, &reading.snapshot, &ignored, reading.now, &reading.manifests);
     output::print(|out| match (args.output, changes) {
         (AuditFormat::Text, None) => report::text(out, &audit, output::palette()),
         (AuditFormat::Json, None) => report::json(out, &audit),

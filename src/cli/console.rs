@@ -1,27 +1,29 @@
 //! `albscope` without a command: opens the data source, and connects its runtime to the console.
 
+use std::collections::BTreeSet;
 use std::io::{IsTerminal, stdin, stdout};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use itertools::Itertools;
-use jiff::{SignedDuration, Timestamp};
-use tokio::runtime::Handle;
+use futures::FutureExt;
+use jiff::SignedDuration;
 use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
 
 use super::args::{ConsoleArgs, SourceArgs};
+use super::launch::Launch;
 use super::logging;
-use crate::files;
+use crate::aws::CallBudgets;
+use crate::cluster::PluginPrompt;
+use crate::files::Manifests;
 use crate::model::DEFAULT_DRAIN;
-use crate::runtime::DataSource;
+use crate::runtime::{ContextSwitcher, DataSource};
 use crate::session::EngineMode;
-use crate::text::{count, printable};
 use crate::ui::{self, ConsoleOptions, Theme};
 
 /// The demo's drain: short enough to watch, and longer than its DNS takes to update.
 const DEMO_DRAIN: SignedDuration = SignedDuration::from_secs(15);
 
-pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
+pub async fn run(source: SourceArgs, args: ConsoleArgs, launch: Launch) -> anyhow::Result<()> {
     let theme = Theme::load(args.theme.as_deref())?;
     // With manifests on standard input, keys come from the controlling terminal.
     let has_keys = stdin().is_terminal() || source.files.iter().any(|input| input.path().as_os_str() == "-");
@@ -31,53 +33,54 @@ pub async fn run(source: SourceArgs, args: ConsoleArgs) -> anyhow::Result<()> {
     );
     let log = logging::init(args.log_file.as_deref())?;
 
-    let mode = if source.engine.act { EngineMode::Offer } else { EngineMode::Watch };
-    let mut runtime = source.runtime(open(&source).await?, mode);
-    let feed = runtime.subscribe();
-    let drain = if source.demo { DEMO_DRAIN } else { DEFAULT_DRAIN };
-    let (requests, inbox) = mpsc::unbounded_channel();
-    runtime.monitor();
-    let monitor = runtime.activity.monitor();
-    // On a worker thread, a long evaluation would hold up signals and timers.
-    let mut running = spawn_blocking(|| Handle::current().block_on(runtime.run(inbox)));
+    let source = if source.read_only { source.observing() } else { source };
+    let (data, overlay) = open(&source).await?;
+    let known = data.info().contexts;
+    for name in launch.settings.contexts().filter(|name| !known.is_empty() && !known.contains(name)) {
+        tracing::warn!("the settings have a context {name}, and the kubeconfig has none of that name");
+    }
+    let watched: BTreeSet<_> = known.into_iter().filter(|name| launch.settings.is_watched(name)).collect();
+    let budgets = (!watched.is_empty()).then(CallBudgets::default);
+    let mode = match &data {
+        DataSource::Files { .. } => EngineMode::Follow,
+        _ if source.engine.act => EngineMode::Offer,
+        _ => EngineMode::Watch,
+    };
+    let first = source.runtime(data, mode, budgets.clone());
+    let (drain, first_context) = (if source.demo { DEMO_DRAIN } else { DEFAULT_DRAIN }, first.context());
+
+    let switcher = ContextSwitcher::new(first, watched, move |context| {
+        let mut args = if first_context.as_deref() == Some(context) { source.clone() } else { launch.other(context) };
+        args.context = Some(context.into());
+        let (args, overlay, budgets) = (args.observing(), overlay.clone(), budgets.clone());
+        // The console has the terminal, so a credential plugin cannot prompt on it.
+        async move { Ok(args.runtime(args.cluster(overlay, PluginPrompt::Never).await?, EngineMode::Watch, budgets)) }
+            .boxed()
+    });
+    let (feed, (requests, inbox)) = (switcher.subscribe(), mpsc::unbounded_channel());
+    let mut running = std::pin::pin!(switcher.run(inbox));
     let outcome = tokio::select! {
         outcome = ui::run(ConsoleOptions { feed, requests, log, theme, ascii: args.ascii, focus: args.focus, drain }) => outcome,
-        // Exit if the runtime panics, or the screen would keep looking live.
-        Err(crash) = &mut running => return Err(crash).context("the diagnosis stopped"),
+        // Exit if a runtime panics, or the screen would keep looking live.
+        ended = &mut running => return ended.context("the diagnosis stopped"),
     };
-    // Once the console has closed, the runtime releases the Lease and ends.
-    tokio::select! {
-        ended = running => outcome.and(ended.context("the diagnosis stopped")),
-        () = monitor.stuck() => outcome,
-    }
+    // Once the console has closed, the runtimes release the Lease and end.
+    outcome.and(running.await.context("the diagnosis stopped"))
 }
 
-async fn open(source: &SourceArgs) -> anyhow::Result<DataSource> {
+/// Returns the source, and the files to lay over every context.
+async fn open(source: &SourceArgs) -> anyhow::Result<(DataSource, Option<Arc<Manifests>>)> {
     if source.demo {
-        return Ok(DataSource::demo());
+        return Ok((DataSource::demo(), None));
     }
     if source.files.is_empty() {
-        return Ok(source.cluster(None).await?);
+        return Ok((source.cluster(None, PluginPrompt::Allowed).await?, None));
     }
-    let manifests = files::load(&source.files, source.namespace.as_deref());
-    // A diagnosis with documents silently missing would mislead.
-    if let [first, ..] = manifests.problems() {
-        anyhow::bail!(
-            "{}\nThe input has {}. `albscope audit` with the same -f shows them all, and audits the rest.",
-            printable(&first.to_string()),
-            count(manifests.problems().len(), "problem"),
-        );
-    }
+    let manifests = source.load_whole()?;
     manifests.unchecked(false).iter().for_each(|note| tracing::warn!("{}", note.detail));
     if source.live {
-        return Ok(source.cluster(Some(manifests)).await?);
+        let overlay = Some(Arc::new(manifests));
+        return Ok((source.cluster(overlay.clone(), PluginPrompt::Allowed).await?, overlay));
     }
-    let name = source
-        .files
-        .iter()
-        .map(files::Input::path)
-        .map(|path| path.file_name().unwrap_or(path.as_os_str()).display())
-        .join(", ");
-    let at = source.at.unwrap_or_else(Timestamp::now);
-    Ok(DataSource::Files { name, unread: manifests.observations(source.complete), at })
+    Ok((source.frozen(&manifests), None))
 }

@@ -28,6 +28,7 @@ pub async fn run(source: &SourceArgs, args: &RunArgs) -> anyhow::Result<ExitStat
 /// Refuses flags that `run` could not start with.
 pub fn check(source: &SourceArgs) -> anyhow::Result<()> {
     if source.engine.act {
+        source.check_writable().map_err(anyhow::Error::msg)?;
         source.check_whole_view().map_err(anyhow::Error::msg)?;
         ensure!(
             source.demo || (source.aws.cluster_name.is_some() && source.engine.vpc_id.is_some()),

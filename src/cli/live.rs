@@ -18,13 +18,13 @@ use crate::ports::ClientAccess;
 const LARGE_CLUSTER: usize = 2000;
 
 /// Lists every kind, then reads the Secrets, pods and nodes that the diagnosis of `scope` asks for. Each observation
-/// passes through `overlay` on its way to `analyzer`. Returns the objects that had to be skipped.
+/// passes through `overlay` on its way to `analyzer`. Returns the context's name, and the objects that were skipped.
 pub async fn read_once(
     source: &SourceArgs,
     scope: ReadScope<'_>,
     analyzer: &mut Analyzer,
     mut overlay: impl FnMut(Observation) -> Observation,
-) -> anyhow::Result<Vec<UncheckedItem>> {
+) -> anyhow::Result<(String, Vec<UncheckedItem>)> {
     let cluster = Cluster::connect(&source.target(), ClientAccess::Observe, PluginPrompt::Allowed).await?;
     let mut watch = ClusterWatch::once(cluster);
     let mut skipped = Vec::new();
@@ -56,7 +56,7 @@ pub async fn read_once(
             ReadScope::Everything | ReadScope::Changes => analyzer.wanted_queries([], false),
         });
         if !watch.want(&secrets, &queries) {
-            return Ok(skipped);
+            return Ok((watch.cluster().context.clone(), skipped));
         }
     }
 }

@@ -10,11 +10,13 @@ use anyhow::Context as _;
 use etcetera::BaseStrategy;
 use jiff::Timestamp;
 use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::FormatFields;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::registry::LookupSpan;
 
 use super::args::LogFormat;
 use super::stderr::StderrQueue;
@@ -75,9 +77,20 @@ enum LogSink {
     Stderr { format: LogFormat, queue: StderrQueue, dropped: AtomicUsize },
 }
 
-impl<S: Subscriber> Layer<S> for LogSink {
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for LogSink {
+    /// Keeps a span's fields, as the prefix of the lines within it.
+    fn on_new_span(&self, fields: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let mut text = String::new();
+        if let (Ok(()), Some(span)) =
+            (DefaultFields::new().format_fields(Writer::new(&mut text), fields), context.span(id))
+        {
+            span.extensions_mut().insert(text + " ");
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let prefix = context.event_span(event).and_then(|span| span.extensions().get::<String>().cloned());
+        let mut text = prefix.unwrap_or_default();
         if DefaultFields::new().format_fields(Writer::new(&mut text), event).is_err() {
             return;
         }

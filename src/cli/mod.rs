@@ -4,6 +4,7 @@ mod args;
 mod audit;
 mod console;
 mod headless;
+mod launch;
 mod live;
 mod logging;
 mod manifests;
@@ -14,16 +15,20 @@ mod output;
 mod plan;
 mod route;
 mod runner;
+mod settings;
+mod snapshot;
 mod stderr;
 mod wait;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::CommandFactory;
 
-use self::args::{Cli, CliCommand, ConsoleArgs};
+use self::args::{Cli, CliCommand, ConsoleArgs, FlagDefaults};
+use self::launch::Launch;
 use crate::aws::IamPolicy;
 use crate::report::explain;
 
@@ -40,27 +45,31 @@ enum ExitStatus {
 pub fn run() -> ExitCode {
     // This fails only if a crypto provider is already installed, which is fine.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let status = dispatch(Cli::from_process()).unwrap_or_else(|error| {
+    let status = dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
         output::print_error(format_args!("{error:#}"));
         ExitStatus::Failed
     });
     ExitCode::from(status as u8)
 }
 
-fn dispatch(Cli { command, source, console }: Cli) -> anyhow::Result<ExitStatus> {
-    source.validate().map_err(anyhow::Error::msg)?;
+fn dispatch(words: Vec<OsString>) -> anyhow::Result<ExitStatus> {
+    let typed = Cli::with_defaults(&words, &FlagDefaults::new());
     ensure!(
-        command.is_none() || console == ConsoleArgs::default(),
+        typed.command.is_none() || typed.console == ConsoleArgs::default(),
         "--theme, --ascii, --log-file and --focus are for the console; drop them, or the command"
     );
+    let launch = Launch::new(words, &typed)?;
+    let Cli { command, source, console } = launch.first();
+    source.validate().map_err(anyhow::Error::msg)?;
     ensure!(
         !source.engine.act || command.as_ref().is_none_or(CliCommand::can_act),
         "this command never writes; drop --act"
     );
     match command {
-        None => block_on(console::run(source, console))?,
+        None => block_on(console::run(source, console, launch))?,
         Some(CliCommand::Audit(args)) => return audit::audit(&source, &args),
         Some(CliCommand::Diff(args)) => return audit::diff(&source, &args),
+        Some(CliCommand::Snapshot(_)) => return snapshot::run(&source),
         Some(CliCommand::Route(args)) => return route::run(&source, &args),
         Some(CliCommand::Plan(args)) => return plan::run(&source, &args),
         Some(CliCommand::Wait(args)) => return block_on(wait::run(&source, &args)),

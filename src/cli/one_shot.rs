@@ -13,7 +13,7 @@ use crate::actions::{ActionContext, ClusterDiff};
 use crate::aws::{PollMode, PollScope, Poller};
 use crate::diagnose::hops::{RequestUrl, TraceScope};
 use crate::diagnose::{Analyzer, Snapshot, UncheckedItem};
-use crate::files::{self, Manifests};
+use crate::files::Manifests;
 use crate::model::{CoverageGap, GroupId, Observation};
 use crate::runtime::SharedAwsReader;
 use crate::session::EngineStatusRelay;
@@ -35,6 +35,8 @@ pub enum ReadScope<'a> {
 }
 
 pub struct OneShotDiagnosis {
+    /// The name of the context, of the cluster that a snapshot is of, or of the files.
+    pub cluster: String,
     pub analyzer: Analyzer,
     pub snapshot: Snapshot,
     /// The time that the snapshot was evaluated at.
@@ -54,27 +56,39 @@ pub fn groups_named(analyzer: &Analyzer, name: &str) -> anyhow::Result<Vec<Group
 
 impl OneShotDiagnosis {
     pub fn take(source: &SourceArgs, scope: ReadScope<'_>) -> anyhow::Result<Self> {
-        let manifests = files::load(&source.files, source.namespace.as_deref());
+        Self::of(source, source.load()?, scope)
+    }
+
+    /// As [`Self::take`], with the files already read.
+    pub fn of(source: &SourceArgs, manifests: Manifests, scope: ReadScope<'_>) -> anyhow::Result<Self> {
         let mut analyzer = Analyzer::default().with_version(source.controller_version);
+        let is_overlaid = source.live || (manifests.snapshot.is_some() && source.files.len() > 1);
         let mut before = match scope {
-            ReadScope::Changes if source.live || source.files.is_empty() => Some(Analyzer::default()),
-            ReadScope::Everything | ReadScope::Groups(_) if source.live => {
+            ReadScope::Changes if source.live || source.files.is_empty() || manifests.snapshot.is_some() => {
+                Some(Analyzer::default())
+            }
+            ReadScope::Everything | ReadScope::Groups(_) if is_overlaid => {
                 Some(Analyzer::default().with_version(source.controller_version))
             }
             _ => None,
         };
-        let started = source.at.unwrap_or_else(Timestamp::now);
+        let (started, mut cluster) = (source.time_of(&manifests), source.name_of(&manifests));
         let mut overlay = |seen: Observation| {
             before.iter_mut().for_each(|before| before.observe(seen.clone()));
             manifests.overlay(seen, started)
         };
         let (mut now, mut skipped, aws) = (started, Vec::new(), source.aws().map(|args| args.options(true)));
-        let poller = if source.demo {
+        let poller = if let Some(file) = &manifests.snapshot {
+            file.observations().into_iter().for_each(|observation| analyzer.observe(overlay(observation)));
+            before.iter_mut().chain([&mut analyzer]).for_each(|analyzer| analyzer.restore(file));
+            None
+        } else if source.demo {
+            cluster = "demo".into();
             let mut demo = Demo::new(now);
             demo.advance(now).into_iter().for_each(|observation| analyzer.observe(overlay(observation)));
             aws.map(|options| options.demo_poller(&demo, PollMode::Once))
         } else if source.live || source.files.is_empty() {
-            skipped = block_on(ProgressLine::during(
+            (cluster, skipped) = block_on(ProgressLine::during(
                 "Reading the cluster",
                 live::read_once(source, scope, &mut analyzer, overlay),
             ))?;
@@ -105,18 +119,23 @@ impl OneShotDiagnosis {
         let diff =
             before.map(|mut before| compare(&mut before, &mut analyzer, groups.as_ref(), now)).unwrap_or_default();
         let mut snapshot = analyzer.snapshot(now);
-        let every_definition = !source.live && matches!(scope, ReadScope::Everything | ReadScope::Groups(_));
+        let every_definition = !source.live
+            && manifests.snapshot.is_none()
+            && matches!(scope, ReadScope::Everything | ReadScope::Groups(_));
         if every_definition {
             manifests.check_every_definition(&mut snapshot, source.complete, source.controller_version, now);
         }
         groups.iter().for_each(|groups| snapshot.keep_only(groups));
         snapshot.unchecked.extend(manifests.unchecked(every_definition));
         snapshot.unchecked.append(&mut skipped);
-        if source.aws().is_none() && snapshot.unchecked.iter().all(|it| it.what != "aws") {
+        if analyzer.world().aws().scope().is_none()
+            && source.aws().is_none()
+            && snapshot.unchecked.iter().all(|it| it.what != "aws")
+        {
             let detail = "Whether certificates, subnets and security groups exist, and what the ALBs serve now.".into();
             snapshot.unchecked.push(UncheckedItem { what: "aws", why: CoverageGap::NotRead, detail });
         }
-        Ok(Self { analyzer, snapshot, now, manifests, diff })
+        Ok(Self { cluster, analyzer, snapshot, now, manifests, diff })
     }
 
     /// Prints the errors of the input files, and returns the exit status for them.

@@ -1,7 +1,10 @@
 //! Builds a runtime and its options from the flags.
 
+use std::sync::Arc;
+
 use super::args::{AwsArgs, EngineArgs, SourceArgs};
-use crate::cluster::{ClusterError, KubeOptions};
+use crate::aws::CallBudgets;
+use crate::cluster::{ClusterError, KubeOptions, PluginPrompt};
 use crate::files::Manifests;
 use crate::ports::ClientAccess;
 use crate::runtime::{AwsOptions, DataSource, Runtime, RuntimeOptions};
@@ -23,22 +26,28 @@ impl SourceArgs {
         if self.engine.act { ClientAccess::Act } else { ClientAccess::Observe }
     }
 
-    pub async fn cluster(&self, overlay: Option<Manifests>) -> Result<DataSource, ClusterError> {
-        DataSource::cluster(self.target(), self.access(), overlay).await
+    pub async fn cluster(
+        &self,
+        overlay: Option<Arc<Manifests>>,
+        prompt: PluginPrompt,
+    ) -> Result<DataSource, ClusterError> {
+        DataSource::cluster(self.target(), self.access(), overlay, prompt).await
     }
 
     /// Returns a runtime on the demo, or on a cluster whose Ingresses can be listed.
     pub async fn connect(&self, mode: EngineMode) -> Result<Runtime, ClusterError> {
-        let source = if self.demo { DataSource::demo() } else { self.cluster(None).await? };
+        let source = if self.demo { DataSource::demo() } else { self.cluster(None, PluginPrompt::Allowed).await? };
         source.check().await?;
-        Ok(self.runtime(source, mode))
+        Ok(self.runtime(source, mode, None))
     }
 
-    pub fn runtime(&self, source: DataSource, mode: EngineMode) -> Runtime {
-        let (args, first) = (self.clone(), source.info().name);
-        let options = self.options(mode);
-        Runtime::new(source, options, move |info| {
-            args.switched(info.name == first, info.namespace.clone()).options(mode)
+    /// With `budgets`, the runtime's AWS calls count against its account's rate limit there.
+    pub fn runtime(&self, source: DataSource, mode: EngineMode, budgets: Option<CallBudgets>) -> Runtime {
+        let args = self.clone();
+        Runtime::new(source, move |namespace| {
+            let mut options = args.within(namespace).options(mode);
+            options.aws.budgets.clone_from(&budgets);
+            options
         })
     }
 
@@ -52,6 +61,7 @@ impl SourceArgs {
             session: SessionOptions {
                 mode,
                 may_write: act,
+                barrier: self.barrier,
                 controller_version: self.controller_version,
                 engine,
                 obstacle,
@@ -69,6 +79,6 @@ impl AwsArgs {
     pub fn options(&self, reads_once: bool) -> AwsOptions {
         let Self { profile, region, cluster_name, aws_rate, .. } = self.clone();
         let calls_per_second = aws_rate.unwrap_or(if reads_once { 5.0 } else { 2.0 });
-        AwsOptions { profile, region, cluster_name, calls_per_second }
+        AwsOptions { profile, region, cluster_name, calls_per_second, budgets: None }
     }
 }

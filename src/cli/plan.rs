@@ -2,17 +2,28 @@
 
 use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 
 use super::args::{PlanArgs, SourceArgs, TextOrJson};
+use super::one_shot::{OneShotDiagnosis, ReadScope};
 use super::{ExitStatus, block_on, output};
 use crate::diagnose::Snapshot;
 use crate::report::plan;
 use crate::session::{EngineMode, EngineState, SourceState};
 
 pub fn run(source: &SourceArgs, args: &PlanArgs) -> anyhow::Result<ExitStatus> {
-    source.check_whole_view().map_err(anyhow::Error::msg)?;
-    let snapshot = block_on(preview(source))?;
+    let manifests = source.load()?;
+    let snapshot = if manifests.snapshot.is_some() {
+        let saved = OneShotDiagnosis::of(source, manifests, ReadScope::Everything)?.snapshot;
+        ensure!(
+            saved.managed().all(|report| report.progress.is_some()),
+            "the snapshot holds no plan\nSave one with :snapshot in the console, which plans where no engine runs."
+        );
+        Arc::new(saved)
+    } else {
+        source.check_whole_view().map_err(anyhow::Error::msg)?;
+        block_on(preview(source))?
+    };
     output::print(|out| match args.output {
         TextOrJson::Text => plan::text(out, &snapshot, output::palette()),
         TextOrJson::Json => plan::json(out, &snapshot),

@@ -33,13 +33,20 @@ pub enum WaitError {
     Timeout,
     #[error("interrupted")]
     Signal,
+    #[error("the snapshot ends while")]
+    Frozen,
 }
 
 impl CommandRunner {
     /// Connects, and returns once the cluster and the referenced Secrets have been read.
     pub async fn open(source: &SourceArgs, configure: impl FnOnce(&mut Session)) -> anyhow::Result<Self> {
-        ensure!(source.files.is_empty(), "this command works on a live cluster; drop -f");
-        let mut runtime = source.connect(EngineMode::Follow).await?;
+        let mut runtime = if source.files.is_empty() {
+            source.connect(EngineMode::Follow).await?
+        } else {
+            let manifests = source.load_whole()?;
+            ensure!(manifests.snapshot.is_some(), "this command works on a live cluster or a snapshot; drop -f");
+            source.runtime(source.frozen(&manifests), EngineMode::Follow, None)
+        };
         configure(&mut runtime.session);
         let stop = Some(stop_signal().context("cannot listen for signals")?.boxed_local());
         let before_exit = || {
@@ -56,6 +63,7 @@ impl CommandRunner {
                 SourceState::Stale { why, .. } => {
                     bail!("cannot read the cluster: {why}\nTry again once the API server answers.")
                 }
+                SourceState::Frozen { .. } => return Ok(this),
                 SourceState::Live if !this.feed.snapshot.loading => return Ok(this),
                 _ => this.next(Some(deadline)).await.context("cannot read the cluster")?,
             }

@@ -37,11 +37,15 @@ pub async fn run(source: &SourceArgs, args: &WaitArgs) -> anyhow::Result<ExitSta
     let error = loop {
         let all = &runner.feed.actions.readiness;
         output::print(|out| tracker.print_changes(out, all))?;
-        let is_current =
-            runner.feed.source.state == SourceState::Live && runner.runtime.session.missing_evidence().is_none();
+        let is_frozen = matches!(runner.feed.source.state, SourceState::Frozen { .. });
+        let is_current = (is_frozen || runner.feed.source.state == SourceState::Live)
+            && runner.runtime.session.missing_evidence().is_none();
         if is_current && all.values().all(|it| it.is_ready()) {
             output::print(|out| GatePrinter::print_summary(out, all))?;
             return Ok(ExitStatus::Fine);
+        }
+        if is_frozen {
+            break WaitError::Frozen;
         }
         let is_loading = all.values().flat_map(|it| &it.gates).any(|it| it.status == GateStatus::Loading);
         if let Err(error) = runner.next(Some(if is_loading { grace } else { deadline })).await {

@@ -17,6 +17,17 @@ impl IngressEditor for Api {
                 version.iter().for_each(|version| metadata["resourceVersion"] = json!(version));
                 api.patch(object, &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
             }
+            IngressEdit::Patch { patch, version } => {
+                let live = self.get(object).await?;
+                let mut wanted = live.clone();
+                patch.changes.iter().try_for_each(|change| change.apply(&mut wanted)).ok_or(ApiError::Conflict)?;
+                let mut metadata = json!({"resourceVersion": version});
+                for part in ["labels", "annotations"] {
+                    metadata[part] = merge_patch(&live["metadata"][part], wanted["metadata"][part].take());
+                }
+                let spec = merge_patch(&live["spec"], wanted["spec"].take());
+                api.patch(object, &Patch::Merge(json!({"metadata": metadata, "spec": spec}))).await.map(drop)
+            }
             IngressEdit::Create(copy) => api.create(object, &manifest(copy)).await.map(drop),
             IngressEdit::Replace(copy) => {
                 let live = self.get(object).await?;

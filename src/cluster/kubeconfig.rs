@@ -29,8 +29,17 @@ pub(super) struct KubeContext {
 }
 
 impl KubeOptions {
+    /// The name of the context that a connection would use. `None` without a usable kubeconfig.
+    pub fn context_name(&self) -> Option<String> {
+        self.context.clone().or_else(|| merge(&self.paths()).ok()??.current_context)
+    }
+
+    fn paths(&self) -> Vec<PathBuf> {
+        self.kubeconfig.clone().map_or_else(default_paths, |path| vec![path])
+    }
+
     pub(super) async fn resolve(&self) -> Result<KubeContext, ClusterError> {
-        let paths = self.kubeconfig.clone().map_or_else(default_paths, |path| vec![path]);
+        let paths = self.paths();
         let mut resolved = match merge(&paths)? {
             Some(kubeconfig) => self.select(kubeconfig).await?,
             None => self

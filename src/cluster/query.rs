@@ -11,8 +11,6 @@ use crate::model::objects::{AUTO_MODE_BINDINGS, ApiInfo};
 use crate::model::{Coverage, KIAC_NAME, Kind, LBC_NAME, LabelQuery, ObjectRef};
 use crate::text::quoted;
 
-/// Objects per page: few round trips on a large cluster, and pages of a few megabytes.
-const PAGE_SIZE: &str = "2000";
 const CONTROLLER_NAMESPACE: &str = "kube-system";
 
 /// A set of objects that one reflector lists and watches.
@@ -190,7 +188,9 @@ impl ListQuery {
     }
 
     pub fn page(&self, token: &str) -> String {
-        self.path(&[("limit", PAGE_SIZE), ("continue", token)])
+        // Few round trips on a large cluster, and pages of a few megabytes. An object with a pod's spec is large.
+        let size = if Kind::WORKLOADS.contains(&self.kind) || self.kind == Kind::Pod { "500" } else { "2000" };
+        self.path(&[("limit", size), ("continue", token)])
     }
 
     pub fn watch(&self, version: &str, length: Duration) -> String {

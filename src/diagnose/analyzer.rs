@@ -20,7 +20,8 @@ use crate::model::aws::{AwsKey, AwsObservation};
 use crate::model::objects::Ingress;
 use crate::model::{
     Controllers, Coverage, CoverageGap, Group, GroupId, GroupModel, GroupProgress, GroupResolver, Kind, LabelQuery,
-    LbcVersion, Member, MemberState, ObjectKey, Observation, Owner, ReadSet, Reader, SeenFailures, World, WorldKey,
+    LbcVersion, Member, MemberState, ObjectKey, ObjectRef, Observation, Owner, ReadSet, Reader, SeenFailures, World,
+    WorldKey,
 };
 
 /// The time that a controller is given to apply an Ingress change to AWS.
@@ -30,26 +31,28 @@ const MAX_QUERIES: usize = 50;
 
 #[derive(Default)]
 pub struct Analyzer {
-    world: World,
+    pub(super) world: World,
     /// The changes observed since the last snapshot.
     changes: Vec<WorldKey>,
     aws_changes: Vec<AwsKey>,
     /// The release of LBC that the operator gave.
-    given_version: Option<LbcVersion>,
+    pub(super) given_version: Option<LbcVersion>,
     controllers: Controllers,
     controller_reads: ReadSet,
-    group_index: GroupIndex,
+    pub(super) group_index: GroupIndex,
     /// The time by which AWS should reflect each Ingress's last observed change.
-    settles_at: HashMap<ObjectKey, Timestamp>,
+    pub(super) settles_at: HashMap<ObjectKey, Timestamp>,
+    /// The time by which AWS should reflect the last departure of a member from each group.
+    departures: HashMap<GroupId, Timestamp>,
     /// Whether the first evaluation is done, after which an unseen Ingress counts as newly created.
     has_evaluated: bool,
     identity: ClusterIdentity,
     aws_report: AwsReportCache,
     dependencies: ReadsByGroup,
-    reports: BTreeMap<GroupId, Arc<GroupReport>>,
-    failures: HashMap<GroupId, SeenFailures>,
+    pub(super) reports: BTreeMap<GroupId, Arc<GroupReport>>,
+    pub(super) failures: HashMap<GroupId, SeenFailures>,
     /// The failures of the TargetGroupBindings that belong to no group.
-    standalone_failures: SeenFailures,
+    pub(super) standalone_failures: SeenFailures,
     /// The engine's progress on each managed group, and the groups whose progress has changed.
     progress: HashMap<GroupId, Arc<GroupProgress>>,
     progress_changed: BTreeSet<GroupId>,
@@ -155,17 +158,10 @@ impl Analyzer {
         self.settles_at.get(ingress).map(|settles_at| *settles_at - SETTLE_TIME)
     }
 
-    /// Returns the report that `group` would have with these Ingresses applied, or `None` if it would be empty.
-    pub fn forecast(&self, group: &GroupId, applied: &[Arc<Ingress>], now: Timestamp) -> Option<GroupReport> {
-        let resolver = GroupResolver::new(&self.world, &self.controllers);
-        let new = applied.iter().flat_map(|ingress| resolver.memberships(ingress));
-        let new = new.filter(|membership| membership.group == *group).collect_vec();
-        let old = self.group_index.memberships(group).into_iter().flatten();
-        let kept = old.filter(|membership| applied.iter().all(|ingress| ingress.key() != membership.member.key()));
-        let mut memberships = kept.chain(&new).peekable();
-        memberships.peek()?;
-        let unclassifiable = &self.group_index.unclassifiable();
-        Some(evaluate(group, memberships, &EvalContext { applied, ..self.eval_context(unclassifiable, now) }).report)
+    /// The groups whose diagnosis depends on an object, or that it is a member of.
+    pub fn groups_using(&self, object: &ObjectRef) -> BTreeSet<GroupId> {
+        let (key, as_member) = (WorldKey::Object(object.clone()), self.groups_of(&object.member_key()));
+        self.dependencies.readers_of(&key).chain(as_member).cloned().collect()
     }
 
     /// The configuration that a group's owner would deploy next.
@@ -199,9 +195,22 @@ impl Analyzer {
         self.identity.is_usable() && Reader::new(&self.world, now).quotas().is_some()
     }
 
-    fn eval_context<'a>(&'a self, unclassifiable: &'a [ObjectKey], now: Timestamp) -> EvalContext<'a> {
-        let Self { world, controllers, identity, settles_at, progress, failures, .. } = self;
-        EvalContext { world, controllers, unclassifiable, identity, settles_at, progress, failures, applied: &[], now }
+    pub(super) fn eval_context<'a>(&'a self, unclassifiable: &'a [ObjectKey], now: Timestamp) -> EvalContext<'a> {
+        let Self { world, controllers, identity, settles_at, departures, progress, failures, .. } = self;
+        let (applied, hides_events) = (&[], false);
+        EvalContext {
+            world,
+            controllers,
+            unclassifiable,
+            identity,
+            settles_at,
+            departures,
+            progress,
+            failures,
+            applied,
+            hides_events,
+            now,
+        }
     }
 
     /// Re-evaluates the groups that changed or expired. Returns false until all that can block a group is listed.
@@ -380,6 +389,10 @@ impl Analyzer {
         let unclassifiable = &self.group_index.unclassifiable();
         for id in work.evaluate {
             if let Some(memberships) = self.group_index.memberships(&id) {
+                let mut before = self.reports.get(&id).into_iter().flat_map(|report| &report.group.members);
+                if before.any(|member| !self.group_index.groups_of(member.key()).contains(&id)) {
+                    self.departures.insert(id.clone(), settles_at);
+                }
                 let Evaluation { report, footprint, reads, failures } =
                     evaluate(&id, memberships, &self.eval_context(unclassifiable, now));
                 if let Some(footprint) = footprint {
@@ -392,6 +405,7 @@ impl Analyzer {
                 self.dependencies.forget(&id);
                 self.aws_report.remove(&id, settles_at);
                 self.failures.remove(&id);
+                self.departures.remove(&id);
                 self.reports.remove(&id);
             }
         }

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 
 use super::aws::{ClusterIdentity, GroupFootprint, GroupResources};
 use super::history::{EventHistory, LbcEvent};
-use super::{CheckContext, Finding, GroupReport, Impact, checks, history, state};
+use super::{CheckContext, Finding, GroupReport, Impact, checks, history, patches, state};
 use crate::model::objects::Ingress;
 use crate::model::{
-    Controllers, Group, GroupId, GroupModel, GroupProgress, Kind, LbcInstallation, Membership, ObjectKey, Owner,
-    ReadSet, Reader, SeenFailures, World,
+    Controllers, DeployedBy, Group, GroupId, GroupModel, GroupProgress, GroupResolver, Kind, LbcInstallation,
+    Membership, Object, ObjectKey, ObjectRef, Owner, ReadSet, Reader, SeenFailures, World,
 };
 
 /// The cluster-wide inputs to the evaluation of any group.
@@ -25,10 +25,14 @@ pub(super) struct EvalContext<'a> {
     pub identity: &'a ClusterIdentity,
     /// The time by which AWS should reflect each Ingress's last observed change.
     pub settles_at: &'a HashMap<ObjectKey, Timestamp>,
+    /// The same for the last departure of a member from each group.
+    pub departures: &'a HashMap<GroupId, Timestamp>,
     pub progress: &'a HashMap<GroupId, Arc<GroupProgress>>,
     pub failures: &'a HashMap<GroupId, SeenFailures>,
     /// The Ingresses that a forecast assumes to be applied.
     pub applied: &'a [Arc<Ingress>],
+    /// Whether a forecast assumes that the Events' cause has ended.
+    pub hides_events: bool,
     pub now: Timestamp,
 }
 
@@ -43,7 +47,7 @@ pub(super) struct Evaluation {
 
 impl<'a> EvalContext<'a> {
     pub fn reader(&self, group: &GroupId) -> Reader<'a> {
-        Reader::new(self.world, self.now).remembering(self.failures.get(group))
+        Reader::new(self.world, self.now).remembering(self.failures.get(group)).hiding_events(self.hides_events)
     }
 
     /// Calls `check` with the inputs of a group's checks.
@@ -57,17 +61,23 @@ impl<'a> EvalContext<'a> {
     ) -> T {
         let members = group.members.iter();
         let changes = members.flat_map(|it| [it.metadata().created, self.settles_at.get(it.key()).copied()]);
-        let changed = changes.flatten().max().unwrap_or(Timestamp::MIN);
+        let changed = changes.flatten().chain(self.departures.get(&group.id).copied()).max().unwrap_or(Timestamp::MIN);
         let resources = &GroupResources::of(group, model, self.controllers, &lbc.flags, self.identity, world, changed);
         let progress = self.progress.get(&group.id).map(Arc::as_ref);
         check(&CheckContext::new(group, model, resources, self.controllers, lbc, world, progress))
     }
 
-    /// The faults in the members' manifests for which `lbc` would fail the group.
-    fn blockers_under(&self, group: &Group, lbc: &LbcInstallation, world: &Reader<'_>) -> Vec<Finding> {
+    /// The findings in the members' manifests.
+    fn configuration_under(&self, group: &Group, lbc: &LbcInstallation, world: &Reader<'_>) -> Vec<Finding> {
         let mut findings = Vec::new();
         let model = GroupModel::of(group, &lbc.flags, world);
         self.check(group, &model, lbc, world, |cx| checks::configuration(cx, &mut findings));
+        findings
+    }
+
+    /// The faults in the members' manifests for which `lbc` would fail the group.
+    fn blockers_under(&self, group: &Group, lbc: &LbcInstallation, world: &Reader<'_>) -> Vec<Finding> {
+        let mut findings = self.configuration_under(group, lbc, world);
         findings.retain(Finding::stops_owner);
         findings
     }
@@ -147,6 +157,9 @@ fn diagnose(
         let network = checks::network::names(cx).map(|(name, ..)| name).unique().collect();
         (assessment, footprint, network, history::open_failures(&cx.history, &findings))
     });
+    let resolver = || GroupResolver::new(context.world, context.controllers);
+    patches::verify(&mut findings, &group, resolver, |patched| context.configuration_under(patched, &lbc, world));
+    findings.iter_mut().for_each(|finding| add_authors(finding, context.world));
     let (listeners, events) = (model.listeners, history::group_events(&group, world));
     let progress = context.progress.get(&group.id).cloned();
     (
@@ -154,6 +167,15 @@ fn diagnose(
         footprint,
         failures,
     )
+}
+
+/// Notes who last wrote a finding's field, and what deploys the object that has it, or else the culprit.
+fn add_authors(finding: &mut Finding, world: &World) {
+    let metadata = |object: &ObjectRef| world.object(object).map(Object::metadata);
+    let holder = finding.origin.as_ref().and_then(|origin| Some((metadata(&origin.object)?, &origin.field)));
+    finding.changed = holder.and_then(|(holder, field)| holder.last_write(&field.steps()).cloned());
+    let culprit = || metadata(&finding.culprit.as_ref()?.member_object());
+    finding.deployed_by = holder.map(|(holder, _)| holder).or_else(culprit).and_then(DeployedBy::of).map(Box::new);
 }
 
 /// A managed group with its model and blocking findings: the input of the engine's plan.

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::Code;
 use super::hops::HopKind;
-use crate::model::objects::Event;
-use crate::model::{Field, GroupId, ObjectKey, ObjectRef, Origin};
-use crate::text::shell_word;
+use crate::model::objects::{Event, FieldWrite};
+use crate::model::{DeployedBy, Field, FieldChange, GroupId, IngressPatch, ObjectKey, ObjectRef, Origin};
+use crate::text::{shell_word, span};
 
 /// A finding's severity, ordered worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display)]
@@ -70,7 +72,14 @@ pub struct Finding {
     pub sides: Arc<[ConflictSide]>,
     /// The controller's Event that reports the same problem.
     pub event: Option<Arc<Event>>,
+    /// Whether that Event is all that is known, so that only the controller's next attempt can show a fix.
+    pub is_only_reported: bool,
     pub hop: Option<HopFault>,
+    /// The last write to the field, where the cluster records one.
+    pub changed: Option<FieldWrite>,
+    pub deployed_by: Option<Box<DeployedBy>>,
+    /// The fix, where it is mechanical.
+    pub patch: Option<Arc<IngressPatch>>,
 }
 
 /// Where a fault lies on a request's path, and what it does to the request.
@@ -93,15 +102,25 @@ pub struct SuggestedAction {
     pub target: String,
 }
 
+impl SuggestedAction {
+    /// What the action is for, its key in the console, and its command.
+    pub fn parts(&self) -> (&'static str, char, String) {
+        let (purpose, key, command) = match self.shortcut {
+            ActionKind::Retry => ("Or retry", 'r', "--act retry"),
+            ActionKind::Move => ("To move it", 'm', "move-cert"),
+            ActionKind::Isolate => {
+                ("To free its siblings meanwhile, which takes its own site down", 'i', "--act isolate")
+            }
+            ActionKind::Release => ("Or release it", 'x', "--act release"),
+        };
+        (purpose, key, format!("albscope {command} {}", shell_word(&self.target)))
+    }
+}
+
 impl fmt::Display for SuggestedAction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (lead, command) = match self.shortcut {
-            ActionKind::Retry => ("Or retry: r", "--act retry"),
-            ActionKind::Move => ("To move it: m", "move-cert"),
-            ActionKind::Isolate => ("To free its siblings meanwhile: i", "--act isolate"),
-            ActionKind::Release => ("Or release it: x", "--act release"),
-        };
-        write!(f, "{lead} in the console, or `albscope {command} {}`.", shell_word(&self.target))
+        let (purpose, key, command) = self.parts();
+        write!(f, "{purpose}: {key} in the console, or `{command}`.")
     }
 }
 
@@ -137,7 +156,11 @@ impl Finding {
             action: None,
             sides: Arc::default(),
             event: None,
+            is_only_reported: false,
             hop: None,
+            changed: None,
+            deployed_by: None,
+            patch: None,
         }
     }
 
@@ -199,6 +222,22 @@ impl Finding {
 
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: fix.into(), ..self }
+    }
+
+    /// Offers changes to the culprit as the fix, unless it is no Ingress or a value holds a client secret.
+    pub fn patching(self, changes: impl IntoIterator<Item = FieldChange>) -> Self {
+        let changes = Vec::from_iter(changes);
+        let is_usable = !changes.is_empty() && changes.iter().all(|change| change.redacted() == *change);
+        let ingress = self.ingress().filter(|_| is_usable).cloned();
+        Self { patch: ingress.map(|ingress| Arc::new(IngressPatch { ingress, changes })), ..self }
+    }
+
+    /// Who last wrote the field and when, and what deploys its object. `None` if neither is known.
+    pub fn authorship(&self, now: Timestamp) -> Option<String> {
+        let write = self.changed.as_ref().map(|FieldWrite { by, at }| {
+            format!("by {by}, {} ago ({})", span(now.duration_since(*at)), at.strftime("%F %T UTC"))
+        });
+        write.into_iter().chain(self.deployed_by.iter().map(|by| format!("in {by}"))).reduce(|a, b| format!("{a}, {b}"))
     }
 
     pub fn at_hop(self, kind: HopKind, service: Option<&ObjectKey>) -> Self {

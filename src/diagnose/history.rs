@@ -141,6 +141,19 @@ pub fn open_failures(history: &EventHistory<'_>, findings: &[Finding]) -> SeenFa
 }
 
 impl GroupReport {
+    /// An estimate of when a blocked group's failures began, from LBC's Events. Older ones may have expired.
+    pub fn blocked_since(&self) -> Option<Timestamp> {
+        let blocker = self.findings.iter().find(|finding| finding.stops_owner())?;
+        let events = MemberEvents::new(&self.events);
+        let success = events.last_success().map(|report| report.last);
+        let is_since_success = |at: &Timestamp| success.is_none_or(|success| success <= *at);
+        // An Event that recurs keeps its first time, though there was a success in between.
+        let failures = events.open_failures().into_iter().flat_map(|report| [report.first, report.last]);
+        let edit = blocker.changed.as_ref().map(|write| write.at).filter(|_| success.is_some());
+        let deleted = blocker.culprit.as_ref().and_then(|key| self.group.member(key)?.metadata().deleted);
+        failures.chain(edit).chain(deleted).filter(is_since_success).min()
+    }
+
     /// Whether LBC's latest reconcile Event on an active member is a failure.
     pub fn last_attempt_failed(&self) -> bool {
         let active: HashSet<_> = self.group.active().map(|member| member.key()).collect();

@@ -11,9 +11,12 @@ mod context;
 mod dependencies;
 mod evaluate;
 mod finding;
+mod forecast;
 mod group_index;
 mod history;
 pub mod hops;
+mod patches;
+mod saved;
 mod snapshot;
 mod state;
 #[cfg(test)]

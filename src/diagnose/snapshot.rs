@@ -140,6 +140,14 @@ impl GroupReport {
         AlbMove::of(member.metadata()).or_else(reported).filter(|_| self.is_managed())
     }
 
+    /// A fault that a check still finds, and that the owner's next attempt therefore fails on.
+    pub fn certain_blocker(&self) -> Option<&Finding> {
+        let mut blockers =
+            self.findings.iter().filter(|it| it.stops_owner() && it.effect.blocks() && !it.is_only_reported);
+        // The engine's own errors, such as a refused call, show only in its next attempt.
+        blockers.find(|it| self.group.id.owner.runs_lbc() || super::checks::is_certain(it.code, true))
+    }
+
     /// The culprits whose findings block the other members.
     pub fn blockers(&self) -> BTreeSet<&ObjectKey> {
         self.findings.iter().filter(|finding| finding.blocks_others()).flat_map(Finding::culprits).collect()

@@ -18,6 +18,7 @@ mod scalar;
 mod sets;
 mod similar;
 mod skip;
+pub mod snapshot;
 mod source;
 mod split;
 mod typed;
@@ -28,6 +29,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{panic, thread};
 
 use itertools::Itertools;
@@ -41,7 +43,7 @@ use self::object::{ObjectReader, ParseResult, Parsed};
 use self::rollout::RolloutAction;
 use self::skip::SkipReason;
 use self::source::SourceFile;
-use crate::model::{Kind, ObjectRef, placeholder};
+use crate::model::{Kind, ObjectRef, SnapshotFile, placeholder};
 
 /// The fewest pieces that are worth starting another thread for.
 const PIECES_PER_THREAD: usize = 500;
@@ -67,6 +69,8 @@ pub struct Manifests {
     skipped: Vec<(SkipReason, String)>,
     /// The folders of the outermost Kustomizations that have an Ingress.
     kustomizations: Vec<PathBuf>,
+    /// The snapshot among the files. It stands for the cluster, and the others are laid over it.
+    pub snapshot: Option<Arc<SnapshotFile>>,
 }
 
 struct Document {
@@ -99,8 +103,13 @@ impl Manifests {
     fn read(sources: impl Iterator<Item = Result<SourceFile, FileError>>, namespace: Option<&str>) -> Self {
         let (mut manifests, mut rollouts) = (Self::default(), Vec::new());
         for source in sources {
-            match source {
-                Ok(source) => manifests.add(source, namespace.unwrap_or("default"), &mut rollouts),
+            match source.map(|source| (snapshot::read(&source), source)) {
+                Ok((None, source)) => manifests.add(source, namespace.unwrap_or("default"), &mut rollouts),
+                Ok((Some(Ok(_)), source)) if manifests.snapshot.is_some() => {
+                    manifests.problems.push(FileError::whole(&source.name, "a second snapshot; give one at a time"));
+                }
+                Ok((Some(Ok(file)), _)) => manifests.snapshot = Some(file.into()),
+                Ok((Some(Err(problem)), _)) => manifests.problems.push(problem),
                 Err(problem) => manifests.problems.push(problem),
             }
         }

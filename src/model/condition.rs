@@ -3,12 +3,14 @@
 use std::fmt;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::pattern;
 
 /// A listener rule's conditions. The rule matches a request when all of them do.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Conditions {
     pub hosts: Patterns,
     pub paths: Patterns,
@@ -16,13 +18,15 @@ pub struct Conditions {
 }
 
 /// A condition's values, any of which may match. AWS takes wildcard values or regular expressions, never both.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Patterns {
     pub values: Vec<String>,
     pub regexes: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Condition {
     Header { name: String, patterns: Patterns },
     Method(Vec<String>),
@@ -30,7 +34,7 @@ pub enum Condition {
     SourceIp(Vec<String>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default)]
 pub struct QueryPair {
     pub key: Option<String>,
@@ -38,14 +42,16 @@ pub struct QueryPair {
 }
 
 /// A rewrite of the request before it is forwarded.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Transform {
     pub part: TransformedPart,
     /// Pairs of a regular expression and its replacement.
     pub rewrites: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum TransformedPart {
     Url,
     Host,

@@ -1,9 +1,12 @@
 //! How much of the cluster could be read, which distinguishes a missing object from an unknown one.
 
+use serde::{Deserialize, Serialize};
+
 use super::ObjectKey;
 
 /// The extent to which the objects of one Kubernetes kind have been read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Coverage {
     /// The first list has yet to arrive.
     Loading,
@@ -18,7 +21,8 @@ pub enum Coverage {
 }
 
 /// The reason why a Kubernetes or AWS resource could not be read.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "kebab-case")]
 pub enum CoverageGap {
     Loading,

@@ -5,13 +5,13 @@ use std::sync::{Arc, LazyLock};
 
 use itertools::Either;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::objects::{Gateway, GatewayRoute, Ingress, IngressClassParams, Metadata, TypedReference};
 use super::{Kind, Object, ObjectKey};
 
 /// The controller that a group belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub enum Owner {
     #[serde(rename = "aws-load-balancer-controller")]
     Lbc,
@@ -44,14 +44,15 @@ impl fmt::Display for Owner {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, strum::Display)]
 pub enum GroupKind {
     Ingress,
     Gateway,
 }
 
 /// A group's identity. Two controllers can each have a group of the same name, as during a migration.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct GroupId {
     /// `namespace/ingress` for a group without a name, and `namespace/gateway` for a Gateway's.
     pub name: Arc<str>,

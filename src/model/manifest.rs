@@ -5,15 +5,19 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use serde::{Deserialize, Serialize};
+
 use super::objects::{Ingress, IngressBackend};
 use super::{ALB_PREFIX, CLASS_ANNOTATION, Field, ObjectKey};
 
 /// What the files say about an Ingress, beyond its fields. Empty for one that an API server holds.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ManifestFacts {
     /// The apiVersion that it is written in, if no API server serves that any more.
     pub removed_api_version: Option<Box<str>>,
     /// The fields whose applied value is unknown: they hold a placeholder, or a Kustomization changes them.
+    #[serde(skip)]
     pub unchecked: BTreeSet<Field>,
     /// The `actions` annotations that a Rollout will write, by action.
     pub rollout_actions: BTreeMap<String, String>,
@@ -51,14 +55,19 @@ pub fn placeholder(text: &str) -> Option<&str> {
 
 impl Ingress {
     /// Each field that decides the ALB and holds a placeholder, with that placeholder.
-    pub fn placeholders<'a>(&'a self) -> impl Iterator<Item = (Field, &'a str)> {
+    pub fn placeholders(&self) -> impl Iterator<Item = (Field, &str)> {
+        self.deciding_fields().filter_map(|(field, found)| Some((field, found?)))
+    }
+
+    /// Each field that decides the ALB, with its placeholder if it holds one.
+    pub(super) fn deciding_fields<'a>(&'a self) -> impl Iterator<Item = (Field, Option<&'a str>)> {
         let in_backend = |backend: &'a IngressBackend| {
             let service = backend.service.as_ref()?;
             placeholder(&service.name).or_else(|| placeholder(service.port.name.as_deref()?))
         };
         let annotations = self.metadata.annotations.iter().filter_map(|(key, value)| {
             let name = key.strip_prefix(ALB_PREFIX)?;
-            placeholder(value).map(|found| (Field::alb(name.to_owned()), Some(found)))
+            Some((Field::alb(name.to_owned()), placeholder(value)))
         });
         let hosts = self.spec.rules.iter().enumerate().map(|(rule, it)| (Field::Host { rule }, placeholder(&it.host)));
         let paths = self.paths().flat_map(move |(rule, path, _, it)| {
@@ -76,7 +85,7 @@ impl Ingress {
             (Field::At("spec.ingressClassName"), self.spec.ingress_class_name.as_deref().and_then(placeholder)),
             (Field::At("spec.defaultBackend"), self.spec.default_backend.as_ref().and_then(in_backend)),
         ];
-        annotations.chain(hosts).chain(paths).chain(others).filter_map(|(field, found)| Some((field, found?)))
+        annotations.chain(hosts).chain(paths).chain(others)
     }
 
     /// Whether the value that `field` will have once the manifest is applied is unknown.

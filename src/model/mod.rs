@@ -8,7 +8,9 @@ mod condition;
 mod controller;
 mod coverage;
 mod deny_rules;
+mod deploy_tool;
 mod endpoints;
+mod field_change;
 mod gate;
 mod group;
 mod group_model;
@@ -20,6 +22,7 @@ mod membership;
 pub mod objects;
 mod optimiser;
 mod origin;
+mod patch;
 pub mod pattern;
 mod progress;
 mod quotas;
@@ -30,7 +33,9 @@ mod rule_index;
 mod selection;
 pub mod settings;
 mod size;
+mod snapshot_file;
 pub mod steps;
+mod timeline;
 mod world;
 
 pub use self::alb_move::{
@@ -46,7 +51,9 @@ pub use self::controller::{
     WebhookRegistration, engine_lease, engine_leases, is_controller,
 };
 pub use self::coverage::{Coverage, CoverageGap, Lookup};
+pub use self::deploy_tool::{DeployTool, DeployedBy};
 pub use self::endpoints::EndpointCounts;
+pub use self::field_change::FieldChange;
 pub use self::gate::{Gate, GateKind, GateStatus};
 pub use self::group::{ClassFault, GatewayMember, Group, GroupId, GroupKind, Member, MemberSource, MemberState, Owner};
 pub use self::group_model::{GroupModel, MemberConfig};
@@ -60,6 +67,7 @@ pub use self::membership::{
 pub use self::objects::{Kind, Object};
 pub use self::optimiser::{OmittedRoute, redirects_to_itself};
 pub use self::origin::{ALB_PREFIX, Definition, Field, FieldSegment, Origin, Sourced};
+pub use self::patch::IngressPatch;
 pub use self::progress::{
     GroupProgress, HELD_BACK, HoldReason, JournalEntry, MemberProgress, NextAttempt, RECONCILE_FAILED, RECONCILED,
     ReconcileError,
@@ -75,4 +83,6 @@ pub use self::rule_index::RuleIndex;
 pub use self::rule_index::random_routes;
 pub use self::selection::{LabelQuery, WorkloadRef, selector_text};
 pub use self::size::{ExceededLimit, MAX_MANAGED_RULES, SizeMeasure};
+pub use self::snapshot_file::{SavedList, SavedObject, SnapshotFile};
+pub use self::timeline::{TimelineEntry, TimelineKind, Timelines};
 pub use self::world::{Observation, World, WorldKey};

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Kind, ObjectKey, ObjectRef};
 
 /// The prefix of every annotation that configures an ALB.
@@ -29,10 +31,24 @@ pub enum Field {
 }
 
 /// One segment of the path from an object's root to a field.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(untagged)]
 pub enum FieldSegment<'a> {
     Key(Cow<'a, str>),
     Index(usize),
+}
+
+impl FieldSegment<'_> {
+    pub fn key(&self) -> Option<&str> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+
+    pub fn into_owned(self) -> FieldSegment<'static> {
+        match self {
+            Self::Key(key) => FieldSegment::Key(key.into_owned().into()),
+            Self::Index(index) => FieldSegment::Index(index),
+        }
+    }
 }
 
 impl Field {

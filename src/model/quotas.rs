@@ -1,6 +1,9 @@
 //! The AWS quotas of one ALB.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Quotas {
     /// Certificates attached to listeners, not counting default certificates.
     pub certificates: usize,

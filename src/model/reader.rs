@@ -23,6 +23,7 @@ pub type SeenFailures = HashMap<ObjectRef, Vec<Arc<Event>>>;
 pub struct Reader<'w> {
     pub(super) world: &'w World,
     failures: Option<&'w SeenFailures>,
+    hides_events: bool,
     now: Timestamp,
     reads: RefCell<ReadSet>,
     blind_spots: RefCell<BTreeSet<(Kind, CoverageGap)>>,
@@ -40,11 +41,23 @@ pub struct ReadSet {
 
 impl<'w> Reader<'w> {
     pub fn new(world: &'w World, now: Timestamp) -> Self {
-        Self { world, failures: None, now, reads: RefCell::default(), blind_spots: RefCell::default() }
+        Self {
+            world,
+            failures: None,
+            hides_events: false,
+            now,
+            reads: RefCell::default(),
+            blind_spots: RefCell::default(),
+        }
     }
 
     pub fn remembering(self, failures: Option<&'w SeenFailures>) -> Self {
         Self { failures, ..self }
+    }
+
+    /// With `hides_events`, objects seem to have no Events, as for a forecast of a change that ends their cause.
+    pub fn hiding_events(self, hides_events: bool) -> Self {
+        Self { hides_events, ..self }
     }
 
     pub(super) fn record(&self, key: WorldKey) -> WorldKey {
@@ -77,7 +90,7 @@ impl<'w> Reader<'w> {
         let subject = ObjectRef::new(kind, object.key.clone());
         let seen = self.failures.and_then(|failures| failures.get(&subject)).into_iter().flatten();
         let gone = seen.filter(|event| self.world.get::<Event>(&event.metadata.key).found().is_none());
-        self.about::<Event>(subject).chain(gone).filter(|event| {
+        self.about::<Event>(subject).chain(gone).filter(|_| !self.hides_events).filter(|event| {
             event.involved_object.uid.as_ref().zip(object.uid.as_ref()).is_none_or(|(its, ours)| its == ours)
         })
     }

@@ -56,7 +56,8 @@ pub struct Route {
     pub backend_ids: Arc<[String]>,
 }
 
-#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Action {
     Forward(Forward),
@@ -64,20 +65,23 @@ pub enum Action {
     FixedResponse(FixedResponse),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Forward {
     pub targets: Vec<WeightedTarget>,
     /// How many seconds a client sticks to one target group.
     pub stickiness: Option<i32>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct WeightedTarget {
     pub target: ForwardTarget,
     pub weight: Option<i32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum ForwardTarget {
     Service { service: ObjectKey, port: PortRef },
     GroupArn(String),
@@ -85,7 +89,7 @@ pub enum ForwardTarget {
 }
 
 /// A redirect action. A URL part that is `None` keeps the request's value.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Redirect {
     /// The status code as written. AWS accepts only `HTTP_301` and `HTTP_302`.
@@ -98,7 +102,7 @@ pub struct Redirect {
     pub query: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FixedResponse {
     #[serde(rename = "statusCode")]

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use itertools::{Either, Itertools};
+use serde::{Deserialize, Serialize};
 
 use super::objects::{Ingress, NetworkPolicy, Node, Pod, Resource, StringMap, TargetGroupBinding, Workload};
 use super::{Coverage, CoverageGap, GroupId, Kind, Object, Reader, WorldKey};
@@ -23,7 +24,8 @@ const GENERATED_LABELS: [&str; 5] = [
 ];
 
 /// The objects that one list by label selector returns.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LabelQuery {
     pub kind: Kind,
     /// Empty for all namespaces.

@@ -9,7 +9,7 @@ use super::aws::AwsStore;
 use super::endpoints::EndpointCounts;
 use super::objects::Resource;
 use super::selection::index_keys;
-use super::{Coverage, CoverageGap, Kind, LabelQuery, Lookup, Object, ObjectKey, ObjectRef};
+use super::{Coverage, CoverageGap, Kind, LabelQuery, Lookup, Object, ObjectKey, ObjectRef, SavedList, SavedObject};
 
 /// An update to Kubernetes objects from a source: the cluster, files or the simulator.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +60,8 @@ pub struct World {
     stores: [KindStore; Kind::VARIANTS.len()],
     answers: BTreeMap<LabelQuery, Result<Vec<Object>, CoverageGap>>,
     aws: AwsStore,
+    /// Why there is no answer to a request that has none: it is loading, unless the World is a snapshot's.
+    unanswered: CoverageGap,
 }
 
 impl Default for World {
@@ -74,7 +76,12 @@ impl Default for World {
             index: BTreeSet::new(),
             endpoints: HashMap::new(),
         };
-        Self { stores: std::array::from_fn(empty), answers: BTreeMap::new(), aws: AwsStore::default() }
+        Self {
+            stores: std::array::from_fn(empty),
+            answers: BTreeMap::new(),
+            aws: AwsStore::default(),
+            unanswered: CoverageGap::Loading,
+        }
     }
 }
 
@@ -102,7 +109,45 @@ impl World {
             return Lookup::Found(found);
         }
         let gap = store.misses.get(key).cloned().unwrap_or_else(|| store.coverage.gap_at(key));
-        gap.map_or(Lookup::Missing, Lookup::Unknown)
+        match gap {
+            None => Lookup::Missing,
+            Some(CoverageGap::Loading) => Lookup::Unknown(self.unanswered.clone()),
+            Some(gap) => Lookup::Unknown(gap),
+        }
+    }
+
+    pub fn object(&self, object: &ObjectRef) -> Option<&Object> {
+        self.store(object.kind).objects.get(&object.key)
+    }
+
+    /// Whether the object is known not to exist.
+    pub fn lacks(&self, ObjectRef { kind, key }: &ObjectRef) -> bool {
+        let store = self.store(*kind);
+        !store.objects.contains_key(key)
+            && store.misses.get(key).cloned().unwrap_or_else(|| store.coverage.gap_at(key)).is_none()
+    }
+
+    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.store(kind).objects.values()
+    }
+
+    pub fn saved_lists(&self) -> Vec<SavedList> {
+        let list = |(store, &kind): (&KindStore, &Kind)| SavedList {
+            kind,
+            coverage: store.coverage.clone(),
+            objects: store.objects.values().cloned().map(SavedObject).collect(),
+            misses: store.misses.clone(),
+        };
+        self.stores.iter().zip(Kind::VARIANTS).map(list).collect()
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = (&LabelQuery, &Result<Vec<Object>, CoverageGap>)> {
+        self.answers.iter()
+    }
+
+    /// Declares that nothing more will be read, so that what is missing is unread and not loading.
+    pub fn close(&mut self) {
+        self.unanswered = CoverageGap::NotRead;
     }
 
     /// Every object of a kind, in key order.
@@ -127,7 +172,7 @@ impl World {
     }
 
     pub fn answer(&self, query: &LabelQuery) -> Result<&[Object], CoverageGap> {
-        self.answers.get(query).ok_or(CoverageGap::Loading)?.as_deref().map_err(CoverageGap::clone)
+        self.answers.get(query).ok_or_else(|| self.unanswered.clone())?.as_deref().map_err(CoverageGap::clone)
     }
 
     /// Applies an observation, and reports only actual changes: a relist mostly changes nothing.

@@ -7,13 +7,15 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::model::objects::Ingress;
-use crate::model::{COPY_OF, GROUP_MOVE, ObjectKey, RETRY_AT};
+use crate::model::{COPY_OF, Field, FieldChange, GROUP_MOVE, IngressPatch, ObjectKey, RETRY_AT};
 use crate::text::quoted;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum IngressEdit {
     /// Changes annotations. With a `version`, it fails unless the Ingress is still at that resource version.
     Annotate { ingress: ObjectKey, version: Option<String>, changes: Vec<AnnotationChange> },
+    /// Changes labels, annotations or the spec, with a `version` as for `Annotate`.
+    Patch { patch: IngressPatch, version: Option<String> },
     /// Creates the temporary copy of an Ingress for a move.
     Create(Arc<Ingress>),
     /// Sets the spec and annotations of a copy, at the resource version in its metadata.
@@ -43,6 +45,7 @@ impl IngressEdit {
     pub fn key(&self) -> &ObjectKey {
         match self {
             Self::Annotate { ingress, .. } | Self::Delete { ingress, .. } => ingress,
+            Self::Patch { patch, .. } => &patch.ingress,
             Self::Create(ingress) | Self::Replace(ingress) => ingress.key(),
         }
     }
@@ -68,6 +71,16 @@ impl IngressEdit {
         if let Self::Annotate { changes, .. } = self { changes } else { &[] }
     }
 
+    /// The edit's changes of fields. Empty for an edit of a whole Ingress.
+    pub fn patch(&self) -> IngressPatch {
+        if let Self::Patch { patch, .. } = self {
+            return patch.clone();
+        }
+        let change =
+            |it: &AnnotationChange| FieldChange::of(&Field::Annotation(it.key.into()), it.old.clone(), it.new.clone());
+        IngressPatch { ingress: self.key().clone(), changes: self.changes().iter().map(change).collect() }
+    }
+
     /// The Ingress with the edit's annotation changes applied.
     pub fn applied_to(&self, ingress: &Ingress) -> Ingress {
         let mut edited = ingress.clone();
@@ -91,7 +104,7 @@ impl IngressEdit {
                 Some(Self::Annotate { ingress, version: None, changes: changes.into_iter().map(back).collect() })
             }
             Self::Create(copy) => Some(Self::Delete { ingress: copy.key().clone(), uid: None }),
-            Self::Replace(_) | Self::Delete { .. } => None,
+            Self::Patch { .. } | Self::Replace(_) | Self::Delete { .. } => None,
         }
     }
 
@@ -106,7 +119,7 @@ impl IngressEdit {
                 let annotations = copy.metadata.annotations.iter().filter(|(key, _)| lasting(key)).collect_vec();
                 format!("{} {annotations:?} {:?}", copy.key(), copy.spec)
             }
-            Self::Delete { .. } => self.to_string(),
+            Self::Patch { .. } | Self::Delete { .. } => self.to_string(),
         }
     }
 }
@@ -141,6 +154,9 @@ impl fmt::Display for IngressEdit {
         match self {
             Self::Annotate { ingress, changes, .. } => {
                 write!(f, "annotate Ingress {ingress}: {}", changes.iter().format(", "))
+            }
+            Self::Patch { patch, .. } => {
+                write!(f, "patch Ingress {}: {}", patch.ingress, patch.changes.iter().format("; "))
             }
             Self::Create(copy) => write!(f, "create Ingress {}", copy.key()),
             Self::Replace(copy) => write!(f, "bring Ingress {} in line with its original", copy.key()),

@@ -23,6 +23,7 @@ pub fn proposal(out: &mut impl Write, proposal: &Proposal, palette: Palette) -> 
     for difference in &proposal.differences {
         section(&format!("In {}", difference.group), &difference.lines())?;
     }
+    section("Ends", &proposal.resolved)?;
     section("Warnings", &proposal.warnings)?;
     section("Notes", &proposal.notes)?;
     writeln!(out)

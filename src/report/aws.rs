@@ -69,7 +69,7 @@ fn health(usage: &AlbUsage) -> Option<String> {
     let targets = usage.health_count()?;
     Some(match usage.down().count() {
         0 => targets.to_string(),
-        groups => format!("{targets}, {} down", count(groups, "group")),
+        groups => format!("{targets}, {} down", count(groups, "target group")),
     })
 }
 

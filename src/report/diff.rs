@@ -57,7 +57,7 @@ pub fn markdown(out: &mut impl Write, diff: &ClusterDiff, audit: &Audit<'_>) -> 
         items.into_iter().take(MAX_COMMENT_ITEMS).chain(more).try_for_each(|item| writeln!(out, "- {item}"))
     };
     let headline = |finding: &Finding| format!("`{}` {}", finding.code, escape(&finding.headline()));
-    writeln!(out, "### albscope diff\n\n**{}**", closing(diff, audit))?;
+    writeln!(out, "### albscope diff\n\n**{}**\n\n{}", closing(diff, audit), super::markdown::subject(audit))?;
     let faults = audit.snapshot.findings().filter(|finding| finding.severity < Severity::Info);
     let added = faults.map(|it| format!("**{}** {}. {}", it.severity, headline(it), escape(&it.fix)));
     let resolved = diff.resolved.iter().map(|finding| format!("resolved {}", headline(finding)));

@@ -10,7 +10,7 @@ use crate::diagnose::{Finding, UncheckedItem};
 use crate::text::{printable, some_of};
 
 pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
-    writeln!(out, "# albscope audit\n\n{}", phrases::closing(audit))?;
+    writeln!(out, "# albscope audit\n\n{}\n\n{}", subject(audit), phrases::closing(audit))?;
     phrases::controllers(audit.snapshot).iter().try_for_each(|line| writeln!(out, "\n{}", escape(line)))?;
     section(out, "Could not be read", audit.problems.iter().map(ToString::to_string))?;
     if !audit.snapshot.cluster_findings.is_empty() {
@@ -32,6 +32,11 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
     let gap = |UncheckedItem { what, why, detail }: &UncheckedItem| format!("{what} ({}): {detail}", why.name());
     let (folded, others) = phrases::fold_unchecked(&audit.snapshot.unchecked);
     section(out, "Unchecked", folded.into_iter().chain(others.into_iter().map(gap)).collect_vec().into_iter())
+}
+
+/// What the report is of, and as of when.
+pub(super) fn subject(audit: &Audit<'_>) -> String {
+    format!("Of {}, at {}.", escape(audit.cluster), audit.now.strftime("%F %T UTC"))
 }
 
 fn table(out: &mut impl Write, AuditTable { title, columns, rows, notes }: &AuditTable) -> io::Result<()> {

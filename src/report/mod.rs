@@ -33,6 +33,7 @@ use crate::model::{Origin, Owner};
 
 /// The contents of an audit, in any output format.
 pub struct Audit<'a> {
+    cluster: &'a str,
     snapshot: &'a Snapshot,
     /// The time at which the snapshot was evaluated.
     now: Timestamp,
@@ -44,6 +45,7 @@ pub struct Audit<'a> {
 
 impl<'a> Audit<'a> {
     pub fn new(
+        cluster: &'a str,
         snapshot: &'a Snapshot,
         ignored: &'a [(Finding, IgnoredBy)],
         now: Timestamp,
@@ -51,7 +53,7 @@ impl<'a> Audit<'a> {
     ) -> Self {
         let findings = snapshot.findings().chain(ignored.iter().map(|(finding, _)| finding));
         let locations = manifests.locate(findings.filter_map(|finding| finding.origin.as_ref()));
-        Self { snapshot, ignored, now, problems: manifests.problems(), locations }
+        Self { cluster, snapshot, ignored, now, problems: manifests.problems(), locations }
     }
 
     fn location(&self, finding: &Finding) -> Option<&FileLocation> {
@@ -95,14 +97,6 @@ fn has_passed(report: &GroupReport) -> bool {
         && report.findings.iter().all(|finding| finding.severity == Severity::Info)
 }
 
-/// Writes JSON with every character that could control a terminal escaped. serde alone escapes only the first 32.
 fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
-    let json = serde_json::to_string_pretty(value)?;
-    let mut written = 0;
-    for (offset, found) in json.match_indices(|c| c != '\n' && crate::text::is_unsafe(c)) {
-        out.write_all(&json.as_bytes()[written..offset])?;
-        found.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
-        written = offset + found.len();
-    }
-    writeln!(out, "{}", &json[written..])
+    writeln!(out, "{}", crate::text::json_printable(&serde_json::to_string_pretty(value)?))
 }

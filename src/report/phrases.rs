@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Audit;
 use crate::diagnose::{Finding, GroupReport, GroupState, NextRetry, RetryCertainty, Severity, Snapshot, UncheckedItem};
@@ -48,6 +48,10 @@ pub fn about_group(report: &GroupReport, now: Timestamp) -> Vec<LabelledText> {
     let told_below = told_below || super::has_passed(report);
     let details = [
         ("status", if told_below { String::new() } else { report.summary.clone() }),
+        (
+            "blocked for",
+            report.blocked_since().map(|at| format!("{} (estimate)", span(now.duration_since(at)))).unwrap_or_default(),
+        ),
         ("blocked by", some_of(report.blockers())),
         ("held back", some_of(report.held_back())),
         ("waiting", some_of(report.waiting())),
@@ -62,6 +66,7 @@ pub fn about_finding(finding: &Finding, now: Timestamp) -> Vec<LabelledText> {
         Kind::Ingress if Some(&origin.object.key) == finding.culprit.as_ref() => ("field", origin.field.to_string()),
         _ => ("field", format!("{} of {}", origin.field, origin.object)),
     }));
+    details.extend(finding.authorship(now).map(|text| ("changed", text)));
     details.extend(finding.other_culprits.first().map(|_| ("likewise", some_of(&finding.other_culprits))));
     details.push(("effect", finding.effect.to_string()));
     for side in finding.sides.iter().take(MAX_SIDES) {
@@ -75,6 +80,8 @@ pub fn about_finding(finding: &Finding, now: Timestamp) -> Vec<LabelledText> {
     }
     details.extend(finding.event.as_deref().map(|event| ("event", describe_event(event, now))));
     details.push(("fix", finding.fix.clone()));
+    // A manifest is fixed in its file.
+    details.extend(finding.patch.iter().filter(|_| finding.changed.is_some()).map(|patch| ("patch", patch.command())));
     details.extend(finding.action.as_ref().map(|action| ("action", action.to_string())));
     details
 }
@@ -85,7 +92,8 @@ fn describe_event(event: &Event, now: Timestamp) -> String {
 }
 
 fn next_attempt(retry: NextRetry, owner: Owner, now: Timestamp) -> String {
-    let (at, wait) = (retry.at.strftime("%FT%TZ"), span(retry.at.duration_since(now)));
+    let (at, wait) =
+        (retry.at.strftime("%FT%TZ"), span(retry.at.duration_since(now).max(SignedDuration::from_secs(1))));
     let failures = retry.after_failures();
     let basis = if owner == Owner::Kiac { "KIAC's polling interval" } else { "the Events cannot tell" };
     match retry.certainty {

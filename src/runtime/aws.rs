@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use crate::aws::{PollMode, Poller, Sdk, SdkOptions};
+use crate::aws::{CallBudgets, PollMode, Poller, Sdk, SdkOptions};
 use crate::model::aws::AwsScope;
 use crate::ports::ClientAccess;
 use crate::session::AwsAccount;
@@ -16,12 +16,18 @@ pub struct AwsOptions {
     pub region: Option<String>,
     pub cluster_name: Option<String>,
     pub calls_per_second: f64,
+    /// The rate limits to share, if this process reads several contexts.
+    pub budgets: Option<CallBudgets>,
 }
 
 impl AwsOptions {
     async fn connect(&self, detected_region: Option<String>, access: ClientAccess) -> Sdk {
         let Self { profile, region, calls_per_second, .. } = self.clone();
-        Sdk::connect(SdkOptions { profile, region, detected_region, calls_per_second, access }).await
+        let sdk = Sdk::connect(SdkOptions { profile, region, detected_region, calls_per_second, access }).await;
+        match &self.budgets {
+            Some(budgets) if access == ClientAccess::Observe => sdk.sharing(budgets).await,
+            _ => sdk,
+        }
     }
 
     pub fn demo_poller(&self, demo: &Demo, mode: PollMode) -> Poller {

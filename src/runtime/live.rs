@@ -1,6 +1,9 @@
-//! A live cluster as a data source: tracks whether its data is current, and switches context or namespace.
+//! A live cluster as a data source: tracks whether it is current, switches namespace, and gets a client that may write.
 
-use futures::future::{BoxFuture, OptionFuture};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, OptionFuture, ready};
 use jiff::Timestamp;
 
 use crate::cluster::{Api, Cluster, ClusterError, ClusterWatch, KubeOptions, PluginPrompt};
@@ -10,34 +13,44 @@ use crate::session::{SessionEvent, SourceInfo, SourceState, UserRequest};
 
 pub struct LiveCluster {
     pub(super) watch: ClusterWatch,
+    /// The cluster as it is written to. The watch may still have the client from before the operator allowed writes.
+    cluster: Cluster,
     target: KubeOptions,
-    access: ClientAccess,
     state: SourceState,
     /// Files laid over the cluster, and the moment at which they count as applied.
-    overlay: Option<(Manifests, Timestamp)>,
-    /// A pending switch. The current cluster is kept until the next one has proved readable.
-    switch: Option<BoxFuture<'static, Result<(KubeOptions, Cluster), ClusterError>>>,
+    overlay: Option<(Arc<Manifests>, Timestamp)>,
+    /// A pending change. The current client is kept until the next one has proved to work.
+    pending: Option<(SourceChange, BoxFuture<'static, Result<Cluster, ClusterError>>)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum SourceChange {
+    /// Another namespace is read, from the beginning.
+    Namespace,
+    Writable,
 }
 
 impl LiveCluster {
     pub(super) async fn open(
         mut target: KubeOptions,
         access: ClientAccess,
-        overlay: Option<Manifests>,
+        overlay: Option<Arc<Manifests>>,
+        prompt: PluginPrompt,
     ) -> Result<Self, ClusterError> {
-        let cluster = Cluster::connect(&target, access, PluginPrompt::Allowed).await?;
+        let cluster = Cluster::connect(&target, access, prompt).await?;
         // The context is pinned, since the kubeconfig's current one may change meanwhile.
         target.context = cluster.contexts.contains(&cluster.context).then(|| cluster.context.clone());
         tracing::info!("reading context {}", cluster.context);
         let overlay = overlay.map(|manifests| (manifests, Timestamp::now()));
-        let watch = ClusterWatch::follow(cluster);
-        Ok(Self { watch, target, access, state: SourceState::Connecting, overlay, switch: None })
+        let watch = ClusterWatch::follow(cluster.clone());
+        Ok(Self { watch, cluster, target, state: SourceState::Connecting, overlay, pending: None })
     }
 
-    pub(super) async fn changed(&mut self) -> Option<Result<(), String>> {
+    pub(super) async fn changed(&mut self) -> Option<Result<SourceChange, String>> {
+        let pending = self.pending.as_mut().map(async |(change, cluster)| (*change, cluster.await));
         tokio::select! {
             () = self.watch.changed() => None,
-            Some(outcome) = OptionFuture::from(self.switch.as_mut()) => Some(self.finish_switch(outcome)),
+            Some((change, cluster)) = OptionFuture::from(pending) => Some(self.finish(change, cluster)),
         }
     }
 
@@ -70,49 +83,54 @@ impl LiveCluster {
     }
 
     pub(super) fn api(&self) -> Api {
-        self.watch.cluster().api()
+        self.cluster.api()
     }
 
     pub(super) fn request(&mut self, request: &UserRequest) {
-        let (target, reusable) = match request {
+        let (change, connecting) = match request {
             UserRequest::Refresh => return self.watch.refresh(),
-            UserRequest::Ask(_) | UserRequest::TakeLease | UserRequest::Select { .. } => return,
-            UserRequest::SwitchContext(context) => {
-                (KubeOptions { context: Some(context.clone()), lease_namespace: None, ..self.target.clone() }, None)
-            }
             // The credentials are reused, since a credential plugin can no longer prompt on the terminal.
-            UserRequest::SwitchNamespace(namespace) => (
-                KubeOptions { namespace: namespace.clone(), ..self.target.clone() },
-                Some(self.watch.cluster().clone()),
-            ),
+            UserRequest::SwitchNamespace(namespace) => {
+                (SourceChange::Namespace, ready(self.cluster.clone().within(namespace.as_deref())).boxed())
+            }
+            UserRequest::AllowWrites => {
+                let target = KubeOptions { namespace: self.watch.namespace().map(Into::into), ..self.target.clone() };
+                let connecting = async move { Cluster::connect(&target, ClientAccess::Act, PluginPrompt::Never).await };
+                (SourceChange::Writable, connecting.boxed())
+            }
+            _ => return,
         };
-        let access = self.access;
-        self.switch = Some(Box::pin(async move {
-            let cluster = match reusable {
-                Some(cluster) => cluster.within(target.namespace.as_deref())?,
-                None => Cluster::connect(&target, access, PluginPrompt::Never).await?,
-            };
-            cluster.check().await?;
-            Ok((target, cluster))
-        }));
+        let checked = async {
+            let cluster = connecting.await?;
+            cluster.check().await.map(|()| cluster)
+        };
+        self.pending = Some((change, checked.boxed()));
     }
 
-    fn finish_switch(&mut self, outcome: Result<(KubeOptions, Cluster), ClusterError>) -> Result<(), String> {
-        self.switch = None;
-        let (target, cluster) = outcome.map_err(|error| {
+    fn finish(&mut self, change: SourceChange, cluster: Result<Cluster, ClusterError>) -> Result<SourceChange, String> {
+        self.pending = None;
+        self.cluster = cluster.map_err(|error| {
             tracing::error!("not switched: {error}");
             format!("Not switched: {}", error.brief())
         })?;
-        let scope = target.namespace.as_deref().unwrap_or("all namespaces");
-        tracing::info!("switched to context {}, {scope}", cluster.context);
-        (self.target, self.watch, self.state) = (target, ClusterWatch::follow(cluster), SourceState::Connecting);
-        Ok(())
+        match change {
+            SourceChange::Writable => tracing::info!("the operator has allowed writes to {}", self.cluster.context),
+            SourceChange::Namespace => {
+                (self.watch, self.state) = (ClusterWatch::follow(self.cluster.clone()), SourceState::Connecting);
+                tracing::info!("switched to {}", self.watch.namespace().unwrap_or("all namespaces"));
+            }
+        }
+        Ok(change)
     }
 
     pub(super) fn info(&self) -> SourceInfo {
-        let Cluster { context, contexts, .. } = self.watch.cluster();
+        let Cluster { context, contexts, .. } = &self.cluster;
         let name = if self.overlay.is_some() { format!("{context} + files") } else { context.clone() };
-        let namespace = self.watch.namespace().map(Into::into);
-        SourceInfo { namespace, contexts: contexts.clone(), ..SourceInfo::new(&name, self.state.clone()) }
+        SourceInfo {
+            namespace: self.watch.namespace().map(Into::into),
+            context: self.target.context.clone(),
+            contexts: contexts.clone(),
+            ..SourceInfo::new(&name, self.state.clone())
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The tokio loop that connects a [`Session`] to its data source, to AWS and to the Lease.
 
 mod aws;
+mod contexts;
 mod dns;
 mod executor;
 mod leader;
@@ -10,6 +11,7 @@ mod signal;
 mod source;
 mod watchdog;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
@@ -18,8 +20,10 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
 pub use self::aws::{AwsOptions, SharedAwsReader};
+pub use self::contexts::ContextSwitcher;
 pub use self::dns::resolve;
 use self::executor::EffectExecutor;
+use self::live::SourceChange;
 pub use self::log_buffer::{LogBuffer, LogLine};
 pub use self::signal::stop_signal;
 pub use self::source::DataSource;
@@ -27,12 +31,15 @@ use self::watchdog::BusyTracker;
 use crate::actions::MoveScope;
 use crate::aws::{PollMode, Poller};
 use crate::diagnose::{AdmissionFinding, IngressWrite};
-use crate::session::{Feed, Session, SessionEvent, SessionOptions, SourceInfo, UserRequest};
+use crate::files::snapshot;
+use crate::session::{Feed, Session, SessionEvent, SessionOptions, SourceInfo, UserRequest, WriteMode};
 
 /// The bounds of the pause after each step, in which observations are batched. Within them the pause lasts as long as
 /// the step did, which leaves time for the screen under any load.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+const RECONCILES: &str = "Not switched: this console reconciles the cluster. Open another one";
 
 #[derive(Default)]
 pub struct RuntimeOptions {
@@ -43,8 +50,8 @@ pub struct RuntimeOptions {
     pub lease_duration: Duration,
 }
 
-/// Returns the options to use after a switch to another context or namespace.
-type OptionsFactory = Box<dyn Fn(&SourceInfo) -> RuntimeOptions + Send>;
+/// Returns the options for reading one namespace, or all.
+type OptionsFactory = Box<dyn Fn(Option<String>) -> RuntimeOptions + Send>;
 
 pub struct Runtime {
     pub session: Session,
@@ -61,15 +68,16 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn new(
-        source: DataSource,
-        options: RuntimeOptions,
-        configure: impl Fn(&SourceInfo) -> RuntimeOptions + Send + 'static,
-    ) -> Self {
-        let (session, poller, executor) = open(&source, options);
+    pub fn new(source: DataSource, configure: impl Fn(Option<String>) -> RuntimeOptions + Send + 'static) -> Self {
+        let (session, poller, executor) = open(&source, configure(source.info().namespace));
         let (feed, configure) = (watch::Sender::new(session.feed().clone()), Box::new(configure));
         let (activity, is_step_due, is_monitored) = Default::default();
         Self { session, activity, source, poller, executor, configure, feed, is_step_due, is_monitored }
+    }
+
+    /// The kubeconfig context, if the source is one.
+    pub fn context(&self) -> Option<String> {
+        self.source.info().context
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Feed> {
@@ -131,11 +139,15 @@ impl Runtime {
         tokio::select! {
             switch = self.source.changed() => match switch {
                 None => {}
-                Some(Ok(())) => {
-                    let options = (self.configure)(&self.source.info());
+                Some(Ok(SourceChange::Writable)) => self.session.allow_writes(),
+                Some(Ok(SourceChange::Namespace)) => {
+                    let (mode, options) = (self.session.feed().source.mode, (self.configure)(self.source.info().namespace));
                     (self.session, self.poller, self.executor) = open(&self.source, options);
+                    if mode == WriteMode::Act {
+                        self.session.allow_writes();
+                    }
                 }
-                Some(Err(why)) => self.session.handle(SessionEvent::Refused(why), Timestamp::now()),
+                Some(Err(why)) => self.session.handle(SessionEvent::Answered(Err(why)), Timestamp::now()),
             },
             Some(()) = OptionFuture::from(self.poller.as_mut().map(Poller::changed)) => {}
             () = self.executor.changed() => {}
@@ -152,14 +164,24 @@ impl Runtime {
             }
             _ => {}
         }
-        let outcome = match request {
-            UserRequest::SwitchContext(_) | UserRequest::SwitchNamespace(_) if self.session.is_reconciling() => {
-                Err("Not switched: this console reconciles the cluster. Open another one".into())
-            }
-            _ => self.source.request(&request),
+        let (info, now) = (&self.session.feed().source, Timestamp::now());
+        let answer = match &request {
+            UserRequest::SwitchNamespace(_) if info.is_reconciling => Some(Err(RECONCILES.into())),
+            UserRequest::AllowWrites if !info.awaits_consent() => Some(Err(info.barrier.to_string())),
+            UserRequest::Save(path) => Some(self.save(path.clone(), now).map_err(|why| format!("Not saved: {why}"))),
+            _ => self.source.request(&request).err().map(Err),
         };
-        self.session
-            .handle(outcome.map_or_else(SessionEvent::Refused, |()| SessionEvent::Request(request)), Timestamp::now());
+        self.session.handle(answer.map_or(SessionEvent::Request(request), SessionEvent::Answered), now);
+    }
+
+    fn save(&self, path: Option<PathBuf>, now: Timestamp) -> Result<String, String> {
+        let file = self.session.save(now)?;
+        let cluster = file.cluster.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "-");
+        let path = path.unwrap_or_else(|| format!("albscope-{cluster}-{}.json", now.strftime("%Y%m%dT%H%M%SZ")).into());
+        let name = path.display();
+        snapshot::save(&path, &file)
+            .map_err(|error| format!("{name}: {}. :snapshot takes another path", error.kind()))?;
+        Ok(format!("Saved {name}. albscope -f opens it"))
     }
 
     /// Waits for the pending writes of operator actions, and stops advancing moves.

@@ -1,11 +1,13 @@
 //! Where a session's Kubernetes objects come from.
 
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 
-use super::live::LiveCluster;
-use crate::cluster::{ClusterError, KubeOptions};
+use super::live::{LiveCluster, SourceChange};
+use crate::cluster::{ClusterError, KubeOptions, PluginPrompt};
 use crate::files::Manifests;
-use crate::model::Observation;
 use crate::ports::ClientAccess;
 use crate::session::{ExtraReads, SessionEvent, SourceInfo, SourceState, UserRequest};
 use crate::sim::Demo;
@@ -13,17 +15,18 @@ use crate::sim::Demo;
 pub enum DataSource {
     Cluster(Box<LiveCluster>),
     Demo(Box<Demo>),
-    Files { name: String, unread: Vec<Observation>, at: Timestamp },
+    Files { name: String, unread: Vec<SessionEvent>, at: Timestamp },
 }
 
 impl DataSource {
-    /// Connects to a cluster, with `overlay` laid over it. A credential plugin may use the terminal until this returns.
+    /// Connects to a cluster, with `overlay` laid over it.
     pub async fn cluster(
         target: KubeOptions,
         access: ClientAccess,
-        overlay: Option<Manifests>,
+        overlay: Option<Arc<Manifests>>,
+        prompt: PluginPrompt,
     ) -> Result<Self, ClusterError> {
-        Ok(Self::Cluster(Box::new(LiveCluster::open(target, access, overlay).await?)))
+        Ok(Self::Cluster(Box::new(LiveCluster::open(target, access, overlay, prompt).await?)))
     }
 
     pub fn demo() -> Self {
@@ -31,12 +34,13 @@ impl DataSource {
     }
 
     /// Fails if the source is a cluster whose Ingresses cannot be listed.
-    pub async fn check(&self) -> Result<(), ClusterError> {
-        if let Self::Cluster(cluster) = self { cluster.watch.cluster().check().await } else { Ok(()) }
+    pub fn check(&self) -> impl Future<Output = Result<(), ClusterError>> + use<> {
+        let cluster = if let Self::Cluster(cluster) = self { Some(cluster.watch.cluster().clone()) } else { None };
+        async { OptionFuture::from(cluster.map(async |cluster| cluster.check().await)).await.unwrap_or(Ok(())) }
     }
 
-    /// Waits until there may be events to take, or returns the result of a context or namespace switch. Cancel safe.
-    pub(super) async fn changed(&mut self) -> Option<Result<(), String>> {
+    /// Waits until there may be events to take, or returns the result of a requested change. Cancel safe.
+    pub(super) async fn changed(&mut self) -> Option<Result<SourceChange, String>> {
         match self {
             Self::Cluster(cluster) => return cluster.changed().await,
             Self::Demo(demo) => super::wait_until(demo.next_due()).await,
@@ -49,7 +53,7 @@ impl DataSource {
         match self {
             Self::Cluster(cluster) => cluster.take(now),
             Self::Demo(demo) => demo.advance(now).into_iter().map(SessionEvent::Cluster).collect(),
-            Self::Files { unread, .. } => unread.drain(..).map(SessionEvent::Cluster).collect(),
+            Self::Files { unread, .. } => std::mem::take(unread),
         }
     }
 
@@ -64,7 +68,7 @@ impl DataSource {
     pub(super) fn request(&mut self, request: &UserRequest) -> Result<(), String> {
         match (self, request) {
             (Self::Cluster(cluster), _) => cluster.request(request),
-            (_, UserRequest::SwitchContext(_) | UserRequest::SwitchNamespace(_)) => {
+            (_, UserRequest::SwitchNamespace(_)) => {
                 return Err("Switching needs a live cluster. Filter with / instead".into());
             }
             _ => {}

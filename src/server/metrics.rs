@@ -6,7 +6,8 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::webhook::{AdmissionCounts, ReviewOutcome};
-use crate::diagnose::{GroupReport, GroupState, QuotaGauge, Snapshot};
+use crate::diagnose::{Finding, GroupReport, GroupState, QuotaGauge, Snapshot};
+use crate::model::ObjectKey;
 use crate::session::{EngineState, Feed};
 use crate::text::printable;
 
@@ -67,6 +68,19 @@ fn groups(page: &mut MetricsText, snapshot: &Snapshot) {
     let findings =
         findings.map(|(n, (code, severity))| ([label("code", code), label("severity", severity)].join(","), n));
     page.gauge("findings", "Findings of each kind.", findings);
+    let blockers = snapshot.findings().filter(|finding| finding.stops_owner()).flat_map(blocker_labels);
+    page.gauge("blocking_finding", "A finding that blocks, for each culprit.", blockers.unique().map(|it| (it, 1)));
+}
+
+/// The labels for each of a finding's culprits. Without one, `namespace` and `culprit` are empty.
+fn blocker_labels(finding: &Finding) -> Vec<String> {
+    let group = finding.group.as_ref().map(ToString::to_string).unwrap_or_default();
+    let labels = |culprit: Option<&ObjectKey>| {
+        let (namespace, culprit) = culprit.map(|key| (key.namespace(), key.as_str())).unwrap_or_default();
+        let all = [("group", &*group), ("namespace", namespace), ("culprit", culprit), ("code", finding.code.name)];
+        all.map(|(name, value)| label(name, value)).join(",")
+    };
+    finding.culprits().map(Some).pad_using(1, |_| None).map(labels).collect()
 }
 
 fn load_balancers(page: &mut MetricsText, snapshot: &Snapshot) {

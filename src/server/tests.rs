@@ -18,7 +18,7 @@ use crate::runtime::{DataSource, RuntimeOptions};
 
 /// The demo's runtime, which has yet to take a step.
 fn rig() -> (Runtime, HttpServers, HandlerState) {
-    let runtime = Runtime::new(DataSource::demo(), RuntimeOptions::default(), |_| RuntimeOptions::default());
+    let runtime = Runtime::new(DataSource::demo(), |_| RuntimeOptions::default());
     let feed = runtime.subscribe();
     let (queries, inbox) = mpsc::channel(MAX_QUERIES);
     let servers = HttpServers { servers: Vec::new(), inbox, waiting: Vec::new() };

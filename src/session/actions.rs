@@ -56,8 +56,8 @@ impl SessionActions {
         outbox: &mut EffectQueue,
     ) -> Result<ActionReply, ActionRefused> {
         match (request, obstacle) {
-            (ActionRequest::Destinations { certificate, from }, _) => {
-                moves::destinations(cx, certificate, from.as_deref()).map(ActionReply::Destinations)
+            (ActionRequest::Destinations(request), _) => {
+                moves::destinations(cx, request).map(ActionReply::Destinations)
             }
             (ActionRequest::Preview(intent), _) => Ok(ActionReply::Proposed(cx.propose(intent)?.into())),
             (ActionRequest::Act { .. }, Some(why)) => Err(why.into()),

@@ -1,17 +1,20 @@
 //! A session's inputs and outputs: the events that it handles, and the effects that it asks the runtime for.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::{PollStatus, SourceState, UserRequest};
 use crate::actions::{ActionEffect, ActionOutcome};
 use crate::model::aws::AwsObservation;
-use crate::model::{GroupId, LabelQuery, ObjectKey, Observation, RecordedSettings};
+use crate::model::{GroupId, LabelQuery, ObjectKey, Observation, RecordedSettings, SnapshotFile};
 use crate::ports::ClientAccess;
 use crate::reconcile::{EngineEffect, EngineOutcome};
 
 pub enum SessionEvent {
     Cluster(Observation),
     Aws(AwsObservation),
+    /// The source is a snapshot, whose Kubernetes objects come as observations.
+    Restore(Arc<SnapshotFile>),
     SourceState(SourceState),
     /// The namespace that is read, and whether some kind is relisted periodically because its watch does not work.
     Watching {
@@ -23,8 +26,8 @@ pub enum SessionEvent {
     Leadership(Leadership),
     Completed(CallId, CallResult),
     Request(UserRequest),
-    /// A request that the runtime handles, such as a context switch, has failed.
-    Refused(String),
+    /// The result of a request that the runtime handles, such as a switch of the namespace.
+    Answered(Result<String, String>),
 }
 
 #[derive(Debug)]

@@ -1,16 +1,18 @@
 //! The feed that a session publishes to the console and the commands, and the requests that they send back.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
-use crate::actions::moves::{GroupMoveState, MoveDestination};
+use crate::actions::moves::{GroupMoveState, MoveDestination, MoveRequest};
 use crate::actions::readiness::Readiness;
 use crate::actions::{ActionId, ActionRefused, Intent, Proposal, RunningAction};
-use crate::diagnose::Snapshot;
 use crate::diagnose::hops::{RequestUrl, Trace};
-use crate::model::{GroupId, JournalEntry, ObjectKey};
+use crate::diagnose::{GroupState, Snapshot};
+use crate::model::{GroupId, JournalEntry, ObjectKey, Timelines};
 
 /// The latest diagnosis, and where it comes from.
 #[derive(Clone, Debug)]
@@ -18,6 +20,7 @@ pub struct Feed {
     pub snapshot: Arc<Snapshot>,
     pub source: SourceInfo,
     pub journal: Journal,
+    pub timelines: Timelines,
     pub actions: Arc<ActionsState>,
     /// The path of the request that the console shows.
     pub trace: Option<Arc<Trace>>,
@@ -30,6 +33,7 @@ impl Feed {
             && Arc::ptr_eq(&self.actions, &other.actions)
             && Arc::ptr_eq(&self.journal.0, &other.journal.0)
             && self.trace.as_ref().map(Arc::as_ptr) == other.trace.as_ref().map(Arc::as_ptr)
+            && self.timelines.is_same(&other.timelines)
             && self.source == other.source
     }
 
@@ -69,8 +73,8 @@ pub enum ActionRequest {
     Preview(Intent),
     /// Start the action if its proposal still matches `shown`. Without `shown`, start it only if it is routine.
     Act { intent: Intent, shown: Option<Arc<Proposal>> },
-    /// List the ALBs or groups that the certificate could move to.
-    Destinations { certificate: String, from: Option<String> },
+    /// List the ALBs or groups that the request's certificates could move to. Its own destination is ignored.
+    Destinations(MoveRequest),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -139,49 +143,100 @@ pub enum EngineState {
     Halted { why: String },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SourceInfo {
     /// The kubeconfig context, "demo", or the names of the files.
     pub name: String,
     pub namespace: Option<String>,
+    /// The kubeconfig context, if the source is one.
+    pub context: Option<String>,
     /// The contexts that the operator can switch to.
     pub contexts: Vec<String>,
+    /// The status of this context and of the watched ones.
+    pub statuses: BTreeMap<String, ContextStatus>,
     pub mode: WriteMode,
+    /// Why the mode is observe.
+    pub barrier: WriteBarrier,
     pub engine: EngineState,
+    /// Whether this process reconciles, or will once it has the Lease.
+    pub is_reconciling: bool,
     pub state: SourceState,
     /// Whether some kind is relisted periodically, because its watch is not known to work.
     pub is_polling: bool,
     /// `None` if AWS is not read.
     pub aws: Option<PollStatus>,
-    /// The last request that was refused.
-    pub refusal: Option<RefusedRequest>,
+    /// The result of the last request that has one to show.
+    pub outcome: Option<RequestOutcome>,
 }
 
 impl SourceInfo {
     pub fn new(name: &str, state: SourceState) -> Self {
-        let (namespace, contexts, engine, is_polling, aws, refusal) = Default::default();
-        let (name, mode) = (name.into(), WriteMode::Observe);
-        Self { name, namespace, contexts, mode, engine, state, is_polling, aws, refusal }
+        Self { name: name.into(), state, ..Self::default() }
+    }
+
+    /// Whether [`UserRequest::AllowWrites`] would turn on act mode.
+    pub fn awaits_consent(&self) -> bool {
+        self.mode == WriteMode::Observe && self.barrier == WriteBarrier::NoConsent
     }
 }
 
+/// The diagnosis of one context, in brief.
 #[derive(Clone, Debug, PartialEq)]
-pub struct RefusedRequest {
-    /// The time, which tells apart two refusals with the same cause.
-    pub at: Timestamp,
-    pub why: String,
+pub enum ContextStatus {
+    Loading,
+    Failed(String),
+    Read { counts: StateCounts, mode: WriteMode },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+impl ContextStatus {
+    pub fn of(feed: &Feed) -> Self {
+        match &feed.source.state {
+            SourceState::Stale { why, .. } => Self::Failed(why.clone()),
+            _ if !feed.has_diagnosis() => Self::Loading,
+            _ => Self::Read { counts: state_counts(&feed.snapshot), mode: feed.source.mode },
+        }
+    }
+}
+
+pub type StateCounts = BTreeMap<GroupState, usize>;
+
+/// The number of groups in each state, without those of controllers that are not checked.
+pub fn state_counts(snapshot: &Snapshot) -> StateCounts {
+    let checked = snapshot.groups.iter().filter(|report| !report.is_unchecked());
+    checked.map(|report| report.state).sorted().dedup_with_count().map(|(groups, state)| (state, groups)).collect()
+}
+
+/// The reason why a session only observes, with the remedy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, thiserror::Error)]
+pub enum WriteBarrier {
+    #[default]
+    #[error("Writing needs --act. Start the console with it")]
+    NoFlag,
+    #[error("This context starts in observe mode. :act allows writes to it")]
+    NoConsent,
+    #[error("This context is read-only, and no flag lifts that")]
+    ReadOnly,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RequestOutcome {
+    /// The time, which tells apart two results that read the same.
+    pub at: Timestamp,
+    pub result: Result<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum WriteMode {
+    #[default]
     Observe,
     Act,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum SourceState {
     /// The first lists have not arrived yet.
+    #[default]
     Connecting,
     /// Watches or lists keep the data current.
     Live,
@@ -208,8 +263,12 @@ pub struct PollStatus {
 pub enum UserRequest {
     Ask(ActionRequest),
     Refresh,
+    /// Save a snapshot to this file, or under a name of its own.
+    Save(Option<PathBuf>),
     /// Reconcile from here, as soon as nobody else holds the Lease.
     TakeLease,
+    /// Turn on act mode, in a context that [awaits consent](SourceInfo::awaits_consent).
+    AllowWrites,
     SwitchContext(String),
     /// `None` is every namespace.
     SwitchNamespace(Option<String>),

@@ -16,6 +16,7 @@ mod options;
 mod relay;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,10 +29,11 @@ use self::engine::SessionEngine;
 pub use self::feed::*;
 pub use self::options::{EngineFlags, EngineMode, SessionOptions};
 pub use self::relay::EngineStatusRelay;
+use self::timeline::TimelineRecorder;
 use crate::actions::{ActionContext, MoveScope};
 use crate::diagnose::hops::{RequestUrl, TraceScope};
 use crate::diagnose::{AdmissionFinding, Analyzer, IngressWrite, Snapshot};
-use crate::model::{CoverageGap, Kind, ObjectKey, World};
+use crate::model::{CoverageGap, Kind, ObjectKey, SnapshotFile, World};
 use crate::reconcile::partial_view;
 
 pub struct Session {
@@ -39,6 +41,7 @@ pub struct Session {
     analyzer: Analyzer,
     engine: SessionEngine,
     actions: SessionActions,
+    recorder: TimelineRecorder,
     outbox: EffectQueue,
     feed: Feed,
     /// The request whose path the console shows.
@@ -52,12 +55,14 @@ pub struct Session {
 impl Session {
     pub fn new(options: SessionOptions, mut source: SourceInfo) -> Self {
         source.mode = if options.may_write { WriteMode::Act } else { WriteMode::Observe };
+        (source.barrier, source.is_reconciling) = (options.barrier, options.mode == EngineMode::Reconcile);
         let snapshot = Arc::new(Snapshot::unread());
-        let (analyzer, (engine, actions, outbox)) =
-            (Analyzer::default().with_version(options.controller_version), Default::default());
-        let feed = Feed { snapshot, source, journal: Journal::default(), actions: Arc::default(), trace: None };
+        let analyzer = Analyzer::default().with_version(options.controller_version);
+        let (journal, timelines, actions, trace) = Default::default();
+        let feed = Feed { snapshot, source, journal, timelines, actions, trace };
+        let (engine, actions, recorder, outbox, traced, is_exclusive, due) = Default::default();
         let mut session =
-            Self { options, analyzer, engine, actions, outbox, feed, traced: None, is_exclusive: false, due: None };
+            Self { options, analyzer, engine, actions, recorder, outbox, feed, traced, is_exclusive, due };
         if session.options.mode == EngineMode::Follow {
             session.continue_moves(MoveScope::Only(None));
         }
@@ -68,7 +73,16 @@ impl Session {
     pub fn handle(&mut self, event: SessionEvent, now: Timestamp) {
         let source = &mut self.feed.source;
         match event {
-            SessionEvent::Cluster(observation) => self.analyzer.observe(observation),
+            SessionEvent::Cluster(observation) => {
+                self.recorder.observe(&observation, &self.analyzer, now);
+                self.analyzer.observe(observation);
+            }
+            SessionEvent::Restore(file) => {
+                self.analyzer.restore(&file);
+                let oldest = file.aws.iter().map(|(at, _)| *at).min();
+                source.aws = oldest.map(|_| PollStatus { oldest, ..PollStatus::default() });
+                file.timeline.iter().for_each(|(group, entry)| self.feed.timelines.push(group, Arc::clone(entry)));
+            }
             SessionEvent::Aws(observation) => self.analyzer.observe_aws(observation),
             SessionEvent::SourceState(state) => source.state = state,
             SessionEvent::Watching { namespace, is_polling } => {
@@ -85,13 +99,18 @@ impl Session {
             }
             SessionEvent::Request(UserRequest::TakeLease) => {
                 if let Err(why) = self.options.allow_reconciling(self.analyzer.world()) {
-                    source.refusal = Some(RefusedRequest { at: now, why });
+                    source.outcome = Some(RequestOutcome { at: now, result: Err(why) });
                 }
+                source.is_reconciling = self.options.mode == EngineMode::Reconcile;
             }
             SessionEvent::Request(
-                UserRequest::Refresh | UserRequest::SwitchContext(_) | UserRequest::SwitchNamespace(_),
+                UserRequest::Refresh
+                | UserRequest::Save(_)
+                | UserRequest::AllowWrites
+                | UserRequest::SwitchContext(_)
+                | UserRequest::SwitchNamespace(_),
             ) => {}
-            SessionEvent::Refused(why) => source.refusal = Some(RefusedRequest { at: now, why }),
+            SessionEvent::Answered(result) => source.outcome = Some(RequestOutcome { at: now, result }),
         }
         self.feed.journal.extend(self.engine.take_journal());
     }
@@ -110,6 +129,7 @@ impl Session {
         self.step_engine(now);
         let at = self.data_time(now);
         let snapshot = self.analyzer.snapshot(at);
+        self.recorder.step(&mut self.feed.timelines, &self.analyzer, [&self.feed.snapshot, &snapshot], at);
         if !changes::is_same(&self.feed.snapshot, &snapshot) {
             changes::log(&self.feed.snapshot, &snapshot);
             changes::log_plans(&self.feed.snapshot, &snapshot);
@@ -127,7 +147,11 @@ impl Session {
         if state != *self.feed.actions {
             self.feed.actions = Arc::new(state);
         }
-        self.feed.journal.extend(self.actions.runner.take_journal());
+        let writes = self.actions.runner.take_journal();
+        for write in writes.iter().filter(|write| self.feed.snapshot.group(&write.group).is_some()) {
+            self.feed.timelines.push(&write.group, timeline::of_action(write).into());
+        }
+        self.feed.journal.extend(writes);
         let is_clock_running = matches!(self.feed.source.state, SourceState::Connecting | SourceState::Live);
         let expires = self.analyzer.expires().filter(|_| is_clock_running);
         self.due = expires.into_iter().chain(self.actions.runner.deadline(at).filter(|due| *due > now)).min();
@@ -168,16 +192,23 @@ impl Session {
 
     /// The diagnosis of the last step, with the objects behind it.
     pub fn context(&self, now: Timestamp) -> ActionContext<'_> {
-        ActionContext { analyzer: &self.analyzer, snapshot: &self.feed.snapshot, now }
+        ActionContext { analyzer: &self.analyzer, snapshot: &self.feed.snapshot, now: self.data_time(now) }
+    }
+
+    /// All that has been observed, or why that is too little.
+    pub fn save(&self, now: Timestamp) -> Result<SnapshotFile, &'static str> {
+        let file = || self.analyzer.save(&self.feed.source.name, &self.feed.timelines, self.data_time(now));
+        self.feed.has_diagnosis().then(file).ok_or("the cluster is still being read")
     }
 
     pub fn engine(&self) -> &SessionEngine {
         &self.engine
     }
 
-    /// Whether this session reconciles, or will once it has the Lease.
-    pub fn is_reconciling(&self) -> bool {
-        self.options.mode == EngineMode::Reconcile
+    /// Turns on act mode, once the source has a client that may write.
+    pub fn allow_writes(&mut self) {
+        (self.options.may_write, self.options.mode) = (true, EngineMode::Offer);
+        self.feed.source.mode = WriteMode::Act;
     }
 
     /// Puts the gates of these Ingresses into the feed, and has their ALBs read more often.
@@ -206,7 +237,7 @@ impl Session {
 
     fn check_writable(&self) -> Result<(), String> {
         match &self.feed.source.state {
-            _ if !self.options.may_write => Err("Actions need --act".into()),
+            _ if !self.options.may_write => Err(self.options.barrier.to_string()),
             SourceState::Stale { why, .. } => Err(format!("Nothing is written from stale data: {why}")),
             SourceState::Connecting | SourceState::Frozen { .. } => Err("The cluster has not been read".into()),
             SourceState::Live => {

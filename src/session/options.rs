@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::WriteBarrier;
 use crate::model::objects::{Lease, Namespace};
 use crate::model::{
     ENGINE_LEASE, ENGINE_LEASE_NAMESPACE, EngineSettingName, LbcVersion, Lookup, ObjectKey, RecordedSettings, World,
@@ -30,6 +31,7 @@ pub struct SessionOptions {
     pub mode: EngineMode,
     /// Whether `--act` was given.
     pub may_write: bool,
+    pub barrier: WriteBarrier,
     pub controller_version: Option<LbcVersion>,
     pub engine: EngineFlags,
     /// Why the flags rule out any plan, with the remedy.
@@ -95,7 +97,7 @@ impl SessionOptions {
     /// Switches to `Reconcile` once the operator has agreed to take the Lease.
     pub(super) fn allow_reconciling(&mut self, world: &World) -> Result<(), String> {
         match self.mode {
-            EngineMode::Follow | EngineMode::Watch | EngineMode::Plan => return Err("Reconciling needs --act".into()),
+            EngineMode::Follow | EngineMode::Watch | EngineMode::Plan => return Err(self.barrier.to_string()),
             EngineMode::Offer => {
                 _ = self.config(world).map_err(|why| format!("Not taken: {}", why.replace('\n', ". ")))?
             }

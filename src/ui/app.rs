@@ -8,18 +8,20 @@ use ratatui::layout::{Constraint, Layout};
 use super::chrome::{self, Notice};
 use super::clipboard::LARGEST_COPY;
 use super::command::{self, PromptCommand};
+use super::editor::Draft;
 use super::history::ViewHistory;
 use super::keys::{BINDINGS, Key, KeyAction, KeyBinding, ViewFactory};
 use super::modal::{CommandPrompt, FilterPrompt, Help, Modal, ModalReply};
 use super::operate::{ActionVerb, PendingActionRequest, ScreenUpdate, status};
 use super::stack::ViewStack;
 use super::table::list;
-use super::{Selection, TextRole, Theme, View, ViewContext, ViewEffect, ascii, lease, views};
+use super::{Selection, TextRole, Theme, View, ViewContext, ViewEffect, ascii, consent, lease, views};
+use crate::actions::Intent;
 use crate::actions::moves::MoveStatus;
 use crate::diagnose::hops::RequestUrl;
 use crate::model::{DEFAULT_DRAIN, ObjectKey};
 use crate::runtime::LogBuffer;
-use crate::session::{EngineState, Feed, SourceState, UserRequest};
+use crate::session::{ActionRequest, EngineState, Feed, SourceState, UserRequest, WriteMode};
 use crate::text::{printable, span};
 
 const NOTICE_TTL: SignedDuration = SignedDuration::from_secs(6);
@@ -30,6 +32,8 @@ const WARNING_TTL: SignedDuration = SignedDuration::from_secs(20);
 pub enum UiEffect {
     Ask(UserRequest),
     Copy(String),
+    /// Open the editor on this text, and pass the result to [`ConsoleApp::edited`].
+    Edit(String),
     Quit,
 }
 
@@ -45,8 +49,7 @@ pub struct ConsoleApp {
     focus: Option<ObjectKey>,
     /// The selection and the traced request that were last sent to the session.
     last_selection: (Selection, Option<RequestUrl>),
-    /// Whether the dialog that offers the Lease has opened by itself, which happens only once.
-    has_offered_lease: bool,
+    draft: Option<Draft>,
     /// The wall clock. `cx.now` differs: it is frozen when the data comes from files.
     clock: Timestamp,
     ascii: bool,
@@ -65,7 +68,7 @@ impl ConsoleApp {
             notice: None,
             focus,
             last_selection: Default::default(),
-            has_offered_lease: false,
+            draft: None,
             clock,
             ascii,
         };
@@ -74,15 +77,36 @@ impl ConsoleApp {
     }
 
     pub fn receive(&mut self, feed: Feed) {
-        if let Some(refusal) = &feed.source.refusal
-            && feed.source.refusal != self.cx.feed.source.refusal
-        {
-            self.show(Notice::Refused(refusal.why.clone()));
+        let (old, new) = (&self.cx.feed.source, &feed.source);
+        if old.context != new.context {
+            // An open dialog or edit is about the cluster before.
+            (self.stack, self.pending_request, self.last_selection, self.draft) = Default::default();
+            self.modal.take_if(|modal| matches!(modal, Modal::Confirm(_)));
+        } else if let Some(outcome) = new.outcome.as_ref().filter(|_| new.outcome != old.outcome) {
+            self.show(outcome.result.clone().map_or_else(Notice::Refused, Notice::Done));
         }
         self.pending_request.receive(&feed);
         self.cx.move_statuses = MoveStatus::all(&feed.snapshot, &feed.actions.move_states);
         self.cx.feed = feed;
         self.cx.revision += 1;
+    }
+
+    /// Takes the text that the editor has saved, and asks what its changes would do.
+    pub fn edited(&mut self, saved: anyhow::Result<String>) -> Option<UiEffect> {
+        let draft = self.draft.as_mut()?;
+        let patch = saved.map_err(|error| format!("Not edited: {error:#}")).and_then(|text| {
+            draft.text = text;
+            draft.patch().map_err(|why| format!("{why}. e opens your edit again"))
+        });
+        match patch {
+            Ok(Some(patch)) => return self.ask(UserRequest::Ask(ActionRequest::Preview(Intent::Patch(patch)))),
+            Ok(None) => {
+                self.draft = None;
+                self.show(Notice::Done("Nothing was changed".into()));
+            }
+            Err(why) => self.show(Notice::Refused(why)),
+        }
+        None
     }
 
     pub fn set_drain(&mut self, drain: SignedDuration) {
@@ -106,7 +130,6 @@ impl ConsoleApp {
         self.notice.take_if(|(_, until)| *until <= clock);
         self.open_focus();
         self.respond();
-        self.offer_lease();
         self.stack.top().sync(&self.cx);
     }
 
@@ -185,17 +208,19 @@ impl ConsoleApp {
             KeyAction::Operate(verb) => verb.is_offered(&target, &self.cx),
             KeyAction::Drain => top.is_picker(),
             KeyAction::Go(_) | KeyAction::Earlier | KeyAction::Later | KeyAction::Last => true,
-            KeyAction::Command | KeyAction::Refresh | KeyAction::Help | KeyAction::Quit => true,
+            KeyAction::Command | KeyAction::Refresh | KeyAction::Save | KeyAction::Help | KeyAction::Quit => true,
             KeyAction::TakeLease => can_take_lease,
+            KeyAction::AllowWrites => self.cx.feed.source.awaits_consent(),
+            KeyAction::Timeline => target.group.is_some() && top.name() != "timeline",
             action => top.offers(action),
         };
         BINDINGS.iter().filter(offers).collect()
     }
 
-    /// The footer's key hints, with the actions on the selection first.
+    /// The footer's key hints, with the actions on the selection first, and among them the one that helps.
     fn hints(&mut self) -> Vec<(Key, &'static str)> {
         let (mut offered, target) = (self.offered(), self.stack.top().target());
-        offered.sort_by_key(|binding| !matches!(binding.action, KeyAction::Operate(_)));
+        offered.sort_by_key(|binding| if let KeyAction::Operate(verb) = binding.action { Ok(verb) } else { Err(()) });
         let word = |binding: &KeyBinding| match binding.action {
             KeyAction::Operate(verb) => verb.hint(&target, &self.cx),
             _ => binding.hint,
@@ -210,6 +235,16 @@ impl ConsoleApp {
                 self.modal = Some(Modal::confirm(lease::ask_to_take()));
             }
             KeyAction::TakeLease => self.show(Notice::Refused(lease::why_not(&self.cx.feed.source))),
+            KeyAction::AllowWrites => match &self.cx.feed.source {
+                source if source.awaits_consent() => self.modal = Some(Modal::confirm(consent::ask())),
+                source if source.mode == WriteMode::Act => self.show(Notice::Done("Writes are allowed already".into())),
+                source => self.show(Notice::Refused(source.barrier.to_string())),
+            },
+            KeyAction::Save => return self.ask(UserRequest::Save(None)),
+            KeyAction::Timeline => {
+                let group = self.stack.top().target().group.filter(|_| self.stack.top().name() != "timeline")?;
+                self.stack.above.push(views::timeline(group));
+            }
             KeyAction::Refresh => return self.ask(UserRequest::Refresh),
             KeyAction::Help => self.modal = Some(Modal::Help(Help::new(self.offered()).into())),
             KeyAction::Command => self.modal = Some(Modal::Command(CommandPrompt::default())),
@@ -243,14 +278,6 @@ impl ConsoleApp {
         None
     }
 
-    fn offer_lease(&mut self) {
-        let Feed { snapshot, source, .. } = &self.cx.feed;
-        let is_due = source.engine == EngineState::AwaitingConsent && !snapshot.loading && !self.has_offered_lease;
-        if is_due && self.modal.is_none() && snapshot.managed().next().is_some() {
-            (self.modal, self.has_offered_lease) = (Some(Modal::confirm(lease::ask_to_take())), true);
-        }
-    }
-
     fn run(&mut self, typed: &str) -> Option<UiEffect> {
         match command::parse(typed, &self.cx.feed) {
             Ok(PromptCommand::Do(action)) => self.act(action),
@@ -282,6 +309,10 @@ impl ConsoleApp {
             ViewEffect::Open(view) => self.stack.above.push(view),
             ViewEffect::Copy { what, text } => return self.copy(what, &text),
             ViewEffect::Ask(request) => return self.ask(request),
+            ViewEffect::Edit(ingress) => {
+                let draft = Draft::of(&ingress, self.draft.take());
+                return Some(UiEffect::Edit(self.draft.insert(draft).text.clone()));
+            }
         }
         None
     }
@@ -310,6 +341,7 @@ impl ConsoleApp {
             }
             UserRequest::Ask(question) => self.pending_request.ask(question.clone(), &self.cx.feed),
             UserRequest::Refresh => self.show(Notice::Done("Asked for fresh data".into())),
+            UserRequest::Save(_) | UserRequest::AllowWrites => {}
             _ => (self.stack, self.pending_request) = (ViewStack::default(), PendingActionRequest::default()),
         }
         // A session that restarts has forgotten the selection.

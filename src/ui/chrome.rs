@@ -11,7 +11,7 @@ use super::keys::Key;
 use super::view::draw_lines;
 use super::{Document, Phrase, TextRole, Theme, ViewContext, lease, words};
 use crate::diagnose::Severity;
-use crate::session::{EngineState, PollStatus, SourceState};
+use crate::session::{EngineState, PollStatus, SourceState, state_counts};
 use crate::text::span;
 
 const SMALLEST: (u16, u16) = (60, 12);
@@ -113,18 +113,19 @@ fn draw_source(row: Rect, buffer: &mut Buffer, cx: &ViewContext) {
     let controllers = cx.feed.snapshot.controllers.iter().map(ToString::to_string).unique();
     let controllers =
         Phrase::muted(controllers.map(|name| format!(" · {name}")).join("")).cut(usize::from(room.width) / 2);
-    let crowded = badge.width() + source.name.len() + scope.width() + controllers.width() > room.width.into();
+    let name = words::short_context(&source.name);
+    let crowded = badge.width() + name.len() + scope.width() + controllers.width() > room.width.into();
     let scope = match (crowded, &source.namespace) {
         (false, _) => scope.then(controllers),
         (true, None) if room.width >= 40 => controllers,
         (true, None) => Phrase::default(),
         (true, Some(_)) => scope,
     };
-    // Context names are often ARNs, and files have paths: the end is the distinctive part, so the start is cut.
+    // The end of a long name is its distinctive part, so the start is cut.
     let name_room = usize::from(room.width).saturating_sub(badge.width() + scope.width());
-    let name = match source.name.char_indices().nth_back(name_room.saturating_sub(2)) {
-        Some((start, _)) if source.name.chars().count() > name_room => format!("…{}", &source.name[start..]),
-        _ => source.name.clone(),
+    let name = match name.char_indices().nth_back(name_room.saturating_sub(2)) {
+        Some((start, _)) if name.chars().count() > name_room => format!("…{}", &name[start..]),
+        _ => name,
     };
     badge.and(TextRole::Strong, name).then(scope).draw(room, buffer, &cx.theme);
 }
@@ -135,13 +136,9 @@ fn draw_state_counts(row: Rect, buffer: &mut Buffer, cx: &ViewContext) {
     let kinds = unchecked.iter().map(|gap| gap.what).unique().map(|what| Phrase::new(TextRole::Unknown, what));
     let named = key().and(TextRole::Unknown, "unchecked: ").then(Phrase::joined(kinds, ", "));
     let counted = key().and(TextRole::Unknown, format_args!("{} unchecked", unchecked.len()));
-    let (others, checked): (Vec<_>, Vec<_>) = cx.feed.snapshot.groups.iter().partition(|report| report.is_unchecked());
-    let states = checked.iter().map(|report| report.state).sorted().dedup_with_count().map(|(groups, state)| {
-        let (role, glyph) = words::state_mark(state);
-        Phrase::new(role, format_args!("{glyph} {groups} {state}"))
-    });
-    let others = others.first().map(|_| Phrase::muted(format_args!("○ {} not checked", others.len())));
-    let states = Phrase::joined(states, "  ");
+    let states = words::state_counts(&state_counts(&cx.feed.snapshot));
+    let others = cx.feed.snapshot.groups.iter().filter(|report| report.is_unchecked()).count();
+    let others = (others > 0).then(|| Phrase::muted(format_args!("○ {others} not checked")));
     let others = others.filter(|others| states.width() + others.width() + counted.width() + 2 <= row.width.into());
     let states = Phrase::joined([states].into_iter().chain(others), "  ");
     let room = match unchecked.len() {

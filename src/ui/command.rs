@@ -13,6 +13,7 @@ use crate::text::quoted;
 pub const CONTEXT: &[&str] = &["ctx", "context", "contexts"];
 pub const NAMESPACE: &[&str] = &["ns", "namespace", "namespaces"];
 pub const DRAIN: &[&str] = &["drain"];
+pub const SNAPSHOT: &[&str] = &["snapshot"];
 pub const ROUTE: &[&str] = &["route", "url"];
 
 const MAX_HOSTS_OFFERED: usize = 20;
@@ -59,6 +60,9 @@ pub fn parse(typed: &str, feed: &Feed) -> Result<PromptCommand, CommandError> {
             return Err(CommandError::Namespace(argument));
         }
         Ok(PromptCommand::Ask(UserRequest::SwitchNamespace((argument != ALL_NAMESPACES).then_some(argument))))
+    } else if SNAPSHOT.contains(&name) {
+        let in_home = argument.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+        Ok(PromptCommand::Ask(UserRequest::Save(in_home.or(Some(argument.into())))))
     } else if DRAIN.contains(&name) {
         let drain = argument.parse().ok().filter(|it: &SignedDuration| u32::try_from(it.as_secs()).is_ok());
         drain.filter(|it| !it.is_negative()).map(PromptCommand::Drain).ok_or(CommandError::Duration(argument))

@@ -1,8 +1,10 @@
 //! Multi-line text that is laid out for the available width.
 
 use itertools::Itertools;
+use unicode_width::UnicodeWidthStr;
 
-use super::{Phrase, TextRole};
+use super::view::Panel;
+use super::{Phrase, TextRole, shell};
 
 const LABEL_WIDTH: usize = 9;
 const NARROWEST_COLUMN: usize = 20;
@@ -17,6 +19,8 @@ pub struct Document {
 enum Block {
     /// Text with a hanging indent: wrapped lines start to the right of the margin.
     Hanging { margin: Phrase, text: Phrase },
+    /// As `Hanging`, but a shell command in it gets lines of its own unless it all fits on one.
+    Prose { margin: Phrase, text: Phrase },
     /// Text whose indentation matters, such as YAML: wrapped lines are indented further.
     Code { margin: Phrase, text: Phrase },
     /// Columns side by side. Columns that do not fit continue below.
@@ -25,7 +29,7 @@ enum Block {
 
 impl Document {
     pub fn line(&mut self, text: Phrase) {
-        self.hanging(Phrase::default(), text);
+        self.blocks.push(Block::Prose { margin: Phrase::default(), text });
     }
 
     pub fn blank(&mut self) {
@@ -43,7 +47,7 @@ impl Document {
     /// Adds a labelled value, unless the value is empty.
     pub fn field(&mut self, label: &str, text: Phrase) {
         if !text.is_empty() {
-            self.hanging(Self::label(label), text);
+            self.blocks.push(Block::Prose { margin: Self::label(label), text });
         }
     }
 
@@ -66,17 +70,23 @@ impl Document {
     pub fn lay_out(&self, width: usize, tallest: usize) -> Vec<Phrase> {
         let mut lines = Vec::new();
         for block in &self.blocks {
-            let (Block::Hanging { margin, .. } | Block::Code { margin, .. } | Block::Columns { margin, .. }) = block;
+            let (Block::Hanging { margin, .. }
+            | Block::Prose { margin, .. }
+            | Block::Code { margin, .. }
+            | Block::Columns { margin, .. }) = block;
             let margin = margin.clone().cut(width / 2);
             let overhang = if matches!(block, Block::Code { .. }) { 2 } else { 0 };
             let room = width.saturating_sub(margin.width() + overhang);
             let body = match block {
                 Block::Hanging { text, .. } | Block::Code { text, .. } => wrap(text, room, tallest),
+                Block::Prose { text, .. } => prose(text, room, width, tallest),
                 Block::Columns { columns, .. } => side_by_side(columns, room, tallest),
             };
             let indent = Phrase::default().padded(margin.width() + overhang);
             let margins = std::iter::once(margin).chain(std::iter::repeat(indent));
-            lines.extend(margins.zip(body).map(|(margin, text)| margin.then(text)));
+            lines.extend(
+                margins.zip(body).map(|(margin, text)| if text.width() > room { text } else { margin.then(text) }),
+            );
         }
         lines
     }
@@ -84,7 +94,9 @@ impl Document {
     /// The text without wrapping, for the clipboard.
     pub fn plain_text(&self) -> String {
         let block = |block: &Block| match block {
-            Block::Hanging { margin, text } | Block::Code { margin, text } => format!("{margin}{text}"),
+            Block::Hanging { margin, text } | Block::Prose { margin, text } | Block::Code { margin, text } => {
+                format!("{margin}{text}")
+            }
             Block::Columns { margin, columns } => {
                 columns.iter().map(|column| format!("{margin}{}", column.iter().format("  "))).join("\n")
             }
@@ -96,9 +108,30 @@ impl Document {
 impl From<Phrase> for Document {
     fn from(text: Phrase) -> Self {
         let mut document = Self::default();
-        document.line(text);
+        document.hanging(Phrase::default(), text);
         document
     }
+}
+
+/// Wraps to `room`. A command that is wider takes the whole panel, whose inside is `width`, with no border in its lines.
+fn prose(text: &Phrase, room: usize, width: usize, tallest: usize) -> Vec<Phrase> {
+    let (plain, mut lines, mut done) = (text.to_string(), Vec::new(), 0);
+    for (place, command) in shell::commands(&plain).filter(|_| text.width() > room) {
+        let before = text.slice(done..place.start);
+        // The first line holds the label, even if no text comes before the command.
+        if !before.is_empty() || (lines.is_empty() && room < width) {
+            lines.extend(wrap(&before, room, tallest));
+        }
+        let whole = width + 2 * usize::from(Panel::MARGIN);
+        let parts = shell::continued(command, whole).into_iter().map(|line| Phrase::new(TextRole::Key, line));
+        lines.extend(parts.map(|line| if command.width() > room { line.padded(whole) } else { line }));
+        done = place.end;
+    }
+    let rest = text.slice(done..plain.len());
+    if done == 0 || !rest.is_empty() {
+        lines.extend(wrap(&rest, room, tallest));
+    }
+    lines
 }
 
 fn wrap(text: &Phrase, width: usize, tallest: usize) -> Vec<Phrase> {

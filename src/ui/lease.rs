@@ -4,18 +4,20 @@ use super::app::UiEffect;
 use super::modal::Dialog;
 use super::views::progress;
 use super::{Document, Phrase, TextRole, ViewContext};
-use crate::session::{EngineState, SourceInfo, UserRequest, WriteMode};
+use crate::session::{EngineState, SourceInfo, UserRequest, WriteBarrier, WriteMode};
 use crate::text::{count, some_of};
 
 /// The mode, and the engine's state in a word or two.
 pub fn brief(source: &SourceInfo) -> Phrase {
     let mode = match source.mode {
+        WriteMode::Observe if source.barrier == WriteBarrier::ReadOnly => Phrase::plain("read-only"),
         WriteMode::Observe => Phrase::plain(source.mode),
         WriteMode::Act => Phrase::new(TextRole::Warning, "ACT"),
     };
     let engine_state = match source.engine {
-        EngineState::Idle | EngineState::Absent { .. } => Phrase::default(),
-        EngineState::Previewing | EngineState::AwaitingConsent => Phrase::muted("plan only"),
+        EngineState::Idle | EngineState::Absent { .. } | EngineState::Previewing | EngineState::AwaitingConsent => {
+            Phrase::default()
+        }
         EngineState::Standby { .. } if source.mode == WriteMode::Observe => Phrase::muted("following"),
         EngineState::Standby { .. } => Phrase::new(TextRole::Pending, "standby"),
         EngineState::Leading => Phrase::new(TextRole::Ok, "reconciling"),
@@ -27,6 +29,7 @@ pub fn brief(source: &SourceInfo) -> Phrase {
 /// A header line for an engine state that needs more than a word.
 pub fn explanation(source: &SourceInfo) -> Option<Phrase> {
     Some(match &source.engine {
+        _ if source.awaits_consent() => Phrase::new(TextRole::Pending, format_args!("◔ {}", source.barrier)),
         EngineState::Absent { why } => Phrase::new(TextRole::Unknown, format_args!("? No plan: {why}")),
         EngineState::Halted { why } => Phrase::new(TextRole::Error, format_args!("✗ Not reconciling: {why}")),
         EngineState::AwaitingConsent => Phrase::new(TextRole::Pending, "◔ albscope's own groups wait for an engine")
@@ -50,7 +53,7 @@ pub fn can_take(source: &SourceInfo) -> bool {
 
 pub fn why_not(source: &SourceInfo) -> String {
     match (&source.engine, source.mode) {
-        (_, WriteMode::Observe) => "Observe mode cannot write. Start albscope with --act".into(),
+        (_, WriteMode::Observe) => source.barrier.to_string(),
         (EngineState::Absent { why } | EngineState::Halted { why }, _) => why.clone(),
         (EngineState::Leading, _) => "This console holds the Lease already".into(),
         (EngineState::Standby { .. }, _) => "This console is next in line already".into(),
@@ -104,7 +107,8 @@ pub fn ask_to_quit() -> Dialog {
     })
 }
 
-fn place(cx: &ViewContext) -> Document {
+/// The cluster and the account that a dialog is about.
+pub fn place(cx: &ViewContext) -> Document {
     let (mut document, aws) = (Document::default(), &cx.feed.snapshot.aws);
     document.field("Cluster", Phrase::strong(&cx.feed.source.name));
     let account = [&aws.account, &aws.region].into_iter().flatten().map(Phrase::strong);

@@ -88,6 +88,14 @@ impl Phrase {
         if width == 0 { kept } else { kept.and(role, '…') }
     }
 
+    /// The part at these byte offsets of the phrase's text.
+    pub fn slice(&self, bytes: std::ops::Range<usize>) -> Self {
+        let offsets = self
+            .chars()
+            .scan(0, |offset, (role, c)| Some((std::mem::replace(offset, *offset + c.len_utf8()), (role, c))));
+        offsets.filter(|(offset, _)| bytes.contains(offset)).map(|(_, styled)| styled).collect()
+    }
+
     /// Pads or truncates to exactly `width` cells.
     pub fn padded(self, width: usize) -> Self {
         let cut = self.cut(width);

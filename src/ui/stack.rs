@@ -11,11 +11,13 @@ use crate::diagnose::hops::RequestUrl;
 pub struct ViewStack {
     root: Box<dyn View>,
     pub above: Vec<Box<dyn View>>,
+    /// The name of the view that [`Self::go`] opened last, which the next one replaces.
+    visited: Option<String>,
 }
 
 impl Default for ViewStack {
     fn default() -> Self {
-        Self { root: list::<views::GroupsView>(), above: Vec::new() }
+        Self { root: list::<views::GroupsView>(), above: Vec::new(), visited: None }
     }
 }
 
@@ -38,13 +40,18 @@ impl ViewStack {
         self.above.iter().rev().find_map(|view| view.traced())
     }
 
-    /// Opens a view, or returns to it if it is already on the stack.
+    /// Opens a view in place of the last one that was opened this way, or returns to it if it is already on the stack.
     pub fn go(&mut self, destination: ViewFactory) {
         let view = destination();
         let open = self.names().position(|name| name == view.name());
         match open {
             Some(depth) => self.above.truncate(depth),
-            None => self.above.push(view),
+            None => {
+                let sibling = self.above.iter().position(|open| Some(open.name()) == self.visited);
+                self.above.truncate(sibling.unwrap_or(usize::MAX));
+                self.visited = Some(view.name());
+                self.above.push(view);
+            }
         }
     }
 }

@@ -47,16 +47,24 @@ impl<S: TabSubject<N>, const N: usize> Tabs<S, N> {
     }
 
     fn draw_tabs(&self, area: Rect, buffer: &mut Buffer, cx: &ViewContext) {
-        let tabs = self.tabs.iter().enumerate().map(|(index, tab)| {
-            let (number, name) = (index + 1, tab.name());
-            if index == self.current {
-                Phrase::new(TextRole::Badge, format_args!("[{number} {name}]"))
-            } else {
-                Phrase::new(TextRole::Key, format_args!(" {number}")).and(TextRole::Muted, format_args!(" {name} "))
-            }
-        });
-        let room = Phrase::plain(' ').then(self.subject.status(cx)).draw_right(area, buffer, &cx.theme);
-        Phrase::joined(tabs, "").draw(room, buffer, &cx.theme);
+        let tabs = |gap: &str| {
+            let each = self.tabs.iter().enumerate().map(|(index, tab)| {
+                let (number, name) = (index + 1, tab.name());
+                if index == self.current {
+                    Phrase::new(TextRole::Badge, format_args!("[{number} {name}]"))
+                } else {
+                    Phrase::new(TextRole::Key, format_args!(" {number}"))
+                        .and(TextRole::Muted, format_args!(" {name}{gap}"))
+                }
+            });
+            Phrase::joined(each, "")
+        };
+        // The tabs' names go first: the rows below show the status too.
+        let status = Phrase::plain(' ').then(self.subject.status(cx));
+        let fits = |tabs: &Phrase| tabs.width() + status.width() <= area.width.into();
+        let tabs = Some(tabs(" ")).filter(fits).unwrap_or_else(|| tabs(""));
+        let room = if fits(&tabs) { status.draw_right(area, buffer, &cx.theme) } else { area };
+        tabs.draw(room, buffer, &cx.theme);
     }
 }
 

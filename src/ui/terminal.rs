@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Stdout, Write};
 use std::mem::ManuallyDrop;
+use std::pin::Pin;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -17,10 +18,10 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use tokio::sync::{mpsc, watch};
 
-use super::Theme;
 use super::app::{ConsoleApp, UiEffect};
 use super::clipboard::{self, Multiplexer};
 use super::job::{JobControl, JobSignal};
+use super::{Theme, editor};
 use crate::model::ObjectKey;
 use crate::runtime::{LogBuffer, stop_signal};
 use crate::session::{Feed, UserRequest};
@@ -81,6 +82,16 @@ pub async fn run(console: ConsoleOptions) -> anyhow::Result<()> {
                     Some(UiEffect::Quit) => return Ok(()),
                     Some(UiEffect::Copy(text)) => screen.copy(&text).context("cannot write to the terminal")?,
                     Some(UiEffect::Ask(request)) => requests.send(request).unwrap_or_else(|_| app.lose_source()),
+                    Some(UiEffect::Edit(text)) => {
+                        events = None;
+                        restore();
+                        let Some(saved) = edit(&text, &mut job, stop.as_mut()).await else { return Ok(()) };
+                        app.receive(feed.borrow_and_update().clone());
+                        app.advance(Timestamp::now());
+                        if let Some(UiEffect::Ask(request)) = app.edited(saved) {
+                            requests.send(request).unwrap_or_else(|_| app.lose_source());
+                        }
+                    }
                     None => {}
                 }
             }
@@ -92,6 +103,21 @@ pub async fn run(console: ConsoleOptions) -> anyhow::Result<()> {
                 }
             },
             () = tokio::time::sleep(until_next_second()) => {}
+        }
+    }
+}
+
+/// Runs the editor, which has the terminal meanwhile. `None` if a signal says to stop.
+async fn edit(text: &str, job: &mut JobControl, mut stop: Pin<&mut impl Future>) -> Option<anyhow::Result<String>> {
+    let mut editing = std::pin::pin!(editor::edit(text));
+    loop {
+        tokio::select! {
+            saved = &mut editing => return Some(saved),
+            _ = &mut stop => return None,
+            // The shell gets the terminal back only once the console has stopped with its editor.
+            signal = job.next() => if signal == JobSignal::Suspend {
+                job.suspend().await;
+            },
         }
     }
 }

@@ -13,6 +13,7 @@ use super::{ActionTarget, Phrase, TextRole, Theme};
 use crate::actions::moves::MoveStatus;
 use crate::diagnose::hops::RequestUrl;
 use crate::diagnose::{AlbReport, GroupReport};
+use crate::model::objects::Ingress;
 use crate::model::{GroupId, ObjectKey};
 use crate::runtime::LogBuffer;
 use crate::session::{Feed, UserRequest};
@@ -119,6 +120,7 @@ pub enum ViewEffect {
     Open(Box<dyn View>),
     Copy { what: &'static str, text: String },
     Ask(UserRequest),
+    Edit(Arc<Ingress>),
 }
 
 /// A bordered box with a title, which frames a table or a page.
@@ -129,9 +131,12 @@ pub struct Panel {
 }
 
 impl Panel {
+    /// The cells between the text and each side of the panel, the border included.
+    pub const MARGIN: u16 = 2;
+
     /// The area for text inside a panel that fills `area`.
     pub fn inside(area: Rect) -> Rect {
-        area.inner(Margin::new(2, 1))
+        area.inner(Margin::new(Self::MARGIN, 1))
     }
 
     pub fn draw(self, area: Rect, buffer: &mut Buffer, theme: &Theme) {
@@ -152,8 +157,12 @@ impl Panel {
     }
 }
 
+/// Draws a line on each row of a panel's inside. A wider line is part of a command, and covers the panel's borders.
 pub fn draw_lines(lines: impl IntoIterator<Item = Phrase>, area: Rect, buffer: &mut Buffer, theme: &Theme) {
-    for (line, row) in lines.into_iter().zip(area.rows()) {
+    for (line, mut row) in lines.into_iter().zip(area.rows()) {
+        if line.width() > row.width.into() {
+            (row.x, row.width) = (row.x.saturating_sub(Panel::MARGIN), row.width + 2 * Panel::MARGIN);
+        }
         line.draw(row, buffer, theme);
     }
 }

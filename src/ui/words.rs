@@ -10,7 +10,7 @@ use super::{Phrase, TextRole, ViewContext};
 use crate::diagnose::hops::HopStatus;
 use crate::diagnose::{GroupReport, GroupState, Impact, NextRetry, RetryCertainty, Severity};
 use crate::model::Owner;
-use crate::session::SourceState;
+use crate::session::{SourceState, StateCounts};
 use crate::text::{span, time_left};
 
 /// The delay before a retry counts as overdue: the attempt takes a moment, and so does its Event.
@@ -29,6 +29,14 @@ pub fn state_mark(state: GroupState) -> (TextRole, char) {
 pub fn state(state: GroupState) -> Phrase {
     let (role, glyph) = state_mark(state);
     Phrase::new(role, format_args!("{glyph} {state}"))
+}
+
+pub fn state_counts(counts: &StateCounts) -> Phrase {
+    let each = counts.iter().map(|(state, groups)| {
+        let (role, glyph) = state_mark(*state);
+        Phrase::new(role, format_args!("{glyph} {groups} {state}"))
+    });
+    Phrase::joined(each, "  ")
 }
 
 pub fn group_state(report: &GroupReport) -> Phrase {
@@ -139,11 +147,19 @@ pub fn age(since: Option<Timestamp>, now: Timestamp) -> Phrase {
     since.map(|since| Phrase::muted(span(now.duration_since(since)))).unwrap_or_default()
 }
 
-/// Shortens KIAC's stack names for a table cell. They have some 70 characters, and the first 28 are always the same.
+/// Shortens the names of KIAC's stacks, and so of its groups, for a table cell. Only their ends differ.
 pub fn with_short_names(text: &str) -> Cow<'_, str> {
     static STACK: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = "kube-ingress-aws-controller-([[:alnum:]-]+-[0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+        let pattern = "kube-ingress-aws-controller-[[:alnum:]-]+(?:-[0-9a-f]{4}){3}-[0-9a-f]{4}([0-9a-f]{8})";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    STACK.replace_all(text, "…$1…")
+    STACK.replace_all(text, "kube-ingress…$1")
+}
+
+/// Shortens the name that the AWS CLI gives a context, which is the cluster's ARN.
+pub fn short_context(name: &str) -> String {
+    match name.splitn(6, ':').collect::<Vec<_>>()[..] {
+        ["arn", _, "eks", region, _, cluster] => format!("{} ({region})", cluster.trim_start_matches("cluster/")),
+        _ => name.into(),
+    }
 }

@@ -33,6 +33,13 @@ pub fn lines(ingress: &Ingress) -> Vec<YamlLine> {
     writer.lines
 }
 
+/// Renders any document.
+pub fn of(document: &Value) -> String {
+    let mut writer = YamlWriter::default();
+    writer.node(document, 0);
+    text(&writer.lines)
+}
+
 pub fn text(lines: &[YamlLine]) -> String {
     lines.iter().map(|YamlLine { lead, key, value, .. }| format!("{lead}{key}{value}\n")).collect()
 }

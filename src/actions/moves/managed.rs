@@ -15,7 +15,7 @@ use crate::model::{AlbIndex, AlbMove, DEFAULT_DRAIN, HoldReason, MOVE, MovePhase
 use crate::ports::IngressEdit;
 use crate::text::{some_of, span};
 
-fn alb_index(alb: &AlbReport) -> Option<AlbIndex> {
+pub(super) fn alb_index(alb: &AlbReport) -> Option<AlbIndex> {
     AlbIndex::of_stack(alb.balancer.stack_name()?)
 }
 

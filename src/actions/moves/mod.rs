@@ -20,12 +20,15 @@ use super::{ActionContext, ActionRefused, OrRefused, Proposal};
 use crate::diagnose::{AlbReport, AlbUsage, GroupReport, QuotaGauge, Snapshot};
 use crate::model::objects::Ingress;
 use crate::model::pattern::{self, LetterCase};
-use crate::model::{DEFAULT_DRAIN, Group, GroupId, KIAC_CERTIFICATE, Lookup, ObjectKey, Owner};
+use crate::model::{DEFAULT_DRAIN, Group, GroupId, KIAC_CERTIFICATE, Lookup, Member, ObjectKey, Owner};
 use crate::text::some_of;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MoveRequest {
+    /// The certificate that identifies the move.
     pub certificate: String,
+    /// Further certificates of the same ALB, which move with it.
+    pub more: Vec<String>,
     /// The source: an ALB's name or ARN, or a group's name. Required if several ALBs hold the certificate.
     pub from: Option<String>,
     /// For LBC, a group, which may be new. For albscope, an ALB of the group or [`NEW`]. For KIAC, [`DEDICATED`].
@@ -36,7 +39,7 @@ pub struct MoveRequest {
 impl MoveRequest {
     /// A request with the default drain, and no source named.
     pub fn new(certificate: &str, to: &str) -> Self {
-        Self { certificate: certificate.into(), from: None, to: to.into(), drain: DEFAULT_DRAIN }
+        Self { certificate: certificate.into(), more: Vec::new(), from: None, to: to.into(), drain: DEFAULT_DRAIN }
     }
 }
 
@@ -64,6 +67,8 @@ struct MovingMembers<'a> {
     certificate: &'a str,
     /// The certificate's main domain, or without ACM the end of its ARN.
     label: &'a str,
+    /// The number of further certificates that were asked for.
+    more: usize,
     report: &'a GroupReport,
     /// `None` if AWS was not read, or the ALB does not exist yet.
     alb: Option<&'a AlbReport>,
@@ -72,8 +77,8 @@ struct MovingMembers<'a> {
 }
 
 /// Lists the certificate's possible destinations, with the refused ones last.
-pub fn destinations(cx: ActionContext<'_>, certificate: &str, from: Option<&str>) -> OrRefused<Vec<MoveDestination>> {
-    let moving = MovingMembers::find(cx, certificate, from)?;
+pub fn destinations(cx: ActionContext<'_>, request: &MoveRequest) -> OrRefused<Vec<MoveDestination>> {
+    let moving = MovingMembers::of(cx, request)?;
     let mut all = match moving.report.group.id.owner {
         Owner::Lbc => regroup::destinations(cx, &moving)?,
         Owner::Albscope => managed::destinations(cx, &moving)?,
@@ -85,7 +90,7 @@ pub fn destinations(cx: ActionContext<'_>, certificate: &str, from: Option<&str>
 }
 
 pub(super) fn propose(cx: ActionContext<'_>, request: &MoveRequest) -> OrRefused<Proposal> {
-    let moving = MovingMembers::find(cx, &request.certificate, request.from.as_deref())?;
+    let moving = MovingMembers::of(cx, request)?;
     match moving.report.group.id.owner {
         Owner::Lbc => regroup::propose(cx, &moving, request),
         Owner::Albscope => managed::propose(cx, &moving, request),
@@ -104,6 +109,16 @@ pub(super) fn propose_confirm(cx: ActionContext<'_>, certificate: &str) -> OrRef
     let mut proposal = state.map_or_else(|| managed::propose_confirm(cx, certificate), |it| it.propose_confirm())?;
     let warning = "Once the drain is over the source stops serving these hosts, wherever their DNS points";
     proposal.warnings.push(warning.into());
+    let statuses = MoveStatus::all(cx.snapshot, &move_states(cx, &BTreeSet::new()));
+    let address =
+        statuses.into_iter().find(|it| it.certificates.iter().any(|arn| arn == certificate)).and_then(|it| it.address);
+    proposal.warnings.insert(
+        0,
+        match address {
+            Some(address) => format!("You vouch that their DNS points at {address}"),
+            None => "The destination has no DNS name yet".into(),
+        },
+    );
     Ok(proposal)
 }
 
@@ -119,6 +134,19 @@ impl ActionContext<'_> {
 }
 
 impl<'a> MovingMembers<'a> {
+    fn of(cx: ActionContext<'a>, request: &'a MoveRequest) -> OrRefused<Self> {
+        let mut moving = Self::find(cx, &request.certificate, request.from.as_deref())?;
+        let source = moving.names().next().map(str::to_owned);
+        let mut keys: BTreeSet<_> = moving.keys().cloned().collect();
+        for certificate in &request.more {
+            keys.extend(Self::find(cx, certificate, source.as_deref())?.keys().cloned());
+        }
+        moving.members =
+            moving.report.group.active().map(Member::ingress).filter(|it| keys.contains(it.key())).collect();
+        moving.more = request.more.len();
+        Ok(moving)
+    }
+
     fn find(cx: ActionContext<'a>, certificate: &'a str, from: Option<&str>) -> OrRefused<Self> {
         cx.require_whole_view()?;
         if cx.moving(certificate).is_some() {
@@ -153,7 +181,7 @@ impl<'a> MovingMembers<'a> {
             for (_, placed) in by_alb.into_iter().sorted_by_key(|(arn, _)| *arn) {
                 let members = with_host_mates(&placed, |it| needing.contains(it.key()));
                 let alb = members.first().map(|first| alb_of(cx, id, first));
-                candidates.extend(alb.map(|alb| Self { certificate, label, report, alb, members }));
+                candidates.extend(alb.map(|alb| Self { certificate, label, more: 0, report, alb, members }));
             }
         }
         candidates
@@ -177,7 +205,8 @@ impl<'a> MovingMembers<'a> {
     }
 
     fn title(&self, to: impl std::fmt::Display) -> String {
-        format!("Move certificate {} with {} to {to}", self.label, some_of(self.keys()))
+        let more = if self.more > 0 { format!(" and {} more,", self.more) } else { String::new() };
+        format!("Move certificate {}{more} with {} to {to}", self.label, some_of(self.keys()))
     }
 }
 

@@ -8,14 +8,14 @@ use super::{
     MoveDestination, MoveRequest, MovingMembers, QuotaForecast, add_usage, copies, drain_seconds, quota_gauges,
     with_host_mates,
 };
-use crate::actions::deploy_tool::DeployTool;
 use crate::actions::diff::refuse_hazards;
 use crate::actions::{ActionContext, ActionRefused, GroupDiff, OrRefused, Postcondition, Proposal};
 use crate::diagnose::change::{GroupConfig, count_target_groups};
 use crate::diagnose::{Finding, GroupReport, GroupState, codes, hazards};
 use crate::model::objects::Ingress;
 use crate::model::{
-    CLASS_ANNOTATION, GROUP_MOVE, GROUP_NAME, GroupId, GroupMove, LbcChange, MovePhase, Owner, is_group_name,
+    CLASS_ANNOTATION, DeployTool, GROUP_MOVE, GROUP_NAME, GroupId, GroupMove, LbcChange, MovePhase, Owner,
+    is_group_name,
 };
 use crate::ports::IngressEdit;
 use crate::text::{quoted, span};
@@ -116,6 +116,12 @@ pub(super) fn propose(cx: ActionContext<'_>, moving: &MovingMembers<'_>, request
         return Ok(proposal);
     }
     let gone = unserved.iter().map(|it| regrouped(it, to)).collect_vec();
+    if let Some(rest) = cx.analyzer.forecast(from, &gone, cx.now).filter(|it| it.state == GroupState::Blocked) {
+        refuse!(
+            "A served Ingress moves by a copy, and {from} deploys none while it is blocked. First undo what blocks it, then move, then redo that. {}",
+            rest.summary
+        );
+    }
     let mut all = plan_copies(cx, moving, &served, to, &gone)?;
     let members = served.iter().map(|it| it.key().clone()).collect();
     let record = GroupMove {
@@ -140,7 +146,7 @@ pub(super) fn propose(cx: ActionContext<'_>, moving: &MovingMembers<'_>, request
     proposal.postconditions.push(Postcondition::Regrouped { members: record.members, to: record.to });
     proposal.edits.extend(all.into_iter().map(IngressEdit::Create));
     for ingress in &served {
-        let (edit, tool) = (regroup(ingress, &request.to), DeployTool::of(ingress));
+        let (edit, tool) = (regroup(ingress, &request.to), DeployTool::of(&ingress.metadata));
         proposal.later.push(match tool.patch_for(ingress, &edit).map(|patch| patch.tool) {
             Some(by) => {
                 format!("once the copies are healthy, ask you to {edit} at the source, as {by} would set it back")
@@ -197,9 +203,7 @@ fn new_problem<'a>(
     let misroutes = [codes::RULE_SHADOWED, codes::SSL_REDIRECT_DROPS_ROUTES, codes::AUTH_ON_HTTP];
     let known = destination.into_iter().chain([source]).flat_map(|report| &report.findings).collect_vec();
     let is_new = |finding: &Finding| known.iter().all(|it| (it.code, &it.origin) != (finding.code, &finding.origin));
-    // An Event on a moving Ingress is about its old group.
-    let blocks = |finding: &Finding| finding.effect.blocks() && (finding.event.is_none() || finding.origin.is_some());
-    forecast.findings.iter().find(|it| blocks(it) || (misroutes.contains(&it.code) && is_new(it)))
+    forecast.findings.iter().find(|it| it.effect.blocks() || (misroutes.contains(&it.code) && is_new(it)))
 }
 
 /// Builds the copies in rule order, the destination's first. `gone` are the members that leave without copies.
@@ -239,8 +243,7 @@ fn plan_copies(
         quotas_after(cx, id, &applied).1.map_or(Ok(()), |full| Err(lacks(&full)))?;
         let forecast = cx.analyzer.forecast(id, &applied, cx.now);
         let mut findings = forecast.iter().flat_map(|it| &it.findings);
-        let blocker = findings.find(|it| it.effect.blocks() && (id == from || it.event.is_none()));
-        blocker.map_or(Ok(()), |finding| Err(lacks(&finding.message)))?;
+        findings.find(|it| it.effect.blocks()).map_or(Ok(()), |finding| Err(lacks(&finding.message)))?;
     }
     Ok([ahead, behind].concat())
 }

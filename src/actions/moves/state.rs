@@ -11,15 +11,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::copies::{self, RulePosition};
 use super::regroup::regroup;
-use crate::actions::deploy_tool::DeployTool;
 use crate::actions::{ActionContext, GitOpsPatch, OrRefused, Postcondition, Proposal};
 use crate::diagnose::GroupState;
 use crate::diagnose::change::routes_of;
 use crate::model::aws::{BalancerState, TargetState, tags};
 use crate::model::objects::Ingress;
 use crate::model::{
-    ForwardTarget, GROUP_MOVE, GROUP_NAME, GROUP_ORDER, GroupId, GroupMove, IsolationRecord, MOVE_SCOPE, MovePhase,
-    ObjectKey, Owner, SKIP_AWAIT,
+    DeployTool, ForwardTarget, GROUP_MOVE, GROUP_NAME, GROUP_ORDER, GroupId, GroupMove, IsolationRecord, MOVE_SCOPE,
+    MovePhase, ObjectKey, Owner, SKIP_AWAIT,
 };
 use crate::ports::IngressEdit;
 use crate::text::{some_of, span};
@@ -39,6 +38,8 @@ pub struct GroupMoveState {
     pub at_source: Vec<GitOpsPatch>,
     /// The pending DNS checks, as pairs of a host and the ALB address that it has to resolve to.
     pub lookups: Vec<(String, String)>,
+    /// The destination's DNS name, once it has one.
+    pub address: Option<String>,
     /// The copy whose annotation holds the move's record.
     holder: Arc<Ingress>,
 }
@@ -102,7 +103,8 @@ impl<'a> MovePlanner<'a> {
 
     fn at(&self, stage: MoveStage) -> GroupMoveState {
         let (record, holder) = (self.record.clone(), Arc::clone(self.holder));
-        GroupMoveState { record, stage, waiting: None, next: None, at_source: Vec::new(), lookups: Vec::new(), holder }
+        let (address, (waiting, next, at_source, lookups)) = (self.address().map(Into::into), Default::default());
+        GroupMoveState { record, stage, waiting, next, at_source, lookups, address, holder }
     }
 
     fn write(&self, stage: MoveStage, edit: IngressEdit) -> GroupMoveState {
@@ -281,7 +283,7 @@ impl<'a> MovePlanner<'a> {
         let to = &self.record.to;
         let behind = self.originals().filter(|it| !is_in(it, to)).map(|it| (it, regroup(it, to)));
         let (at_source, direct): (Vec<_>, Vec<_>) =
-            behind.partition_map(|(it, edit)| match DeployTool::of(it).patch_for(it, &edit) {
+            behind.partition_map(|(it, edit)| match DeployTool::of(&it.metadata).patch_for(it, &edit) {
                 Some(patch) => itertools::Either::Left(patch),
                 None => itertools::Either::Right(edit),
             });
@@ -292,7 +294,7 @@ impl<'a> MovePlanner<'a> {
             return restart.or_else(|| Some(self.write(MoveStage::Switch, edit)));
         }
         if !at_source.is_empty() {
-            let ingresses = some_of(at_source.iter().map(|it| &it.ingress));
+            let ingresses = some_of(at_source.iter().map(|it| &it.patch.ingress));
             let what = format!("group.name: {to} to be set at the source of {ingresses}");
             return Some(GroupMoveState { at_source, ..self.wait(MoveStage::Switch, what) });
         }

@@ -17,6 +17,8 @@ pub struct MoveStatus {
     pub groups: Vec<GroupId>,
     pub from: String,
     pub to: String,
+    /// The destination's DNS name, once it has one.
+    pub address: Option<String>,
     /// Whether the engine carries out the move. Otherwise any console in act mode does.
     pub is_managed: bool,
     pub is_return: bool,
@@ -39,7 +41,11 @@ impl MoveStatus {
         let certificates = certificates_by_ingress(snapshot);
         for (report, member, alb_move) in movers {
             let Some(own) = certificates.get(member.key()) else { continue };
-            let move_status = Self::within_group(report, member, &alb_move, own);
+            let mut albs =
+                snapshot.aws.load_balancers.iter().filter(|alb| alb.group.as_ref() == Some(&report.group.id));
+            let destination = albs.find(|alb| super::managed::alb_index(alb) == Some(alb_move.to));
+            let address = destination.map(|alb| alb.balancer.dns_name.clone());
+            let move_status = Self { address, ..Self::within_group(report, member, &alb_move, own) };
             let shares =
                 |it: &&mut Self| it.is_managed && it.certificates.iter().any(|arn| own.contains(&arn.as_str()));
             match all.iter_mut().find(shares) {
@@ -50,13 +56,14 @@ impl MoveStatus {
         all
     }
 
-    fn between_groups(GroupMoveState { record, stage, waiting, at_source, .. }: &GroupMoveState) -> Self {
+    fn between_groups(GroupMoveState { record, stage, waiting, at_source, address, .. }: &GroupMoveState) -> Self {
         Self {
             certificates: vec![record.certificate.clone()],
             members: record.members.clone(),
             groups: vec![record.source(), record.destination()],
             from: record.from.clone(),
             to: record.to.clone(),
+            address: address.clone(),
             is_managed: false,
             is_return: record.is_return,
             stage: *stage,
@@ -95,6 +102,7 @@ impl MoveStatus {
             groups: vec![report.group.id.clone()],
             from: format!("ALB {} of {}", alb_move.from, report.group.id),
             to: format!("ALB {}", alb_move.to),
+            address: None,
             is_managed: true,
             is_return: alb_move.is_return,
             stage,

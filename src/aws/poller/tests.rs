@@ -127,7 +127,7 @@ impl ScheduleRig {
             let observation = AwsObservation::Quotas(Quotas::DEFAULT);
             let outcome = match (self.failure)(&job) {
                 Some(AwsErrorKind::NotFound) => Ok(PollOutput::Deleted(None)),
-                Some(kind) => Err(AwsError { action: "test", kind, message: String::new() }),
+                Some(kind) => Err(AwsError { action: "test".into(), kind, message: String::new() }),
                 None => Ok(PollOutput::Read { observation, calls: calls(&job) }),
             };
             self.observations.extend(self.schedule.finish(&job, outcome, self.now));

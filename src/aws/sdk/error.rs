@@ -109,7 +109,7 @@ impl CallError {
 
     pub fn of(self, operation: Operation) -> AwsError {
         let implied = operation.implied_action().filter(|action| self.message.contains(action));
-        AwsError { action: implied.unwrap_or(operation.action()), kind: self.kind, message: self.message }
+        AwsError { action: implied.unwrap_or(operation.action()).into(), kind: self.kind, message: self.message }
     }
 }
 

@@ -45,6 +45,7 @@ use self::ec2::Ec2Client;
 use self::error::CallError;
 use self::operation::Operation;
 pub use self::operation::{CallPurpose, iam_actions};
+pub use self::rate_limiter::CallBudgets;
 use self::rate_limiter::RateLimiter;
 use self::truncation::XmlTruncationCheck;
 use crate::model::aws::{
@@ -138,6 +139,11 @@ impl Sdk {
             timeout: CALL_TIMEOUT,
             is_answering: Arc::default(),
         }
+    }
+
+    /// The same clients under the rate limit of their account. Clients whose account is unknown share one too.
+    pub async fn sharing(self, budgets: &CallBudgets) -> Self {
+        Self { limiter: budgets.of(self.account().await.ok(), &self.limiter), ..self }
     }
 
     pub fn region(&self) -> Option<&str> {

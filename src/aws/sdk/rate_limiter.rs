@@ -1,6 +1,7 @@
 //! Client-side rate limiting. albscope shares the account's API rate limit with the controllers that it observes.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -58,6 +59,18 @@ impl TokenBucket {
         let earned = elapsed.as_secs_f64() * self.per_second * self.share;
         self.tokens = (self.tokens + earned).min(MAX_BURST).max(self.tokens);
         self.share = (self.share + elapsed.div_duration_f64(RECOVERY)).min(1.0);
+    }
+}
+
+/// The rate limiter of each AWS account, for clients that share it.
+#[derive(Clone, Default)]
+pub struct CallBudgets(Arc<Mutex<BTreeMap<Option<String>, Arc<RateLimiter>>>>);
+
+impl CallBudgets {
+    /// The account's limiter, which is `own` for its first client.
+    pub(super) fn of(&self, account: Option<String>, own: &Arc<RateLimiter>) -> Arc<RateLimiter> {
+        let mut limiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(limiters.entry(account).or_insert_with(|| Arc::clone(own)))
     }
 }
 
@@ -140,6 +153,13 @@ mod tests {
         let mut bucket = TokenBucket::new(2.0, Instant::now());
         (0..50).for_each(|_| bucket.slow_down(bucket.as_of + THROTTLE_WINDOW));
         assert_eq!(bucket.take(bucket.as_of), Err(Duration::from_secs(4)));
+    }
+
+    #[test]
+    fn clients_of_one_account_share_a_limiter() {
+        let budgets = CallBudgets::default();
+        let [a, b, other] = ["1", "1", "2"].map(|id| budgets.of(Some(id.into()), &Arc::new(RateLimiter::new(2.0))));
+        assert!(Arc::ptr_eq(&a, &b) && !Arc::ptr_eq(&a, &other));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand};
 
+use super::SubcommandFiles;
 use super::values::duration;
 use crate::model::ObjectKey;
 
@@ -85,6 +86,10 @@ pub struct MoveArgs {
     #[arg(value_name = "ARN", value_parser = NonEmptyStringValueParser::new())]
     pub certificate: String,
 
+    /// More certificates of the same ALB, to move with it
+    #[arg(value_name = "MORE", value_parser = NonEmptyStringValueParser::new(), conflicts_with_all = ["cancel", "confirm_dns"])]
+    pub more: Vec<String>,
+
     /// Where to; without it, list the destinations. The same again resumes an unfinished move
     #[arg(long, value_name = "DEST")]
     pub to: Option<String>,
@@ -118,4 +123,7 @@ pub struct WaitArgs {
     /// When to give up, with status 1; 0 checks once
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub timeout: Duration,
+
+    #[command(flatten)]
+    pub(super) late: SubcommandFiles,
 }

@@ -6,9 +6,11 @@ mod run;
 mod source;
 mod values;
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Arg, Args, Command, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 
 pub use self::actions::{ActionCommand, ActionFlags, MoveArgs, ToggleArgs, WaitArgs};
 pub use self::engine::EngineArgs;
@@ -29,6 +31,7 @@ Examples:
   albscope diff -f deploy/         what applying these files would do to each ALB
   albscope route https://shop.example.com/cart
   albscope --act retry intranet    cut the wait for the next attempt short
+  albscope snapshot > incident.json
   albscope wait shop/web --timeout 5m
   albscope run --act --cluster-name prod --vpc-id vpc-0a1b2c3d
 
@@ -48,15 +51,21 @@ pub struct Cli {
     pub console: ConsoleArgs,
 }
 
+/// The values that flags take unless they are given, by the flags' names.
+pub type FlagDefaults = BTreeMap<&'static str, Vec<String>>;
+
 impl Cli {
-    /// Parses this process's arguments, or exits with clap's message.
-    pub fn from_process() -> Self {
-        let mut cli = Self::parse();
+    /// Parses a command line, or exits with clap's message.
+    pub fn with_defaults(words: &[OsString], defaults: &FlagDefaults) -> Self {
+        let matches = set_defaults(Self::command(), defaults).get_matches_from(words);
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         if let Some(
             CliCommand::Audit(AuditArgs { late, .. })
             | CliCommand::Diff(DiffArgs { late, .. })
             | CliCommand::Route(RouteArgs { late, .. })
             | CliCommand::Plan(PlanArgs { late, .. })
+            | CliCommand::Wait(WaitArgs { late, .. })
+            | CliCommand::Snapshot(late)
             | CliCommand::Run(RunArgs { late, .. }),
         ) = &mut cli.command
         {
@@ -65,6 +74,20 @@ impl Cli {
         cli.source.add_kustomization();
         cli
     }
+
+    /// Whether the command connects to a kubeconfig context.
+    pub fn reads_cluster(&self) -> bool {
+        let compares = matches!(&self.command, Some(CliCommand::Diff(diff)) if diff.base.is_empty());
+        !self.source.demo && (self.source.files.is_empty() || self.source.live || compares)
+    }
+}
+
+fn set_defaults(command: Command, defaults: &FlagDefaults) -> Command {
+    let with_default = |flag: Arg| match flag.get_long().and_then(|name| defaults.get(name)) {
+        Some(values) => flag.default_values(values.clone()),
+        None => flag,
+    };
+    command.mut_args(with_default).mut_subcommands(|subcommand| set_defaults(subcommand, defaults))
 }
 
 #[derive(Debug, Subcommand)]
@@ -73,6 +96,8 @@ pub enum CliCommand {
     Audit(AuditArgs),
     /// Show what a change would do to each ALB, and the findings that it adds
     Diff(DiffArgs),
+    /// Print all that was observed, AWS included, for -f to open again on any machine
+    Snapshot(SubcommandFiles),
     /// Say what a finding means and how to fix it
     Explain {
         /// A finding's code; without one, list them all
@@ -99,6 +124,10 @@ pub enum CliCommand {
 impl CliCommand {
     pub fn can_act(&self) -> bool {
         matches!(self, Self::IamPolicy | Self::Manifests(_) | Self::Operate(_) | Self::Run(_))
+    }
+
+    pub fn reads_a_source(&self) -> bool {
+        !matches!(self, Self::IamPolicy | Self::Manifests(_) | Self::Explain { .. } | Self::Completions { .. })
     }
 }
 
@@ -222,8 +251,6 @@ pub enum TextOrJson {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

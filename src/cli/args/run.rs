@@ -76,8 +76,12 @@ pub struct ManifestsArgs {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "webhook")]
     pub webhook_ca: Option<PathBuf>,
 
+    /// Add a Service, a ServiceMonitor and alert rules, for the Prometheus Operator
+    #[arg(long)]
+    pub monitoring: bool,
+
     /// Print only the ClusterRoles, to bind to people
-    #[arg(long, conflicts_with_all = ["image", "role_arn", "secrets", "all_secrets", "webhook"])]
+    #[arg(long, conflicts_with_all = ["image", "role_arn", "secrets", "all_secrets", "webhook", "monitoring"])]
     pub roles_only: bool,
 }
 

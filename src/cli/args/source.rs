@@ -11,8 +11,10 @@ use super::EngineArgs;
 use super::values::{duration, namespace, rate, region, timestamp};
 use crate::files::Input;
 use crate::model::LbcVersion;
+use crate::session::WriteBarrier;
 
-const FILES_HELP: &str = "Read manifests or a cluster dump from a file, a folder or standard input (-); repeatable";
+const FILES_HELP: &str =
+    "Read manifests, a cluster dump or a snapshot from a file, a folder or standard input (-); repeatable";
 
 /// Where the objects come from.
 #[derive(Clone, Debug, Args)]
@@ -69,6 +71,17 @@ pub struct SourceArgs {
     /// Judge LBC as this release, such as 2.13.3 [default: that of its image, else the newest]
     #[arg(long, value_name = "VERSION", global = true)]
     pub controller_version: Option<LbcVersion>,
+
+    /// The settings file [default: $XDG_CONFIG_HOME/albscope/config.toml]
+    #[arg(long, value_name = "FILE", global = true, value_hint = ValueHint::FilePath)]
+    pub config: Option<PathBuf>,
+
+    /// Never write, even with --act
+    #[arg(long, global = true)]
+    pub read_only: bool,
+
+    #[arg(skip)]
+    pub barrier: WriteBarrier,
 
     #[command(flatten)]
     pub aws: AwsArgs,
@@ -150,15 +163,25 @@ impl SourceArgs {
         ])
     }
 
-    /// As they apply after a switch in the console. Under the first cluster's name and settings,
-    /// another cluster would be taken for it.
-    pub fn switched(&self, is_first_context: bool, namespace: Option<String>) -> Self {
-        let mut args = Self { namespace, all_namespaces: false, ..self.clone() };
-        if !is_first_context {
-            args.controller_version = None;
-            (args.aws.cluster_name, args.engine) = (None, EngineArgs { act: self.engine.act, ..EngineArgs::default() });
-        }
-        args
+    /// The same flags for one namespace, or for all.
+    pub fn within(&self, namespace: Option<String>) -> Self {
+        Self { namespace, all_namespaces: false, ..self.clone() }
+    }
+
+    /// The same flags in observe mode, and with the reason for it.
+    pub fn observing(mut self) -> Self {
+        self.barrier = match (self.read_only, std::mem::take(&mut self.engine.act)) {
+            (true, _) => WriteBarrier::ReadOnly,
+            (false, true) => WriteBarrier::NoConsent,
+            (false, false) => WriteBarrier::NoFlag,
+        };
+        self
+    }
+
+    pub fn check_writable(&self) -> Result<(), String> {
+        let context = self.context.as_ref().map_or("this cluster".into(), |name| format!("context {name}"));
+        let remedy = "No flag lifts that: remove read-only from the settings file, or from the command line.";
+        if self.read_only { Err(format!("{context} is read-only\n{remedy}")) } else { Ok(()) }
     }
 
     /// Refuses flags that contradict each other. Clap cannot, when a subcommand stands between them.

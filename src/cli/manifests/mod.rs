@@ -1,5 +1,6 @@
 //! `albscope manifests`: what to install for `albscope run`.
 
+mod monitoring;
 mod roles;
 mod webhook;
 mod workload;
@@ -32,7 +33,7 @@ pub fn run(source: &SourceArgs, args: &ManifestsArgs) -> anyhow::Result<()> {
 impl Installation<'_> {
     fn documents(&self) -> anyhow::Result<Vec<String>> {
         // Here -n is the namespace to install into, not the one to read.
-        headless::check(&self.source.switched(true, None))?;
+        headless::check(&self.source.within(None))?;
         // A namespace that the user names is left out: `kubectl delete -f` would delete everything else in it.
         let namespace = self.source.namespace.is_none().then(|| head("v1", "Namespace", None, NAME));
         let class = self.source.engine.act.then(|| {
@@ -45,6 +46,9 @@ impl Installation<'_> {
         documents.push(workload::deployment(self));
         if self.args.webhook {
             documents.extend(webhook::documents(self)?);
+        }
+        if self.args.monitoring {
+            documents.extend(monitoring::documents(self));
         }
         Ok(documents)
     }

@@ -29,15 +29,16 @@ pub fn of(cx: ActionContext<'_>, action: &ActionCommand) -> anyhow::Result<Inten
             Intent::Isolate { ingress: ingress.clone(), undo: *undo }
         }
         ActionCommand::Release { ingress, .. } => Intent::Release(ingress.clone()),
-        ActionCommand::MoveCert(MoveArgs { certificate, to: Some(to), from, drain, .. }) => Intent::Move(MoveRequest {
-            certificate: certificate.clone(),
-            from: from.clone(),
-            to: to.clone(),
-            drain: drain.map_or(Ok(DEFAULT_DRAIN), TryInto::try_into)?,
-        }),
+        ActionCommand::MoveCert(args @ MoveArgs { to: Some(_), .. }) => Intent::Move(move_request(args)?),
         ActionCommand::MoveCert(MoveArgs { certificate, cancel: true, .. }) => Intent::CancelMove(certificate.clone()),
         ActionCommand::MoveCert(MoveArgs { certificate, .. }) => Intent::ConfirmDns(certificate.clone()),
     })
+}
+
+pub fn move_request(MoveArgs { certificate, more, from, to, drain, .. }: &MoveArgs) -> anyhow::Result<MoveRequest> {
+    let drain = drain.map_or(Ok(DEFAULT_DRAIN), TryInto::try_into)?;
+    let (more, from) = (more.clone(), from.clone());
+    Ok(MoveRequest { more, from, drain, ..MoveRequest::new(certificate, to.as_deref().unwrap_or_default()) })
 }
 
 /// Waits for the AWS data that the action needs: the lists, and the listeners and rules of its groups' ALBs.

@@ -22,6 +22,9 @@ pub async fn run(mut source: SourceArgs, action: &ActionCommand) -> anyhow::Resu
     let is_listing =
         matches!(action, ActionCommand::MoveCert(MoveArgs { to: None, cancel: false, confirm_dns: false, .. }));
     let only_shows = is_listing || action.flags().dry_run;
+    if !only_shows {
+        source.check_writable().map_err(anyhow::Error::msg)?;
+    }
     ensure!(
         source.engine.act || only_shows,
         "this command writes\nAdd --act, or --dry-run to see what it would write."
@@ -65,7 +68,8 @@ async fn operate(runner: &mut CommandRunner, intent: Intent, flags: &ActionFlags
         if proposal.edits.is_empty() && proposal.postconditions.is_empty() {
             return output::say("There is nothing to write.").map(|()| ExitStatus::Fine);
         }
-        if !proposal.is_routine && !flags.yes {
+        // A script's retry needs no --yes, even if it is known to fail.
+        if (!proposal.is_routine || (proposal.is_futile && stdin().is_terminal())) && !flags.yes {
             confirm(runner).await?;
         }
         question = ActionRequest::Act { intent: intent.clone(), shown: Some(proposal) };
@@ -83,7 +87,10 @@ async fn confirm(runner: &mut CommandRunner) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn list(runner: &mut CommandRunner, MoveArgs { certificate, from, .. }: &MoveArgs) -> anyhow::Result<ExitStatus> {
+async fn list(
+    runner: &mut CommandRunner,
+    args @ MoveArgs { certificate, .. }: &MoveArgs,
+) -> anyhow::Result<ExitStatus> {
     if let Some(doing) = runner.context().moving(certificate) {
         output::say(format_args!("It is being moved: {doing}"))?;
         if let Some(move_state) = runner.context().move_state(certificate) {
@@ -93,7 +100,7 @@ async fn list(runner: &mut CommandRunner, MoveArgs { certificate, from, .. }: &M
         output::say(format_args!("To cancel: {}", Intent::CancelMove(certificate.clone()).command()))?;
         return Ok(ExitStatus::Fine);
     }
-    match runner.ask(ActionRequest::Destinations { certificate: certificate.clone(), from: from.clone() }).await? {
+    match runner.ask(ActionRequest::Destinations(intent::move_request(args)?)).await? {
         ActionReply::Destinations(all) => output::print(|out| actions::destinations(out, &all, output::palette()))?,
         ActionReply::Refused(why) => bail!(why),
         ActionReply::Proposed(_) | ActionReply::Begun(..) => bail!("the question went unanswered"),

@@ -77,7 +77,7 @@ fn unknowns(part: AwsReadCategory) -> &'static str {
 
 fn remedy(error: &AwsError, scope: &AwsScope) -> String {
     let profile = scope.profile.as_ref().map(|name| format!(" --profile {}", shell_word(name))).unwrap_or_default();
-    let (action, message) = (error.action, clip(error.message.trim_end_matches('.'), 300));
+    let (action, message) = (&*error.action, clip(error.message.trim_end_matches('.'), 300));
     match &error.kind {
         AwsErrorKind::NoRegion => "No region is set, and none was detected: pass --region, or --no-aws.".into(),
         AwsErrorKind::NoCredentials => {

@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+use serde_json::json;
+
 use crate::diagnose::code::codes;
 use crate::diagnose::hops::HopKind;
 use crate::diagnose::{CheckContext, Finding, Impact};
-use crate::model::objects::{Ingress, IpFamily, PortRef, Service, ServiceType};
+use crate::model::objects::{Ingress, IngressBackend, IpFamily, PortRef, Service, ServiceType};
 use crate::model::settings::{IpAddressType, TargetType};
-use crate::model::{Field, Kind, ObjectKey, Origin, Owner, TargetGroupConfig};
+use crate::model::{Field, FieldChange, Kind, ObjectKey, Origin, Owner, TargetGroupConfig};
 use crate::text::some_of;
 
 codes! {
@@ -41,6 +44,9 @@ codes! {
         remedy: "Route to a Service with pods, or use a redirect action.",
     }
 }
+
+/// The most backends that are searched for one patch. Without a bound, cost would grow quadratically.
+const MOST_BACKENDS_PATCHED: usize = 200;
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let mut families = cx.model.configs.iter().filter_map(|it| it.load_balancer.ip_address_type.as_ref());
@@ -92,9 +98,24 @@ impl UsedServicePort<'_> {
         Finding::blocking(SERVICE_PORT_MISSING, message).blame_origin(self.ingress, origin).fix(fix)
     }
 
+    /// The changes that make each backend name the Service's port, where it names that port's targetPort.
+    fn port_corrections(&self, ingress: &Ingress) -> Vec<FieldChange> {
+        let meant = self.service.spec.ports.iter().filter(|known| known.target_port.as_ref() == Some(self.port));
+        let Ok(meant) = meant.exactly_one() else { return Vec::new() };
+        let paths = ingress.paths().map(|(rule, path, _, it)| (Field::Backend { rule, path }, &it.backend));
+        let default = ingress.spec.default_backend.iter().map(|backend| (Field::At("spec.defaultBackend"), backend));
+        let backends = default.chain(paths).take(MOST_BACKENDS_PATCHED);
+        let wrong = backends.filter(|(_, it)| it.service_port() == Some((self.name().name(), self.port.clone())));
+        let correct = |(field, backend): (Field, &IngressBackend)| {
+            let old = backend.service.as_ref().map(|service| json!(service.port));
+            FieldChange::of(&field.child("service.port"), old, Some(json!({"number": meant.port})))
+        };
+        wrong.map(correct).collect()
+    }
+
     fn unreachable(&self, cx: &CheckContext<'_>, ingress: &Ingress) -> Option<Finding> {
         let Some(port) = self.service.port(self.port) else {
-            return Some(self.no_such_port(self.port, &self.named_at()));
+            return Some(self.no_such_port(self.port, &self.named_at()).patching(self.port_corrections(ingress)));
         };
         let target_type = self.backend.settings.target_type.as_ref()?;
         (target_type.value == TargetType::Instance && !self.service.has_node_port(port)).then(|| {

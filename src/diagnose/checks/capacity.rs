@@ -134,8 +134,9 @@ impl QuotaMeter<'_> {
         if level == 0 || level * 10 < limit.saturating_mul(9) || is_over || !self.is_credible() {
             return None;
         }
+        let held = count(used, noun.trim_end_matches('s'));
         let asked = if wanted > used { format!(", its members ask for {wanted}") } else { String::new() };
-        let message = format!("{} holds {used} {noun}{asked}, and {}", alb.balancer.label(), self.quota());
+        let message = format!("{} holds {held}{asked}, and {}", alb.balancer.label(), self.quota());
         let finding = Finding::new(code, Impact::Risk, message);
 
         // Suggest moving the largest members first, so that few have to move, until a fifth of the quota is free.

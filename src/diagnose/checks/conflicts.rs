@@ -11,7 +11,7 @@ use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Code, ConflictSide, Finding};
 use crate::model::objects::Ingress;
 use crate::model::settings::{SettingKey, support};
-use crate::model::{MemberConfig, ObjectKey, Origin};
+use crate::model::{FieldChange, MemberConfig, ObjectKey, Origin};
 use crate::text::{count, quoted, some_of};
 
 codes! {
@@ -95,7 +95,7 @@ pub fn merge(findings: &mut Vec<Finding>, applied: &[Arc<Ingress>]) {
         let other_culprits = others.iter().filter_map(|index| findings[*index].culprit.clone()).collect_vec();
         let kept = &mut findings[dissent[0]];
         kept.fix += &format!(" Do likewise on {}.", count(other_culprits.len(), "other member"));
-        kept.other_culprits = other_culprits;
+        (kept.other_culprits, kept.patch) = (other_culprits, None);
         merged.extend(others);
     }
     let mut indexes = 0..;
@@ -108,10 +108,12 @@ fn disagreement(
     deployed: Option<&str>,
     precedence: ConflictTiebreak<'_>,
 ) -> Vec<Finding> {
-    let (annotation, setting) = (setting.name(), setting.describe());
-    blame_dissenters(SETTING_CONFLICT, choices, deployed, precedence, |own, winner, holders, origin| {
-        let is_blank = winner.is_empty();
-        let (own, winner) = (quoted(own), quoted(winner));
+    let (annotation, entry, setting) = (setting.name(), setting.entry(), setting.describe());
+    blame_dissenters(SETTING_CONFLICT, choices, deployed, precedence, |own, (config, origin), winner, holders| {
+        let is_blank = winner.value.is_empty();
+        // Which port to change, or whether to, is the operator's choice.
+        let change = agreeing(config, origin, entry, winner).filter(|_| !is_blank && annotation != "listen-ports");
+        let (own, winner) = (quoted(own), quoted(&winner.value));
         let message = format!("{setting} is {own} here, but {winner} on {holders}");
         let fix = match annotation {
             "listen-ports" => format!("In {origin}, use another port, or speak {winner} on this one."),
@@ -119,8 +121,36 @@ fn disagreement(
             _ if is_blank => format!("Remove the empty {setting} from {holders}, or set it to {own} there."),
             _ => format!("Set {setting} to {winner} here, or remove it. To keep {own}, change {holders} too."),
         };
-        (message, fix)
+        (message, fix, change)
     })
+}
+
+/// The change of a member's annotation to the winning value: the whole of it, or one `entry` of its list.
+fn agreeing(
+    config: &MemberConfig,
+    origin: &Origin,
+    entry: Option<&str>,
+    winner: &ValueWithHolders<'_>,
+) -> Option<FieldChange> {
+    let written = |config: &MemberConfig, origin: &Origin| {
+        let key = origin.field.annotation_key().filter(|_| origin.is_in_member(config.key()))?;
+        config.member.metadata().annotation(&key).map(str::to_owned)
+    };
+    let old = written(config, origin)?;
+    let new = match entry {
+        None => {
+            let holder = winner.holders.first().filter(|(_, theirs)| theirs.field == origin.field);
+            holder.and_then(|(config, origin)| written(config, origin)).unwrap_or_else(|| winner.value.clone())
+        }
+        Some(key) => {
+            let replace = |pair: &str| match pair.split_once('=') {
+                Some((name, _)) if name.trim() == key => format!("{name}={}", winner.value),
+                _ => pair.to_owned(),
+            };
+            old.split(',').map(replace).join(",")
+        }
+    };
+    Some(FieldChange::of(&origin.field, Some(old), Some(new)))
 }
 
 fn default_backends(cx: &CheckContext<'_>) -> Vec<Finding> {
@@ -135,9 +165,9 @@ fn default_backends(cx: &CheckContext<'_>) -> Vec<Finding> {
             choices.collect(),
             None,
             ConflictTiebreak::Majority,
-            |_, _, holders, _| {
+            |_, _, _, holders| {
                 let message = format!("It sets a default backend for port {port}, and so does {holders}");
-                (message, "Remove spec.defaultBackend, and add a rule with a host and the path / instead.".into())
+                (message, "Remove spec.defaultBackend, and add a rule with a host and the path / instead.".into(), None)
             },
         )
     };
@@ -145,14 +175,14 @@ fn default_backends(cx: &CheckContext<'_>) -> Vec<Finding> {
     with_default.flat_map(|listener| contested(listener.port)).collect()
 }
 
-/// Returns a finding for each member whose value loses. `describe` takes that value, the winning value, its holders and
-/// the member's field, and returns the message and the fix.
+/// Returns a finding for each member whose value loses. `describe` takes that value, the member and its field, the
+/// winning value and its holders' names, and returns the message, the fix and the change that makes it.
 fn blame_dissenters(
     code: Code,
     mut choices: Vec<ValueWithHolders<'_>>,
     deployed: Option<&str>,
     precedence: ConflictTiebreak<'_>,
-    describe: impl Fn(&str, &str, &str, &Origin) -> (String, String),
+    describe: impl Fn(&str, (&MemberConfig, &Origin), &ValueWithHolders<'_>, &str) -> (String, String, Option<FieldChange>),
 ) -> Vec<Finding> {
     choices.sort_by_cached_key(|choice| {
         let holders = choice.holders.iter().map(|(config, _)| &config.member);
@@ -171,8 +201,8 @@ fn blame_dissenters(
 
     let dissent = dissenters.iter().flat_map(|choice| choice.holders.iter().map(move |holder| (choice, holder)));
     let findings = dissent.map(|(choice, (config, origin))| {
-        let (message, fix) = describe(&choice.value, &winner.value, &named, origin);
-        let finding = Finding::blocking(code, message).blame_origin(config.key(), origin).fix(fix);
+        let (message, fix, change) = describe(&choice.value, (config, origin), winner, &named);
+        let finding = Finding::blocking(code, message).blame_origin(config.key(), origin).fix(fix).patching(change);
         Finding { sides: Arc::clone(&sides), ..finding.related(others.iter().take(MOST_RELATED).cloned()) }
     });
     findings.collect()

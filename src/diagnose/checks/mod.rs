@@ -171,6 +171,7 @@ pub mod codes {
     pub use super::backends::EXTERNAL_NAME_BACKEND;
     pub use super::deletion::{CLASS_GONE, REFUSED as DELETION_REFUSED};
     pub use super::drift::RULES_DIFFER;
+    pub use super::events::causes::QUOTA as AWS_QUOTA;
     pub use super::kiac::ingresses::{ADDRESS_DELAYED, ADDRESS_OF_KIAC};
     pub use super::listeners::SSL_REDIRECT_DROPS_ROUTES;
     pub use super::network::{BACKEND_RULES_UNMANAGED, LISTENER_PORT_CLOSED};

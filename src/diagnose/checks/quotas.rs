@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use crate::diagnose::aws::AlbOfGroup;
 use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Code, Finding, Impact, Severity};
-use crate::model::{Field, MemberConfig, Origin, Quotas};
+use crate::model::{Field, GroupModel, MemberConfig, Origin, Quotas};
 
 codes! {
     CERTIFICATES_OVER_QUOTA = "certificates-over-quota" {
@@ -42,12 +44,17 @@ struct AlbQuota {
     limit: usize,
     /// Whether the account's limit may be higher than `limit`.
     assumed: bool,
+    /// Whether AWS has refused the last deploy for this quota.
+    is_refused: bool,
 }
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let model = cx.model;
     let (quotas, assumed) = (cx.resources.quotas.unwrap_or(Quotas::DEFAULT), cx.resources.quotas.is_none());
-    let quota = |code, noun, limit, assumed| AlbQuota { code, noun, limit, assumed };
+    let quota = |code: Code, noun, limit, assumed| {
+        let is_refused = cx.history.failure().is_some_and(|failure| code.explains(failure.error()));
+        AlbQuota { code, noun, limit, assumed, is_refused }
+    };
     let in_rules = |config: &MemberConfig| Origin::member(config.key(), Field::At("spec.rules"));
 
     let targets_on = |alb: Option<&AlbOfGroup<'_>>| {
@@ -71,14 +78,37 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let in_certificates =
         |config: &MemberConfig| required_certs.get(config.key()).map_or_else(|| in_rules(config), |it| it.origin());
     let certificates = quota(CERTIFICATES_OVER_QUOTA, "certificates", quotas.certificates, assumed);
-    findings.extend(certificates.exceeded(model.by_age(), slots, in_certificates));
+    let live = cx.resources.own().filter_map(|alb| alb.contents);
+    let live: HashSet<_> = live.flat_map(|contents| contents.all_certificates()).collect();
+    let is_attached = |config: &MemberConfig| {
+        required_certs.get(config.key()).is_some_and(|certs| certs.arns.iter().all(|arn| live.contains(arn)))
+    };
+    let members = by_arrival(model, in_certificates).sorted_by_key(|config| !is_attached(config));
+    findings.extend(certificates.exceeded(members, slots, in_certificates));
 
-    let rules = itertools::Itertools::counts(model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member));
+    let rules = Itertools::counts(model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member));
     let rules = |config: &MemberConfig| rules.get(config.key()).copied().unwrap_or_default();
-    findings.extend(quota(RULES_OVER_QUOTA, "rules", quotas.rules, assumed).exceeded(model.by_age(), rules, in_rules));
+    findings.extend(quota(RULES_OVER_QUOTA, "rules", quotas.rules, assumed).exceeded(
+        by_arrival(model, in_rules),
+        rules,
+        in_rules,
+    ));
 
     let targets = quota(TARGET_GROUPS_OVER_QUOTA, "target groups", quotas.target_groups, false);
-    findings.extend(targets.exceeded(model.by_age(), |config| config.routing.backends.len(), in_rules));
+    findings.extend(targets.exceeded(by_arrival(model, in_rules), |config| config.routing.backends.len(), in_rules));
+}
+
+/// The members in the order in which they came to ask for room: the served ones first, by when they wrote `origin`.
+fn by_arrival(model: &GroupModel, origin: impl Fn(&MemberConfig) -> Origin) -> impl Iterator<Item = &MemberConfig> {
+    model.by_age().sorted_by_cached_key(|config| {
+        let (member, origin) = (&config.member, origin(config));
+        let written = member.metadata().last_write(&origin.field.steps()).filter(|_| origin.is_in_member(member.key()));
+        (
+            member.metadata().is_proposed,
+            member.address().is_none(),
+            written.map_or(member.age_key().0, |write| write.at),
+        )
+    })
 }
 
 /// Makes a target quota finding non-blocking: targets are registered separately from the deploy.
@@ -94,7 +124,7 @@ fn unregistered(finding: Finding, alb: Option<&AlbOfGroup<'_>>) -> Finding {
 }
 
 impl AlbQuota {
-    /// Adds up the members' needs, oldest first, and blames the first member that does not fit.
+    /// Adds up the members' needs, in the given order, and blames the first member that does not fit.
     fn exceeded<'a>(
         self,
         members: impl Iterator<Item = &'a MemberConfig>,
@@ -109,8 +139,8 @@ impl AlbQuota {
             overflowing.extend((more > 0 && total > self.limit).then_some(config));
         }
         let (culprit, later) = overflowing.split_first()?;
-        let Self { code, noun, limit, assumed } = self;
-        let served = overflowing.iter().all(|config| config.member.address().is_some());
+        let Self { code, noun, limit, assumed, is_refused } = self;
+        let served = !is_refused && overflowing.iter().all(|config| config.member.address().is_some());
         let (effect, quota) = match (assumed, served) {
             (true, true) => (Impact::Risk, format!("the default quota is {limit}; it may have been raised")),
             (true, false) => (Impact::BlocksGroup, format!("the default quota is {limit}")),

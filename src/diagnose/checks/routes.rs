@@ -4,7 +4,7 @@ use super::values::CONDITION_INVALID;
 use crate::diagnose::code::codes;
 use crate::diagnose::hops::HopKind;
 use crate::diagnose::{CheckContext, Finding, Impact};
-use crate::model::{LbcFlags, ObjectKey, RouteFault};
+use crate::model::{FieldChange, FieldSegment, LbcFlags, ObjectKey, RouteFault};
 use crate::text::quoted;
 
 codes! {
@@ -50,6 +50,14 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
                 RouteFault::ServiceMissing { service, .. } if let Some(meant) = similar.get(service) => {
                     finding.fix(correction(service, meant))
                 }
+                RouteFault::WildcardInPath { path, path_type } if let Some(stem) = prefix_of(path) => {
+                    let mut retype = FieldChange::of(field, Some(path_type.to_string()), Some("Prefix"));
+                    retype.path.last_mut().into_iter().for_each(|last| *last = FieldSegment::Key("pathType".into()));
+                    let changes = [FieldChange::of(field, Some(path.as_str()), Some(stem)), retype];
+                    finding
+                        .fix(format!("Use {} with pathType Prefix, which matches everything below it.", quoted(stem)))
+                        .patching(changes.into_iter().filter(|change| change.old != change.new))
+                }
                 _ => finding,
             }
         }));
@@ -60,6 +68,12 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
             findings.push(finding.blame(config.key(), backend.named_at.clone()));
         }
     }
+}
+
+/// The Prefix path that matches what a path with a final `/*` was meant to.
+fn prefix_of(path: &str) -> Option<&str> {
+    let stem = path.strip_suffix("/*").filter(|stem| !crate::model::pattern::has_wildcard(stem))?;
+    Some(if stem.is_empty() { "/" } else { stem })
 }
 
 fn correction(service: &ObjectKey, meant: &ObjectKey) -> String {
@@ -91,15 +105,7 @@ fn describe(fault: &RouteFault, flags: &LbcFlags) -> Finding {
         )
         .fix(format!("Add alb.ingress.kubernetes.io/actions.{name}, or give the backend a real port.")),
         RouteFault::WildcardInPath { path, path_type } => {
-            let finding =
-                Finding::blocking(PATH_WILDCARD, format!("The {path_type} path {} has a wildcard", quoted(path)));
-            match path.strip_suffix("/*").filter(|stem| !crate::model::pattern::has_wildcard(stem)) {
-                Some(stem) => {
-                    let stem = quoted(if stem.is_empty() { "/" } else { stem });
-                    finding.fix(format!("Use {stem} with pathType Prefix, which matches everything below it."))
-                }
-                None => finding,
-            }
+            Finding::blocking(PATH_WILDCARD, format!("The {path_type} path {} has a wildcard", quoted(path)))
         }
         RouteFault::MixedPatterns { part } => Finding::blocking(
             CONDITION_INVALID,

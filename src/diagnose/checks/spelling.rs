@@ -6,7 +6,7 @@ use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Finding, Impact, Severity};
 use crate::model::objects::Metadata;
 use crate::model::settings::{ANNOTATIONS, AnnotationScope, KnownAnnotation};
-use crate::model::{ALB_PREFIX, Field, Kind, MemberConfig, Origin};
+use crate::model::{ALB_PREFIX, Field, FieldChange, Kind, MemberConfig, Origin};
 use crate::text::clip;
 
 codes! {
@@ -32,16 +32,26 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
         let own = std::iter::once((Kind::Ingress, config.member.metadata()));
         for (kind, metadata) in own.chain(config.routing.services().map(|service| (Kind::Service, &service.metadata))) {
             let keys = metadata.annotations.keys().filter(|key| key.len() <= LONGEST_KEY);
-            for (key, finding) in keys.filter_map(|key| Some((key, unknown(key, metadata)?))).take(MOST_UNKNOWN) {
+            for (key, (finding, meant)) in
+                keys.filter_map(|key| Some((key, unknown(key, metadata)?))).take(MOST_UNKNOWN)
+            {
                 let origin = Origin::new(kind, &metadata.key, Field::Annotation(key.clone().into()));
-                findings.push(finding.blame_origin(config.key(), &origin));
+                let renaming = meant.filter(|_| kind == Kind::Ingress).map(|meant| rename(metadata, key, meant));
+                findings.push(finding.blame_origin(config.key(), &origin).patching(renaming.into_iter().flatten()));
             }
         }
         unreferenced(config, findings);
     }
 }
 
-fn unknown(key: &str, metadata: &Metadata) -> Option<Finding> {
+fn rename(metadata: &Metadata, key: &str, meant: String) -> [FieldChange; 2] {
+    let ([old, new], value) =
+        ([key.to_owned(), meant].map(|key| Field::Annotation(key.into())), metadata.annotation(key));
+    [FieldChange::of(&old, value, None::<&str>), FieldChange::of(&new, None::<&str>, value)]
+}
+
+/// The finding for an unknown annotation, with the key that was meant.
+fn unknown(key: &str, metadata: &Metadata) -> Option<(Finding, Option<String>)> {
     let meant = match key.strip_prefix(ALB_PREFIX) {
         Some(name) if KnownAnnotation::find(name).is_some() => return None,
         Some(name) => nearest(name),
@@ -52,7 +62,7 @@ fn unknown(key: &str, metadata: &Metadata) -> Option<Finding> {
         }
     };
     let meant = meant.map(|name| format!("{ALB_PREFIX}{name}")).filter(|meant| metadata.annotation(meant).is_none());
-    Some(match meant {
+    let finding = match &meant {
         Some(meant) => {
             let (key, name) = match key.strip_prefix(ALB_PREFIX) {
                 Some(name) => (name, meant.trim_start_matches(ALB_PREFIX)),
@@ -62,7 +72,8 @@ fn unknown(key: &str, metadata: &Metadata) -> Option<Finding> {
             Finding::new(ANNOTATION_MISSPELT, Impact::SilentMisroute, message).fix(format!("Rename it to {meant}."))
         }
         None => unused(format!("{} is not an annotation that the controller knows", clip(key, 120))),
-    })
+    };
+    Some((finding, meant))
 }
 
 /// The real name that `typo` is closest to, if it is close to any.
@@ -131,7 +142,9 @@ fn unknown_listener(config: &MemberConfig, listener: &str) -> Option<Finding> {
         Some(name) => {
             let message = format!("listener-attributes.{listener} is ignored; the listener is called {name}");
             let finding = Finding::new(ANNOTATION_MISSPELT, Impact::SilentMisroute, message);
-            Some(finding.fix(format!("Rename it to {ALB_PREFIX}listener-attributes.{name}.")))
+            let [key, meant] = [listener, &name].map(|name| format!("{ALB_PREFIX}listener-attributes.{name}"));
+            let finding = finding.fix(format!("Rename it to {meant}.")).blame(config.key(), Field::At("metadata"));
+            Some(finding.patching(rename(config.member.metadata(), &key, meant)))
         }
         None => Some(unused(format!("It has no listener {}, so these attributes are never read", clip(listener, 120)))),
     }

@@ -95,7 +95,7 @@ fn a_failure_names_its_remedy_and_hides_nothing() {
         (AwsErrorKind::Throttled, CoverageGap::Throttled, "acm:ListCertificates"),
     ];
     for (kind, gap, remedy) in cases {
-        let error = AwsError { action: "acm:ListCertificates", kind, message: String::new() };
+        let error = AwsError { action: "acm:ListCertificates".into(), kind, message: String::new() };
         let failed = AwsObservation::Failed { part: AwsReadCategory::Certificates, error };
         let snapshot = demo.analyzer([AwsObservation::Opened(scope.clone()), failed]).snapshot(NOW);
         let (why, detail) = unchecked(&snapshot).remove(0);

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::model::objects::StringMap;
 use crate::model::settings::{IpAddressType, Scheme};
 use crate::model::{Action, Conditions, Protocol, Quotas, Transform};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LoadBalancer {
     pub arn: String,
     pub name: String,
@@ -26,7 +28,8 @@ pub struct LoadBalancer {
     pub tags: StringMap,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "snake_case")]
 pub enum BalancerState {
     Provisioning,
@@ -36,14 +39,16 @@ pub enum BalancerState {
     Unknown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AlbContents {
     /// The listeners, in port order.
     pub listeners: Vec<LiveListener>,
     pub target_groups: Vec<TargetGroup>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LiveListener {
     pub arn: String,
     pub port: u16,
@@ -57,7 +62,8 @@ pub struct LiveListener {
     pub default: LiveAction,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LiveRule {
     pub arn: String,
     pub priority: u32,
@@ -66,7 +72,8 @@ pub struct LiveRule {
     pub then: LiveAction,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LiveAction {
     /// The type of the authenticate action. Its settings are dropped, since they can hold a client secret.
     pub auth: Option<AuthKind>,
@@ -74,14 +81,16 @@ pub struct LiveAction {
     pub action: Action,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum AuthKind {
     Oidc,
     Cognito,
     Jwt,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct TargetGroup {
     pub arn: String,
     pub name: String,
@@ -93,7 +102,8 @@ pub struct TargetGroup {
 }
 
 /// A target group's health check. Times are in seconds.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LiveHealthCheck {
     pub protocol: Protocol,
     /// `None` for the port that takes the traffic.
@@ -108,7 +118,8 @@ pub struct LiveHealthCheck {
     pub unhealthy_threshold: i32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct TargetHealth {
     /// An IP address or an instance id.
     pub id: String,
@@ -120,7 +131,10 @@ pub struct TargetHealth {
     pub is_outside_vpc: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "lowercase")]
 pub enum TargetState {
     Healthy,

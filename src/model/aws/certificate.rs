@@ -1,11 +1,13 @@
 //! ACM certificates.
 
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 /// With less validity left than this, a discovered certificate is replaced by one that expires later.
 const RENEWAL: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Certificate {
     pub arn: String,
     /// The subject alternative names, with the main domain first.
@@ -18,7 +20,8 @@ pub struct Certificate {
     pub is_acme: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum CertificateStatus {
     Issued,

@@ -1,18 +1,24 @@
 //! The error of a failed AWS call.
 
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
 use crate::model::CoverageGap;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
 #[error("{action}: {message}")]
 pub struct AwsError {
     /// The IAM action, such as `acm:ListCertificates`.
-    pub action: &'static str,
+    pub action: Cow<'static, str>,
     pub kind: AwsErrorKind,
     /// AWS's error message, without the request id.
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum AwsErrorKind {
     NoRegion,
     NoCredentials,

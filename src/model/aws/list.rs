@@ -36,6 +36,14 @@ impl<T: AwsListItem> AwsList<T> {
         self.items.values()
     }
 
+    /// A copy of the list, if it has been read.
+    pub(super) fn to_list(&self) -> Option<Vec<T>>
+    where
+        T: Clone,
+    {
+        self.is_read.then(|| self.all().map(|item| T::clone(item)).collect())
+    }
+
     /// The resources indexed under `key`, in ARN order.
     pub fn under(&self, key: &AwsKey) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
         self.index.get(key).into_iter().flatten().filter_map(|arn| self.items.get(arn))

@@ -10,6 +10,7 @@ mod store;
 pub mod tags;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 pub use self::balancer::{
     AlbContents, AuthKind, BalancerState, LiveAction, LiveHealthCheck, LiveListener, LiveRule, LoadBalancer,
@@ -24,7 +25,8 @@ pub use self::store::{AwsKey, AwsReadUnit, AwsStore};
 use super::Quotas;
 
 /// An update from AWS. A list is always complete, and replaces the previous list.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum AwsObservation {
     /// Polling of AWS has started. Until then, every AWS resource is unchecked.
     Opened(AwsScope),
@@ -70,7 +72,8 @@ impl AwsObservation {
 }
 
 /// The region, profile and cluster name with which AWS is read.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AwsScope {
     /// `None` where none is configured or detected, in which case nothing can be read.
     pub region: Option<String>,
@@ -80,7 +83,8 @@ pub struct AwsScope {
 }
 
 /// A category of AWS reads that can fail independently of the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, strum::VariantArray)]
+#[serde(rename_all = "camelCase")]
 pub enum AwsReadCategory {
     LoadBalancers,
     Contents,

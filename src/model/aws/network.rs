@@ -1,5 +1,7 @@
 //! A VPC's subnets and security groups.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::objects::StringMap;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +14,8 @@ pub struct Subnet {
     pub tags: StringMap,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct SecurityGroup {
     pub id: String,
     pub tags: StringMap,
@@ -28,7 +31,8 @@ impl SecurityGroup {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct InboundRule {
     pub ports: (u16, u16),
     /// A CIDR, a prefix list or a security group.

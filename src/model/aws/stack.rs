@@ -1,10 +1,12 @@
 //! CloudFormation stacks.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::model::objects::StringMap;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Stack {
     /// The stack's ARN, which unlike its name is never reused.
     pub id: String,
@@ -17,7 +19,8 @@ pub struct Stack {
     pub outputs: StringMap,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum StackStatus {
     CreateInProgress,
@@ -69,7 +72,8 @@ impl StackStatus {
 }
 
 /// A CloudFormation stack event. Resource properties are not read: they can hold secrets.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct StackEvent {
     pub at: Timestamp,
     pub logical_id: String,

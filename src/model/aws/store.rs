@@ -191,6 +191,40 @@ impl AwsStore {
         }
     }
 
+    /// The reads that would fill an empty store with the same data, each with its time, or else with `now`.
+    pub fn observations(&self, now: Timestamp) -> Vec<(Timestamp, AwsObservation)> {
+        use AwsObservation as Read;
+        let at = |unit| self.read_at(&unit).unwrap_or(now);
+        let mut all = Vec::from_iter(self.scope.clone().map(|scope| (now, Read::Opened(scope))));
+        all.extend(self.quotas.map(|quotas| (now, Read::Quotas(quotas))));
+        all.extend(self.balancers.to_list().map(|list| (at(AwsReadUnit::LoadBalancers), Read::LoadBalancers(list))));
+        all.extend(self.certificates.to_list().map(|list| (at(AwsReadUnit::Certificates), Read::Certificates(list))));
+        all.extend(self.stacks.to_list().map(|list| (now, Read::Stacks(list))));
+        for (arn, found) in sorted(&self.described) {
+            all.push((now, Read::Certificate { arn, found: found.as_deref().cloned() }));
+        }
+        for (load_balancer, contents) in sorted(&self.contents) {
+            let at = at(AwsReadUnit::Contents(load_balancer.clone()));
+            all.push((at, Read::Contents { load_balancer, contents: Some(AlbContents::clone(contents)), at }));
+        }
+        for (arn, targets) in sorted(&self.health) {
+            all.push((
+                at(AwsReadUnit::Health(arn.clone())),
+                Read::Health { target_group: arn, targets: targets.to_vec() },
+            ));
+        }
+        all.extend(sorted(&self.events).map(|(stack, it)| (now, Read::StackEvents { stack, events: it.to_vec() })));
+        for (name, &exists) in sorted(&self.subnets) {
+            all.push((at(AwsReadUnit::Network(NetworkName::Subnet(name.clone()))), Read::Subnet { name, exists }));
+        }
+        for (name, found) in sorted(&self.security_groups) {
+            let at = at(AwsReadUnit::Network(NetworkName::SecurityGroup(name.clone())));
+            all.push((at, Read::SecurityGroups { name, found: found.clone() }));
+        }
+        all.extend(self.failures.iter().map(|(&part, error)| (now, Read::Failed { part, error: error.clone() })));
+        all
+    }
+
     /// `None` until polling of AWS has started.
     pub fn scope(&self) -> Option<&AwsScope> {
         self.scope.as_ref()
@@ -284,6 +318,10 @@ impl AwsKey {
     pub fn address(name: &str) -> Self {
         Self::Address(name.to_ascii_lowercase())
     }
+}
+
+fn sorted<V>(cached: &HashMap<String, V>) -> impl Iterator<Item = (String, &V)> {
+    BTreeMap::from_iter(cached).into_iter().map(|(key, value)| (key.clone(), value))
 }
 
 /// Stores `value`, and returns whether it differs from the cached value.

@@ -151,7 +151,7 @@ fn duration(text: &str) -> Option<SignedDuration> {
 }
 
 /// Whether the container runs KIAC. If the image is renamed, a required flag that only KIAC has identifies it.
-fn is_kiac(container: &Container) -> bool {
+pub(super) fn is_kiac(container: &Container) -> bool {
     image_parts(&container.image).0 == KIAC_NAME
         || container.args.iter().any(|arg| arg.starts_with("--target-access-mode"))
 }

@@ -190,6 +190,12 @@ pub fn is_controller(deployment: &Deployment) -> bool {
     is_lbc(deployment) || KiacInstallation::read(deployment).is_some()
 }
 
+/// The container that runs a controller, as opposed to its sidecars.
+pub fn own_container(deployment: &Deployment) -> Option<&Container> {
+    let mut containers = deployment.spec.template.spec.containers.iter();
+    containers.find(|container| kiac::is_kiac(container)).or_else(|| controller_container(deployment))
+}
+
 fn is_lbc(deployment: &Deployment) -> bool {
     deployment.metadata.label("app.kubernetes.io/name") == Some(LBC_NAME)
         || deployment.spec.template.spec.containers.iter().any(runs_lbc_image)

@@ -1,6 +1,6 @@
 //! LBC's link between a target group and a Service.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{ApiInfo, Metadata, PortRef};
 use crate::model::{GroupId, ObjectKey, Owner};
@@ -14,7 +14,7 @@ const STACK_LABELS: [&str; 2] = ["ingress.k8s.aws/stack", "ingress.k8s.aws/stack
 /// The same for Auto Mode, by analogy with its tags. A binding without them is still reported, for the whole cluster.
 const AUTO_MODE_LABELS: [&str; 2] = ["ingress.eks.amazonaws.com/stack", "ingress.eks.amazonaws.com/stack-name"];
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct TargetGroupBinding {
     pub metadata: Metadata,
     pub spec: BindingSpec,
@@ -42,7 +42,7 @@ impl TargetGroupBinding {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BindingSpec {
     pub service_ref: ServiceReference,
@@ -50,7 +50,7 @@ pub struct BindingSpec {
     pub target_group_arn: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ServiceReference {
     pub name: String,
     pub port: PortRef,

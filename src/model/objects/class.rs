@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::{LabelSelector, Metadata, TypedReference};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct IngressClass {
     pub metadata: Metadata,
     #[serde(default)]
@@ -20,14 +20,14 @@ impl IngressClass {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct IngressClassSpec {
     pub controller: String,
     pub parameters: Option<TypedReference>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct IngressClassParams {
     pub metadata: Metadata,
     #[serde(default)]
@@ -35,22 +35,16 @@ pub struct IngressClassParams {
 }
 
 /// EKS Auto Mode's IngressClassParams, with its fields under LBC's names.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct AutoModeParams {
     pub metadata: Metadata,
-    #[serde(default, deserialize_with = "auto_mode_spec")]
+    #[serde(default, deserialize_with = "auto_mode_spec", serialize_with = "as_auto_mode_spec")]
     pub spec: ParamsSpec,
 }
 
 fn auto_mode_spec<'de, D: Deserializer<'de>>(from: D) -> Result<ParamsSpec, D::Error> {
     let mut spec = Map::deserialize(from)?;
-    let rename = |object: &mut Map<String, Value>, own: &str, of_lbc: &str| {
-        object.remove(of_lbc);
-        object.remove(own).map(|value| object.insert(of_lbc.into(), value));
-    };
-    rename(&mut spec, "certificateARNs", "certificateArn");
-    let listeners = spec.get_mut("listeners").and_then(Value::as_array_mut).into_iter().flatten();
-    listeners.filter_map(Value::as_object_mut).for_each(|it| rename(it, "attributes", "listenerAttributes"));
+    rename_fields(&mut spec, |own, of_lbc| (own, of_lbc));
     // Subnets are only compared between members, so the selector is kept as text.
     if let Some(subnets) = spec.get_mut("subnets").and_then(Value::as_object_mut)
         && let Some(tags) = subnets.remove("matchTags")
@@ -60,7 +54,27 @@ fn auto_mode_spec<'de, D: Deserializer<'de>>(from: D) -> Result<ParamsSpec, D::E
     ParamsSpec::deserialize(Value::Object(spec)).map_err(serde::de::Error::custom)
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+fn as_auto_mode_spec<S: Serializer>(spec: &ParamsSpec, to: S) -> Result<S::Ok, S::Error> {
+    let mut spec = json!(spec);
+    spec.as_object_mut().into_iter().for_each(|spec| rename_fields(spec, |own, of_lbc| (of_lbc, own)));
+    spec.serialize(to)
+}
+
+/// `direction` takes a field's name in Auto Mode and in LBC, and returns its old and its new name.
+fn rename_fields(
+    spec: &mut Map<String, Value>,
+    direction: fn(&'static str, &'static str) -> (&'static str, &'static str),
+) {
+    let rename = |object: &mut Map<String, Value>, (old, new): (&str, &str)| {
+        object.remove(new);
+        object.remove(old).map(|value| object.insert(new.into(), value));
+    };
+    rename(spec, direction("certificateARNs", "certificateArn"));
+    let listeners = spec.get_mut("listeners").and_then(Value::as_array_mut).into_iter().flatten();
+    listeners.filter_map(Value::as_object_mut).for_each(|it| rename(it, direction("attributes", "listenerAttributes")));
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ParamsSpec {
     pub namespace_selector: LabelSelector,
@@ -95,12 +109,12 @@ impl ParamsSpec {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ParamsGroup {
     pub name: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct SubnetSelector {
     pub ids: Vec<String>,
@@ -114,7 +128,7 @@ pub struct KeyValue {
     pub value: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ParamsListener {
     pub protocol: String,
@@ -122,13 +136,13 @@ pub struct ParamsListener {
     pub listener_attributes: Vec<KeyValue>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ParamsCapacity {
     pub capacity_units: i32,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ParamsIpam {
     #[serde(rename = "ipv4IPAMPoolId")]
     pub ipv4_pool: Option<String>,

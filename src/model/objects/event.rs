@@ -1,13 +1,13 @@
 //! Events, as the core API serves them.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Metadata;
 use crate::model::{ObjectKey, ObjectRef};
 use crate::text::redact;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(remote = "Self", rename_all = "camelCase")]
 pub struct Event {
     pub metadata: Metadata,
@@ -39,6 +39,12 @@ impl<'de> Deserialize<'de> for Event {
     }
 }
 
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, to)
+    }
+}
+
 impl Event {
     /// The `source.component` of the Events that albscope's engine writes.
     pub const OWN_SOURCE: &'static str = "albscope";
@@ -53,7 +59,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct InvolvedObject {
     pub kind: String,
@@ -65,7 +71,7 @@ pub struct InvolvedObject {
     pub resource_version: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, strum::Display)]
 pub enum EventType {
     Warning,
     #[default]
@@ -73,7 +79,7 @@ pub enum EventType {
     Normal,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct EventSource {
     pub component: String,

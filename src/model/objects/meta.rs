@@ -1,13 +1,11 @@
 //! Object metadata and label selectors.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::StringMap;
+use super::managed_fields::{FieldManager, WireManager};
 use crate::model::{ALB_PREFIX, ObjectKey, steps};
-
-pub type StringMap = BTreeMap<String, String>;
 
 /// kubectl's copy of the whole object. It is dropped: it would double the size and, for a Secret, hold the values.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -25,6 +23,7 @@ pub struct Metadata {
     pub labels: StringMap,
     pub annotations: StringMap,
     pub finalizers: Vec<String>,
+    pub managers: Box<[FieldManager]>,
     /// The annotations that the last `kubectl apply` did not declare, and the next would keep. `None` without one.
     pub undeclared: Option<Box<[String]>>,
     /// Whether the object is a local manifest overlaid on the cluster, which no controller has seen.
@@ -86,12 +85,14 @@ struct WireMetadata {
     creation_timestamp: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     deletion_timestamp: Option<Timestamp>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
     labels: StringMap,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
     annotations: StringMap,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     finalizers: Vec<String>,
+    #[serde(skip_serializing)]
+    managed_fields: Vec<WireManager>,
 }
 
 impl From<WireMetadata> for Metadata {
@@ -112,6 +113,7 @@ impl From<WireMetadata> for Metadata {
             labels: wire.labels,
             annotations: wire.annotations,
             finalizers: wire.finalizers,
+            managers: wire.managed_fields.into_iter().filter_map(WireManager::into_manager).collect(),
         }
     }
 }
@@ -129,11 +131,12 @@ impl From<Metadata> for WireMetadata {
             labels: metadata.labels,
             annotations: metadata.annotations,
             finalizers: metadata.finalizers,
+            managed_fields: Vec::new(),
         }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Namespace {
     pub metadata: Metadata,
 }
@@ -147,7 +150,7 @@ impl Namespace {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StatusCondition {
     pub r#type: String,

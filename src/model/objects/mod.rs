@@ -3,6 +3,7 @@
 //! They deserialise straight from the API's JSON and skip the rest unread, which is most of
 //! what keeps a large cluster small in memory. The API server omits empty fields rather than
 //! sending nulls, so a reader of hand-written files drops nulls first, as the server would.
+//! Each serialises to JSON that reads back as itself, which is how a snapshot stores it.
 
 mod binding;
 mod class;
@@ -10,18 +11,20 @@ mod event;
 pub mod gateway;
 mod ingress;
 mod lease;
+mod managed_fields;
 mod meta;
 mod node;
 mod pod;
 mod policy;
 mod secret;
 mod service;
+mod string_map;
 mod webhook;
 mod workload;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::binding::{AUTO_MODE_BINDINGS, TargetGroupBinding};
 pub use self::class::{
@@ -34,12 +37,14 @@ pub use self::gateway::{
 };
 pub use self::ingress::{HttpPath, Ingress, IngressBackend, PathType, TypedReference};
 pub use self::lease::Lease;
-pub use self::meta::{LabelOperator, LabelRequirement, LabelSelector, Metadata, Namespace, StringMap};
+pub use self::managed_fields::{FieldManager, FieldWrite};
+pub use self::meta::{LabelOperator, LabelRequirement, LabelSelector, Metadata, Namespace};
 pub use self::node::{FARGATE_LABEL, Node};
 pub use self::pod::{Container, ContainerStatus, Pod, PodSpec, Probe, READINESS_GATE};
 pub use self::policy::NetworkPolicy;
 pub use self::secret::Secret;
 pub use self::service::{Endpoint, EndpointSlice, IpFamily, PortRef, Service, ServicePort, ServiceType};
+pub use self::string_map::StringMap;
 pub use self::webhook::{FailurePolicy, ValidatingWebhookConfiguration, Webhook};
 pub use self::workload::{DaemonSet, Deployment, StatefulSet, Workload, WorkloadStatus};
 use super::{ObjectKey, ObjectRef};
@@ -69,7 +74,7 @@ macro_rules! kinds {
     ($($kind:ident: $api_version:literal, $plural:literal, namespaced = $namespaced:literal;)*) => {
         /// The kinds that are read. Each is spelt as the API spells it, unless two APIs share a name.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(strum::IntoStaticStr, strum::EnumString, strum::VariantArray)]
+        #[derive(Deserialize, Serialize, strum::IntoStaticStr, strum::EnumString, strum::VariantArray)]
         pub enum Kind { $($kind),* }
 
         impl Kind {
@@ -81,7 +86,8 @@ macro_rules! kinds {
         }
 
         /// An object of any kind. Cheap to clone.
-        #[derive(Clone, Debug, PartialEq)]
+        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[serde(untagged)]
         pub enum Object { $($kind(Arc<$kind>)),* }
 
         impl Object {
@@ -229,12 +235,21 @@ impl Object {
             Self::Pod(pod) => Arc::make_mut(pod).trim(),
             Self::Node(node) => Arc::make_mut(node).status.conditions.retain(|condition| condition.r#type == "Ready"),
             Self::Deployment(workload) if !super::controller::is_controller(workload) => Arc::make_mut(workload).trim(),
+            Self::Deployment(controller) => {
+                let own = super::controller::own_container(controller).map(|container| container.name.clone());
+                Arc::make_mut(controller).spec.template.spec.forget_commands_except(own.as_deref());
+                return self;
+            }
             Self::StatefulSet(workload) => Arc::make_mut(workload).trim(),
             Self::DaemonSet(workload) => Arc::make_mut(workload).trim(),
             Self::EndpointSlice(_) | Self::NetworkPolicy(_) | Self::TargetGroupBinding(_) => {}
             _ => return self,
         }
+        let can_be_blamed = matches!(self.kind(), Kind::NetworkPolicy | Kind::TargetGroupBinding);
         let metadata = self.metadata_mut();
+        if !can_be_blamed {
+            metadata.managers = Box::default();
+        }
         (metadata.resource_version, metadata.undeclared) = (None, None);
         metadata.annotations.clear();
         self

@@ -1,6 +1,6 @@
 //! Nodes, with the fields that matter for load balancer targets.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Metadata;
 use super::meta::{StatusCondition, condition};
@@ -16,7 +16,7 @@ const EXCLUDING_LABELS: [&str; 3] = [
     "node-role.kubernetes.io/master",
 ];
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Node {
     pub metadata: Metadata,
     #[serde(default)]
@@ -25,7 +25,7 @@ pub struct Node {
     pub status: NodeStatus,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct NodeSpec {
     #[serde(rename = "providerID")]
@@ -33,7 +33,7 @@ pub struct NodeSpec {
     pub taints: Vec<Taint>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Taint {
     pub key: String,
@@ -79,7 +79,7 @@ impl Node {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct NodeStatus {
     pub(super) conditions: Vec<StatusCondition>,

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::meta::{StatusCondition, condition};
 use super::{Metadata, PortRef};
@@ -13,7 +13,7 @@ use crate::model::Protocol;
 /// The readiness gate that keeps a pod unready until its load balancer finds it healthy.
 pub const READINESS_GATE: &str = "albscope.dev/target-health";
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Pod {
     pub metadata: Metadata,
     #[serde(default)]
@@ -25,7 +25,7 @@ pub struct Pod {
 impl Pod {
     /// Drops the status of what works, which changes often and explains nothing.
     pub(super) fn trim(&mut self) {
-        self.spec.forget_commands();
+        self.spec.forget_commands_except(None);
         let PodStatus { conditions, container_statuses, init_container_statuses, .. } = &mut self.status;
         conditions.retain(|condition| match condition.r#type.as_str() {
             "Ready" | "ContainersReady" => true,
@@ -84,7 +84,7 @@ impl Pod {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
     pub containers: Box<[Container]>,
@@ -95,8 +95,9 @@ pub struct PodSpec {
 
 impl PodSpec {
     /// Drops what the containers run, since arguments can hold secrets.
-    pub(super) fn forget_commands(&mut self) {
-        for container in self.containers.iter_mut().chain(&mut self.init_containers) {
+    pub(super) fn forget_commands_except(&mut self, kept: Option<&str>) {
+        let containers = self.containers.iter_mut().filter(|container| Some(&*container.name) != kept);
+        for container in containers.chain(&mut self.init_containers) {
             (container.image, container.command, container.args, container.polling_interval) = Default::default();
         }
     }
@@ -128,27 +129,27 @@ impl PodSpec {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ReadinessGate {
     condition_type: Box<str>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: Box<str>,
     pub ports: Box<[ContainerPort]>,
     pub readiness_probe: Option<Box<Probe>>,
     pub liveness_probe: Option<Box<Probe>>,
-    #[serde(rename = "lifecycle", deserialize_with = "has_pre_stop")]
+    #[serde(rename = "lifecycle", deserialize_with = "has_pre_stop", serialize_with = "as_lifecycle")]
     pub has_pre_stop: bool,
     /// The image. Like the three fields below, it is kept only for an ingress controller.
     pub image: String,
     pub command: Vec<String>,
     pub args: Vec<String>,
     /// KIAC's `POLLING_INTERVAL`. The rest of the environment can hold secrets, and is not kept.
-    #[serde(rename = "env", deserialize_with = "polling_interval")]
+    #[serde(rename = "env", deserialize_with = "polling_interval", serialize_with = "as_env")]
     pub polling_interval: Option<String>,
 }
 
@@ -159,6 +160,14 @@ fn has_pre_stop<'de, D: Deserializer<'de>>(lifecycle: D) -> Result<bool, D::Erro
         pre_stop: Option<IgnoredAny>,
     }
     Lifecycle::deserialize(lifecycle).map(|lifecycle| lifecycle.pre_stop.is_some())
+}
+
+fn as_lifecycle<S: Serializer>(has_pre_stop: &bool, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(has_pre_stop.then(|| ("preStop", json!({}))))
+}
+
+fn as_env<S: Serializer>(polling_interval: &Option<String>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(polling_interval.iter().map(|value| json!({"name": "POLLING_INTERVAL", "value": value})))
 }
 
 fn polling_interval<'de, D: Deserializer<'de>>(env: D) -> Result<Option<String>, D::Error> {
@@ -173,7 +182,7 @@ fn polling_interval<'de, D: Deserializer<'de>>(env: D) -> Result<Option<String>,
     Ok(variable.and_then(|variable| variable.value.as_str()).map(Into::into))
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerPort {
     pub name: Box<str>,
@@ -227,6 +236,17 @@ impl From<WireProbe> for Probe {
     }
 }
 
+impl Serialize for Probe {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map([match self {
+            Self::Http { protocol, port, path } => ("httpGet", json!({"scheme": protocol, "port": port, "path": path})),
+            Self::Grpc(port) => ("grpc", json!({"port": port})),
+            Self::Tcp(port) => ("tcpSocket", json!({"port": port})),
+            Self::Exec => ("exec", json!({})),
+        }])
+    }
+}
+
 impl Probe {
     pub fn port(&self) -> Option<&PortRef> {
         match self {
@@ -247,7 +267,7 @@ impl fmt::Display for Probe {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodStatus {
     pub phase: Box<str>,
@@ -259,7 +279,7 @@ pub struct PodStatus {
     pub init_container_statuses: Vec<ContainerStatus>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
     pub name: String,
@@ -269,14 +289,14 @@ pub struct ContainerStatus {
     pub last_state: ContainerState,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct ContainerState {
     pub waiting: Option<ContainerWaiting>,
     pub terminated: Option<ContainerExit>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(remote = "Self", default)]
 pub struct ContainerWaiting {
     pub reason: String,
@@ -298,8 +318,14 @@ impl<'de> Deserialize<'de> for ContainerWaiting {
     }
 }
 
+impl Serialize for ContainerWaiting {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, to)
+    }
+}
+
 /// How a container ended. Its message is not kept, since that can be the end of its log.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerExit {
     pub reason: String,

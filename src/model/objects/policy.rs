@@ -1,17 +1,17 @@
 //! NetworkPolicies, as far as they decide whether a load balancer reaches a pod.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{LabelSelector, Metadata, PodSpec, PortRef};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct NetworkPolicy {
     pub metadata: Metadata,
     #[serde(default)]
     pub spec: PolicySpec,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicySpec {
     pub pod_selector: LabelSelector,
@@ -25,7 +25,7 @@ impl PolicySpec {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct PolicyRule {
     from: Vec<PolicyPeer>,
@@ -48,17 +48,17 @@ impl PolicyRule {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PolicyPeer {
     ip_block: Option<IpBlock>,
 }
 
 /// An `ipBlock`. Its range is not read, since an ALB's addresses are not known.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 struct IpBlock {}
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PolicyPort {
     protocol: Option<String>,

@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Metadata;
 
 /// A Secret's metadata and key names. Values are skipped, and annotations, which can repeat them, are dropped.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(from = "WireSecret")]
 pub struct Secret {
     pub metadata: Metadata,
+    #[serde(rename = "data", serialize_with = "without_values")]
     pub keys: BTreeSet<String>,
+}
+
+fn without_values<S: Serializer>(keys: &BTreeSet<String>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(keys.iter().map(|key| (key, "")))
 }
 
 #[derive(Deserialize)]
@@ -27,7 +32,7 @@ struct WireSecret {
 
 impl From<WireSecret> for Secret {
     fn from(mut wire: WireSecret) -> Self {
-        wire.metadata.annotations.clear();
+        (wire.metadata.annotations, wire.metadata.undeclared, wire.metadata.managers) = Default::default();
         let keys = wire.data.into_keys().chain(wire.string_data.into_keys()).collect();
         Self { metadata: wire.metadata, keys }
     }

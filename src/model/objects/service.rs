@@ -30,7 +30,7 @@ impl fmt::Display for PortRef {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Service {
     pub metadata: Metadata,
     #[serde(default)]
@@ -61,7 +61,7 @@ impl Service {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ServiceSpec {
     pub r#type: ServiceType,
@@ -73,7 +73,7 @@ pub struct ServiceSpec {
     pub external_traffic_policy: Option<Box<str>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, strum::Display)]
 pub enum ServiceType {
     #[default]
     ClusterIP,
@@ -82,13 +82,13 @@ pub enum ServiceType {
     ExternalName,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum IpFamily {
     IPv4,
     IPv6,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServicePort {
     #[serde(default)]
@@ -105,7 +105,7 @@ impl ServicePort {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct EndpointSlice {
     pub metadata: Metadata,
     #[serde(default, deserialize_with = "null_as_empty")]
@@ -120,7 +120,7 @@ impl EndpointSlice {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Endpoint {
     pub addresses: Box<[String]>,
@@ -130,7 +130,7 @@ pub struct Endpoint {
     target_ref: Option<TargetRef>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 struct TargetRef {
     name: Box<str>,
@@ -148,14 +148,14 @@ impl Endpoint {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct EndpointConditions {
     pub ready: Option<bool>,
     pub terminating: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct EndpointPort {
     pub name: String,

@@ -1,17 +1,17 @@
 //! Validating admission webhooks, which can block the deletion of an Ingress.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{LabelSelector, Metadata};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ValidatingWebhookConfiguration {
     pub metadata: Metadata,
     #[serde(default)]
     pub webhooks: Vec<Webhook>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Webhook {
     pub name: String,
@@ -22,14 +22,14 @@ pub struct Webhook {
     pub rules: Vec<WebhookRule>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub enum FailurePolicy {
     #[default]
     Fail,
     Ignore,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WebhookClient {
     pub service: Option<WebhookService>,
@@ -37,14 +37,14 @@ pub struct WebhookClient {
     pub ca_bundle: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct WebhookService {
     pub namespace: String,
     pub name: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WebhookRule {
     pub api_groups: Vec<String>,

@@ -2,14 +2,14 @@
 
 use std::ops::{Deref, DerefMut};
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::meta::{StatusCondition, condition};
 use super::{Metadata, PodSpec, StringMap};
 
 macro_rules! workload_kinds {
     ($($kind:ident),*) => {$(
-        #[derive(Clone, Debug, PartialEq, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
         #[serde(transparent)]
         pub struct $kind(Workload);
 
@@ -31,7 +31,7 @@ macro_rules! workload_kinds {
 
 workload_kinds!(Deployment, StatefulSet, DaemonSet);
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Workload {
     pub metadata: Metadata,
     #[serde(default)]
@@ -44,7 +44,7 @@ impl Workload {
     /// Drops what only an ingress controller's Deployment is read for.
     pub(super) fn trim(&mut self) {
         self.metadata = Metadata::named(self.metadata.key.clone());
-        self.spec.template.spec.forget_commands();
+        self.spec.template.spec.forget_commands_except(None);
     }
 
     pub fn pod_labels(&self) -> &StringMap {
@@ -56,27 +56,27 @@ impl Workload {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct WorkloadSpec {
     pub replicas: Option<u32>,
     pub template: PodTemplate,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct PodTemplate {
     metadata: TemplateMetadata,
     pub spec: PodSpec,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 struct TemplateMetadata {
     labels: StringMap,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkloadStatus {
     pub observed_generation: Option<i64>,
@@ -84,7 +84,7 @@ pub struct WorkloadStatus {
     pub ready_replicas: Option<u32>,
     desired_number_scheduled: Option<u32>,
     /// Why pods cannot be created, such as a quota that is used up.
-    #[serde(rename = "conditions", deserialize_with = "replica_failure")]
+    #[serde(rename = "conditions", deserialize_with = "replica_failure", serialize_with = "as_conditions")]
     pub replica_failure: Option<Box<str>>,
 }
 
@@ -92,4 +92,9 @@ fn replica_failure<'de, D: Deserializer<'de>>(conditions: D) -> Result<Option<Bo
     let conditions = Option::<Vec<StatusCondition>>::deserialize(conditions)?.unwrap_or_default();
     let failure = condition(&conditions, "ReplicaFailure").filter(|failure| failure.status == "True");
     Ok(failure.map(|failure| failure.message.clone()))
+}
+
+fn as_conditions<S: Serializer>(failure: &Option<Box<str>>, to: S) -> Result<S::Ok, S::Error> {
+    let condition = |message| serde_json::json!({"type": "ReplicaFailure", "status": "True", "message": message});
+    to.collect_seq(failure.iter().map(condition))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{Annotations, ValueError, syntax};
 use crate::model::objects::{KeyValue, ParamsSpec, StringMap, SubnetSelector};
@@ -12,7 +13,7 @@ use crate::text::quoted;
 
 const MAX_NAME_LEN: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[derive(strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -21,7 +22,10 @@ pub enum Scheme {
     InternetFacing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "camelCase")]
 pub enum IpAddressType {
     #[strum(serialize = "ipv4")]
     Ipv4,

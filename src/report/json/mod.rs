@@ -11,7 +11,8 @@ pub(super) use self::aws::JsonInventory;
 use super::{Audit, IgnoredBy};
 use crate::diagnose::{self, GroupReport, GroupState, Impact, RetryCertainty, Severity};
 use crate::files::{FileError, FileLocation};
-use crate::model::{GroupKind, Member, ObjectKey, ObjectRef, Owner};
+use crate::model::objects::FieldWrite;
+use crate::model::{DeployedBy, GroupKind, Member, ObjectKey, ObjectRef, Owner};
 
 /// The limit on a finding's listed sides, holders and other culprits, which keeps a very large conflict short.
 const MAX_LISTED: usize = 20;
@@ -19,6 +20,7 @@ const MAX_LISTED: usize = 20;
 pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
     let report = JsonAudit {
         schema_version: 1,
+        cluster: audit.cluster,
         at: audit.now,
         controllers: JsonController::all(audit.snapshot),
         groups: audit.snapshot.groups.iter().map(|report| JsonGroup::new(report)).collect(),
@@ -34,6 +36,7 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
 #[serde(rename_all = "camelCase")]
 struct JsonAudit<'a> {
     schema_version: u32,
+    cluster: &'a str,
     at: Timestamp,
     controllers: Vec<JsonController<'a>>,
     groups: Vec<JsonGroup<'a>>,
@@ -85,6 +88,9 @@ struct JsonGroup<'a> {
     /// The Ingresses, or a Gateway's routes.
     members: Vec<&'a ObjectKey>,
     retry: Option<JsonRetry>,
+    /// An estimate.
+    #[serde(rename = "blockedSince")]
+    blocked_since: Option<Timestamp>,
 }
 
 impl<'a> JsonGroup<'a> {
@@ -95,6 +101,7 @@ impl<'a> JsonGroup<'a> {
             owner: report.group.id.owner,
             state: report.state,
             summary: &report.summary,
+            blocked_since: report.blocked_since(),
             members: report
                 .group
                 .members
@@ -141,6 +148,11 @@ pub(super) struct JsonFinding<'a> {
     object: Option<String>,
     message: &'a str,
     fix: String,
+    /// The fix as a JSON Patch of the culprit.
+    patch: Option<Vec<serde_json::Value>>,
+    changed: Option<&'a FieldWrite>,
+    #[serde(rename = "deployedBy")]
+    deployed_by: Option<&'a DeployedBy>,
     sides: Vec<JsonSide<'a>>,
     event: Option<JsonEvent<'a>>,
     location: Option<&'a FileLocation>,
@@ -173,6 +185,9 @@ impl<'a> JsonFinding<'a> {
             object: finding.origin.as_ref().map(|origin| origin.object.to_string()),
             message: &finding.message,
             fix: finding.fix_and_action(),
+            patch: finding.patch.as_ref().map(|patch| patch.operations()),
+            changed: finding.changed.as_ref(),
+            deployed_by: finding.deployed_by.as_deref(),
             sides: finding.sides.iter().take(MAX_LISTED).map(side).collect(),
             event: finding.event.as_deref().map(|event| JsonEvent {
                 reason: &event.reason,

@@ -71,7 +71,7 @@ impl EngineRun {
 fn timeout_of(effect: &EngineEffect) -> (SignedDuration, EngineOutcome) {
     let timeout = if matches!(effect, EngineEffect::Read(_)) { READ_TIMEOUT } else { CALL_TIMEOUT };
     let message = format!("no answer in {}s", timeout.as_secs());
-    let error = AwsError { action: "AWS", kind: AwsErrorKind::Unreachable, message: message.clone() };
+    let error = AwsError { action: "AWS".into(), kind: AwsErrorKind::Unreachable, message: message.clone() };
     let outcome = match effect {
         EngineEffect::Read(request) => EngineOutcome::Read {
             states: request.groups.iter().map(|desired| (desired.group.clone(), Err(error.clone().into()))).collect(),

@@ -32,7 +32,7 @@ impl SimError {
             code if code.contains("NotFound") || self.message.ends_with("does not exist") => AwsErrorKind::NotFound,
             code => AwsErrorKind::Refused(code.into()),
         };
-        AwsError { action, kind, message: self.message }
+        AwsError { action: action.into(), kind, message: self.message }
     }
 
     /// The error as the reason of a stack event.

@@ -12,7 +12,7 @@ impl IngressEditor for SimCluster {
         let is_current = match (edit, cluster.store.get(&object).map(|it| it.metadata())) {
             (IngressEdit::Create(_), stored) => stored.is_none(),
             (_, None) => return Err(ApiError::Gone),
-            (IngressEdit::Annotate { version, .. }, Some(stored)) => {
+            (IngressEdit::Annotate { version, .. } | IngressEdit::Patch { version, .. }, Some(stored)) => {
                 version.is_none() || *version == stored.resource_version
             }
             (IngressEdit::Replace(copy), Some(stored)) => copy.metadata.resource_version == stored.resource_version,
@@ -27,6 +27,11 @@ impl IngressEditor for SimCluster {
                 changes.iter().for_each(|change| set_annotation(&mut document, change.key, change.new.as_deref()));
                 Some(document)
             }
+            IngressEdit::Patch { patch, .. } => {
+                let mut document = cluster.store.document(&object).cloned().unwrap_or_default();
+                patch.changes.iter().try_for_each(|change| change.apply(&mut document)).ok_or(ApiError::Conflict)?;
+                Some(document)
+            }
             IngressEdit::Create(copy) | IngressEdit::Replace(copy) => Some(json!(copy)),
             IngressEdit::Delete { .. } => None,
         };
@@ -34,7 +39,9 @@ impl IngressEditor for SimCluster {
         match (edit, document) {
             _ if dry_run => {}
             (_, None) => cluster.delete(&object),
-            (IngressEdit::Annotate { .. }, Some(document)) => cluster.edit(&object, |stored| *stored = document),
+            (IngressEdit::Annotate { .. } | IngressEdit::Patch { .. }, Some(document)) => {
+                cluster.edit(&object, |stored| *stored = document)
+            }
             (_, Some(document)) => _ = cluster.apply(Kind::Ingress, document),
         }
         Ok(())

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::pods::{DemoPods, put_service};
 use crate::model::aws::{Certificate, CertificateStatus};
 use crate::model::{ALB_PREFIX, GroupId, Kind, ObjectKey, Owner};
 use crate::sim::aws::Account;
 use crate::sim::aws::names::{certificate_arn, digest};
-use crate::sim::store::SimStore;
+use crate::sim::store::{SimStore, stamp};
 
 pub struct DemoApp {
     pub key: ObjectKey,
@@ -29,6 +29,8 @@ pub struct DemoApp {
     pods: DemoPods<'static>,
     /// The Ingress's age, if the scenario depends on it.
     age: Option<SignedDuration>,
+    /// How long ago its Helm release was upgraded, if the scenario depends on it.
+    upgraded: Option<SignedDuration>,
     /// How long ago the Ingress was deleted.
     pub deleted: Option<SignedDuration>,
 }
@@ -45,6 +47,7 @@ pub fn app(namespace: &str, name: &str, url: &str) -> DemoApp {
         annotations: BTreeMap::new(),
         pods: DemoPods::default(),
         age: None,
+        upgraded: None,
         deleted: None,
     }
 }
@@ -107,6 +110,10 @@ impl DemoApp {
         Self { age: Some(ago), ..self }
     }
 
+    pub fn upgraded(self, ago: SignedDuration) -> Self {
+        Self { upgraded: Some(ago), ..self }
+    }
+
     pub fn deleted(self, ago: SignedDuration) -> Self {
         Self { deleted: Some(ago), ..self }
     }
@@ -146,6 +153,13 @@ impl DemoApp {
         let host_only = self.reserved.map(|host| json!({"host": host}));
         let rules = Vec::from_iter(self.urls.iter().map(|url| rule(host_and_path(url))).chain(host_only));
         let addresses = Vec::from_iter(self.address.iter().map(|address| json!({"hostname": address})));
+        let fields = Value::from_iter(self.annotations.keys().map(|key| (format!("f:{key}"), json!({}))));
+        let manager = json!({
+            "manager": "helm",
+            "time": stamp(self.upgraded.map_or(created, |ago| now - ago)),
+            "fieldsV1": {"f:metadata": {"f:annotations": fields}, "f:spec": {"f:ingressClassName": {}, "f:rules": {}}},
+        });
+        self.annotations.extend(self.upgraded.map(|_| ("meta.helm.sh/release-name".into(), self.key.name().into())));
         let ingress = json!({
             "metadata": {
                 "namespace": self.key.namespace(),
@@ -153,6 +167,7 @@ impl DemoApp {
                 "labels": {"app.kubernetes.io/name": self.key.name()},
                 "annotations": self.annotations,
                 "finalizers": Vec::from_iter(finalizer),
+                "managedFields": [manager],
             },
             "spec": {"ingressClassName": self.class, "rules": rules},
             "status": {"loadBalancer": {"ingress": addresses}},

@@ -97,7 +97,7 @@ impl ScenarioBuilder<'_> {
                 app("docs", "handbook", "handbook.corp.example.com"),
                 app("docs", "old-wiki", "wiki.corp.example.com").deleted(seconds(410)),
                 app("finance", "expenses", "expenses.corp.example.com"),
-                app("finance", "ledger", "ledger.corp.example.com").oidc("ledger-oidc"),
+                app("finance", "ledger", "ledger.corp.example.com").oidc("ledger-oidc").upgraded(seconds(410)),
                 app("it", "helpdesk", "helpdesk.corp.example.com"),
                 app("people", "directory", "people.corp.example.com"),
             ],
@@ -112,7 +112,9 @@ impl ScenarioBuilder<'_> {
             [
                 idle(app("payments", "cart", "cart.example.com"), 60).with("scheme", "internet-facing"),
                 idle(app("payments", "gateway", "pay.example.com"), 60),
-                idle(app("payments", "invoices", "invoices.example.com"), 300).created(seconds(86_400)),
+                idle(app("payments", "invoices", "invoices.example.com"), 300)
+                    .created(seconds(86_400))
+                    .upgraded(seconds(840)),
             ],
         );
 

@@ -108,7 +108,13 @@ fn mentions(problems: &[String], what: &str) -> bool {
 
 fn move_of(domain: &str, to: &str) -> Intent {
     let drain = SignedDuration::from_secs(15);
-    Intent::Move(MoveRequest { certificate: certificate_arn(domain), from: None, to: to.into(), drain })
+    Intent::Move(MoveRequest {
+        certificate: certificate_arn(domain),
+        more: Vec::new(),
+        from: None,
+        to: to.into(),
+        drain,
+    })
 }
 
 #[test]

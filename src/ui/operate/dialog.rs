@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::actions::{ActionRefused, Change, ChangeVerb, GitOpsPatch, Intent, Proposal};
 use crate::model::{GROUP_NAME, GROUP_ORDER};
 use crate::ports::IngressEdit;
-use crate::session::{ActionRequest, SourceInfo, UserRequest, WriteMode};
+use crate::session::{ActionRequest, SourceInfo, SourceState, UserRequest, WriteMode};
 use crate::text::shell_word;
 use crate::ui::app::UiEffect;
 use crate::ui::modal::Dialog;
@@ -20,11 +20,15 @@ pub(super) fn proposal(intent: Intent, proposal: Arc<Proposal>, has_changed: boo
     let (command, verb) = (command(&intent, &cx.feed.source), verb(&intent));
     let is_observing = cx.feed.source.mode == WriteMode::Observe;
     let does_nothing = proposal.edits.is_empty() && proposal.postconditions.is_empty();
+    let for_source =
+        if let Intent::Patch(patch) = &intent { Some(patch.yaml()).filter(|_| is_observing) } else { None };
+    let for_source = for_source.filter(|_| proposal.at_source.is_empty());
     let copy = match &proposal.at_source[..] {
+        [] if let Some(patch) = &for_source => ("the patch", patch.clone()),
         [] => ("the command", command.clone()),
         patches => ("the patch", patches.iter().join("\n---\n")),
     };
-    let shown = Arc::clone(&proposal);
+    let (shown, is_patch) = (Arc::clone(&proposal), matches!(intent, Intent::Patch(_)));
     let write = move |cx: &ViewContext| {
         let mut document = Document::from(Phrase::strong(&shown.title));
         let command = || Phrase::new(TextRole::Key, &command);
@@ -32,15 +36,19 @@ pub(super) fn proposal(intent: Intent, proposal: Arc<Proposal>, has_changed: boo
             document.line(Phrase::new(TextRole::Warning, CHANGED));
         }
         if is_observing && !does_nothing {
-            document.line(Phrase::new(TextRole::Warning, "This needs --act. Start the console with it, or run:"));
-            document.line(command());
+            let why = match cx.feed.source.state {
+                SourceState::Frozen { .. } => "This is read from a file, so nothing can be written".into(),
+                _ => cx.feed.source.barrier.to_string(),
+            };
+            document.line(Phrase::new(TextRole::Warning, why));
         }
         document.blank();
-        body(&mut document, &shown);
+        body(&mut document, &shown, for_source.as_deref());
         if !does_nothing {
             document.blank();
             document.field("Cluster", Phrase::plain(&cx.feed.source.name));
-            document.list("Command", (!is_observing).then(command));
+            // A tool would revert what kubectl writes.
+            document.list("Command", (!is_patch || shown.at_source.is_empty()).then(command));
         }
         document
     };
@@ -48,6 +56,7 @@ pub(super) fn proposal(intent: Intent, proposal: Arc<Proposal>, has_changed: boo
         () if does_nothing => Dialog::info(Phrase::strong("Nothing to write"), write),
         () if is_observing => Dialog::info(Phrase::new(TextRole::Warning, "Preview"), write).copying(copy),
         () => {
+            let verb = if is_patch && proposal.edits.is_empty() { "Wait for it" } else { verb };
             let agreed = UiEffect::Ask(UserRequest::Ask(ActionRequest::Act { intent, shown: Some(proposal) }));
             Dialog::new(format!("{verb}?"), verb, agreed, write).copying(copy)
         }
@@ -57,22 +66,24 @@ pub(super) fn proposal(intent: Intent, proposal: Arc<Proposal>, has_changed: boo
 pub(super) fn refusal(question: &ActionRequest, why: ActionRefused) -> Dialog {
     let verb = match question {
         ActionRequest::Preview(intent) | ActionRequest::Act { intent, .. } => verb(intent),
-        ActionRequest::Destinations { .. } => "Move",
+        ActionRequest::Destinations(_) => "Move",
     };
     Dialog::info(Phrase::new(TextRole::Error, format_args!("✗ {verb}: refused")), move |_| {
-        let mut document = Document::from(Phrase::plain(&why));
+        let mut document = Document::default();
+        document.line(Phrase::plain(&why));
         document.blank();
         document.line(Phrase::muted("Nothing was written."));
         document
     })
 }
 
-/// The shell command for the same action. It names the context, which may not be the kubeconfig's current one.
 pub fn command(intent: &Intent, source: &SourceInfo) -> String {
-    match source.contexts.contains(&source.name) {
-        true => format!("{} --context {}", intent.command(), shell_word(&source.name)),
-        false => intent.command(),
-    }
+    in_context(intent.command(), source)
+}
+
+/// Names the context in a command of albscope or kubectl, since it may not be the kubeconfig's current one.
+pub fn in_context(command: String, source: &SourceInfo) -> String {
+    source.context.iter().fold(command, |command, context| format!("{command} --context {}", shell_word(context)))
 }
 
 pub fn patches(document: &mut Document, patches: &[GitOpsPatch]) {
@@ -92,6 +103,7 @@ fn verb(intent: &Intent) -> &'static str {
         Intent::SkipAwait { undo: true, .. } => "Await again",
         Intent::Isolate { undo: false, .. } => "Isolate",
         Intent::Isolate { undo: true, .. } => "Give back",
+        Intent::Patch(_) => "Change",
         Intent::Release(_) => "Release",
         Intent::Move(_) => "Move",
         Intent::CancelMove(_) => "Take the move back",
@@ -100,10 +112,14 @@ fn verb(intent: &Intent) -> &'static str {
 }
 
 /// Adds the proposal's details. Warnings come first, so that a long proposal cannot push them off the screen.
-fn body(document: &mut Document, proposal: &Proposal) {
-    let Proposal { edits, at_source, later, differences, warnings, notes, .. } = proposal;
+fn body(document: &mut Document, proposal: &Proposal, for_source: Option<&str>) {
+    let Proposal { edits, at_source, later, differences, resolved, warnings, notes, .. } = proposal;
     bullets(document, "Warning", warnings.iter().map(|it| ('▲', Phrase::new(TextRole::Warning, it))));
-    bullets(document, "Writes", edits.iter().map(|it| ('›', edit(it))));
+    bullets(document, "Ends", resolved.iter().map(|it| ('✓', Phrase::new(TextRole::Ok, it))));
+    bullets(document, "Writes", edits.iter().flat_map(edit).map(|line| ('›', line)));
+    for (index, line) in for_source.into_iter().flat_map(str::lines).enumerate() {
+        document.code(Document::label(if index == 0 { "Patch" } else { "" }), Phrase::new(TextRole::Accent, line));
+    }
     patches(document, at_source);
     bullets(document, "Then", later.iter().map(|it| ('›', Phrase::plain(it))));
     let when = if later.is_empty() { "" } else { ", once all that is done" };
@@ -122,10 +138,18 @@ fn body(document: &mut Document, proposal: &Proposal) {
 }
 
 /// Describes an edit. A temporary copy of an Ingress also gets its group and order, which its name does not show.
-fn edit(edit: &IngressEdit) -> Phrase {
-    let IngressEdit::Create(copy) = edit else { return Phrase::new(TextRole::Accent, edit) };
-    let [group, order] = [GROUP_NAME, GROUP_ORDER].map(|key| copy.metadata.annotation(key).unwrap_or_default());
-    Phrase::new(TextRole::Accent, edit).and(TextRole::Muted, format_args!(", a copy in {group} at order {order}"))
+fn edit(edit: &IngressEdit) -> Vec<Phrase> {
+    match edit {
+        IngressEdit::Patch { patch, .. } => {
+            patch.changes.iter().map(|change| Phrase::new(TextRole::Accent, change)).collect()
+        }
+        IngressEdit::Create(copy) => {
+            let [group, order] = [GROUP_NAME, GROUP_ORDER].map(|key| copy.metadata.annotation(key).unwrap_or_default());
+            let place = format_args!(", a copy in {group} at order {order}");
+            vec![Phrase::new(TextRole::Accent, edit).and(TextRole::Muted, place)]
+        }
+        _ => vec![Phrase::new(TextRole::Accent, edit)],
+    }
 }
 
 fn change(change: &Change) -> (char, Phrase) {

@@ -8,8 +8,8 @@ pub mod status;
 mod target;
 mod verbs;
 
-pub use self::dialog::{command, patches};
-pub use self::target::{ActionTarget, CertificateSet};
+pub use self::dialog::{command, in_context, patches};
+pub use self::target::{ActionTarget, CertificateSet, Mark};
 pub use self::verbs::ActionVerb;
 use super::chrome::Notice;
 use super::modal::Dialog;
@@ -68,8 +68,8 @@ impl PendingActionRequest {
         let ActionResponse { question, reply, .. } = self.answer.take()?;
         Some(match (question, reply) {
             (question, ActionReply::Refused(why)) => ScreenUpdate::Dialog(dialog::refusal(&question, why).into()),
-            (ActionRequest::Destinations { certificate, from }, ActionReply::Destinations(all)) => {
-                ScreenUpdate::Pick(views::destinations(certificate, from, all, cx))
+            (ActionRequest::Destinations(request), ActionReply::Destinations(all)) => {
+                ScreenUpdate::Pick(views::destinations(request, all, cx))
             }
             (
                 ActionRequest::Preview(intent) | ActionRequest::Act { intent, shown: None },

@@ -1,25 +1,35 @@
 //! The selected objects that an action applies to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use crate::actions::moves::{MoveStatus, certificates_by_ingress};
-use crate::diagnose::GroupReport;
-use crate::model::{GroupId, Member, ObjectKey};
+use crate::diagnose::{ActionKind, GroupReport};
+use crate::model::{GroupId, IngressPatch, Member, ObjectKey};
 use crate::ui::ViewContext;
 
 /// The objects that the selected row identifies. Each action derives whatever else it needs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ActionTarget {
-    pub marked: Vec<GroupId>,
+    pub marked: Vec<Mark>,
     pub group: Option<GroupId>,
     pub ingress: Option<ObjectKey>,
     pub certificate: Option<String>,
     /// The ALB's ARN.
     pub load_balancer: Option<String>,
+    /// The patch of the selected finding.
+    pub patch: Option<Arc<IngressPatch>>,
     /// Whether the current view is the progress page of the certificate's move.
     pub is_move_page: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    Group(GroupId),
+    /// A certificate, by its ARN.
+    Certificate(String),
 }
 
 /// The certificates on one ALB that the same Ingresses need, and that therefore move together.
@@ -33,6 +43,8 @@ pub struct CertificateSet {
     /// Whether the certificate is needed on no other ALB or group.
     pub is_only_source: bool,
     pub needed_by: Vec<ObjectKey>,
+    /// Whether a finding advises moving it.
+    pub is_advised: bool,
 }
 
 impl ActionTarget {
@@ -42,6 +54,21 @@ impl ActionTarget {
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub(super) fn marked_groups(&self) -> Vec<GroupId> {
+        self.marked.iter().filter_map(|mark| if let Mark::Group(id) = mark { Some(id.clone()) } else { None }).collect()
+    }
+
+    pub(super) fn marked_certificates(&self) -> Vec<&String> {
+        self.marked.iter().filter_map(|mark| if let Mark::Certificate(arn) = mark { Some(arn) } else { None }).collect()
+    }
+
+    /// The patch of the selected finding, else the first of the selected Ingress or group.
+    pub(super) fn offered_patch(&self, cx: &ViewContext) -> Option<Arc<IngressPatch>> {
+        let patches = self.report(cx)?.findings.iter().filter_map(|finding| finding.patch.as_ref());
+        let mut own = patches.filter(|patch| self.ingress.as_ref().is_none_or(|key| *key == patch.ingress));
+        own.clone().find(|patch| self.patch.as_ref() == Some(patch)).or_else(|| own.next()).cloned()
     }
 
     pub(super) fn report<'a>(&self, cx: &'a ViewContext) -> Option<&'a GroupReport> {
@@ -82,11 +109,12 @@ impl ActionTarget {
         })
     }
 
-    /// The certificate sets that a move of the selection could mean. Those of the group's culprit come first.
+    /// The certificate sets that a move of the selection could mean. Those that a finding advises come first.
     pub fn certificate_sets(&self, cx: &ViewContext) -> Vec<CertificateSet> {
         let snapshot = &*cx.feed.snapshot;
         let (mut needs, mut chosen) = (BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(), Vec::new());
         let certificates = certificates_by_ingress(snapshot);
+        let marked: BTreeSet<_> = self.marked_certificates().into_iter().map(String::as_str).collect();
         let members = snapshot.groups.iter().flat_map(|report| report.group.staying().map(move |it| (report, it)));
         for (report, member) in members {
             let (id, key) = (&report.group.id, member.key());
@@ -101,13 +129,16 @@ impl ActionTarget {
             for &certificate in own {
                 needs.entry(certificate).or_default().entry(source).or_default().push(key.clone());
                 let is_meant = match &self.certificate {
+                    _ if !marked.is_empty() => marked.contains(certificate),
                     Some(meant) => meant == certificate,
                     None => self.ingress.as_ref().is_none_or(|meant| meant == key),
                 };
                 chosen.extend((is_here && is_meant).then_some((certificate, source)));
             }
         }
-        let culprit = self.report(cx).and_then(crate::ui::views::culprit);
+        let findings = self.report(cx).into_iter().flat_map(|report| &report.findings);
+        let advice = findings.clone().find(|finding| finding.shortcut() == Some(ActionKind::Move));
+        let is_advised = |key: &ObjectKey| advice.is_some_and(|it| it.blames(key) || it.related.contains(key));
         let mut together = BTreeMap::<_, Vec<_>>::new();
         for (certificate, source) in chosen.into_iter().unique() {
             together.entry((&needs[certificate][source], source)).or_default().push(certificate);
@@ -120,8 +151,9 @@ impl ActionTarget {
                 source: source.into(),
                 is_only_source: needs[certificate].len() == 1,
                 needed_by: needed_by.clone(),
+                is_advised: needed_by.iter().all(is_advised),
             })
         });
-        sets.sorted_by_key(|it| !culprit.is_some_and(|key| it.needed_by.contains(key))).collect()
+        sets.sorted_by_key(|set| (!set.is_advised, !set.needed_by.iter().any(is_advised))).collect()
     }
 }

@@ -1,21 +1,27 @@
 //! The request that each action key sends, and when the footer suggests the key.
 
+use itertools::Itertools;
+
 use super::{ActionTarget, CertificateSet};
 use crate::actions::Intent;
-use crate::diagnose::{ActionKind, GroupState};
-use crate::model::{IsolationRecord, Member, ObjectKey, SKIP_AWAIT};
+use crate::actions::moves::MoveRequest;
+use crate::diagnose::{ActionKind, GroupState, Severity};
+use crate::model::{IsolationRecord, Kind, Member, ObjectKey, Origin, SKIP_AWAIT};
 use crate::session::{ActionRequest, UserRequest, WriteMode};
 use crate::ui::{ViewContext, ViewEffect, views};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The action keys, in the order of the footer's hints: what ends a fault comes before what works around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ActionVerb {
-    Retry,
-    SkipAwait,
+    Fix,
     Move,
-    Isolate,
-    Release,
-    CancelMove,
     ConfirmDns,
+    CancelMove,
+    Release,
+    Retry,
+    Edit,
+    SkipAwait,
+    Isolate,
 }
 
 impl ActionVerb {
@@ -25,6 +31,13 @@ impl ActionVerb {
         let moving =
             || target.move_status(cx).and_then(|it| it.certificates.first().cloned()).ok_or("It is not moving");
         let intent = match self {
+            Self::Fix => {
+                Intent::Patch(target.offered_patch(cx).ok_or("No mechanical fix is known here. e edits the Ingress")?)
+            }
+            Self::Edit if member()?.kind() != Kind::Ingress => {
+                return Err("Only an Ingress can be edited here. Use kubectl edit");
+            }
+            Self::Edit => return Ok(ViewEffect::Edit(member()?.ingress().clone())),
             Self::Retry => return retry(target, cx),
             Self::Move => return start_move(target, cx),
             Self::SkipAwait => member().map(|it| Intent::SkipAwait { ingress: it.key().clone(), undo: skips(it) })?,
@@ -38,6 +51,7 @@ impl ActionVerb {
 
     pub fn is_offered(self, target: &ActionTarget, cx: &ViewContext) -> bool {
         match self {
+            Self::Fix => target.offered_patch(cx).is_some(),
             Self::CancelMove | Self::ConfirmDns => target.move_status(cx).is_some(),
             _ => !target.is_empty(),
         }
@@ -54,7 +68,17 @@ impl ActionVerb {
         let resolves = |shortcut| member.is_some_and(|it| is_advised(shortcut, Some(it.key())));
         let is_move_page = target.is_move_page;
         match self {
-            Self::Retry if !target.marked.is_empty() => Some("retry marked"),
+            Self::Fix if !target.marked.is_empty() => None,
+            Self::Fix => target.offered_patch(cx).map(|_| "fix"),
+            Self::Edit => {
+                let is_in_member = |origin: &Origin| {
+                    member.is_some_and(|it| origin.is_in_member(it.key()) && it.kind() == Kind::Ingress)
+                };
+                let faults = report.iter().flat_map(|it| &it.findings).filter(|it| it.severity < Severity::Info);
+                faults.filter_map(|it| it.origin.as_ref()).any(is_in_member).then_some("edit")
+            }
+            Self::Retry if !target.marked_groups().is_empty() => Some("retry marked"),
+            Self::Retry if report.is_some_and(|report| report.certain_blocker().is_some()) => None,
             Self::Retry => {
                 let is_due = report.is_some_and(|report| {
                     let (owner, is_blocked) = (report.group.id.owner, report.state == GroupState::Blocked);
@@ -67,6 +91,7 @@ impl ActionVerb {
                 let readiness = member.and_then(|it| cx.feed.actions.readiness.get(it.key()));
                 readiness.filter(|it| it.is_worth_skipping()).map(|_| "skip await")
             }
+            Self::Move if !target.marked_certificates().is_empty() => Some("move marked"),
             Self::Move if move_status.is_some() => (!is_move_page).then_some("progress"),
             Self::Move => {
                 let is_apt = target.certificate.is_some() && !is_move_page;
@@ -90,9 +115,17 @@ impl ActionVerb {
 }
 
 impl CertificateSet {
-    pub fn ask_destinations(&self) -> ViewEffect {
-        let from = (!self.is_only_source).then(|| self.source.clone());
-        ask(ActionRequest::Destinations { certificate: self.certificate.clone(), from })
+    /// Asks where these sets can move to together. `None` if there are none.
+    pub fn ask_destinations<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Option<ViewEffect> {
+        let mut sets = sets.into_iter();
+        let first = sets.next()?;
+        let (from, more) =
+            ((!first.is_only_source).then(|| first.source.clone()), sets.map(|set| set.certificate.clone()));
+        Some(ask(ActionRequest::Destinations(MoveRequest {
+            from,
+            more: more.collect(),
+            ..MoveRequest::new(&first.certificate, "")
+        })))
     }
 }
 
@@ -101,7 +134,7 @@ fn ask(question: ActionRequest) -> ViewEffect {
 }
 
 fn retry(target: &ActionTarget, cx: &ViewContext) -> Result<ViewEffect, &'static str> {
-    let groups = match &target.marked[..] {
+    let groups = match &target.marked_groups()[..] {
         [] => vec![target.report(cx).ok_or("That takes a group. Select one")?.group.id.clone()],
         marked => marked.to_vec(),
     };
@@ -119,12 +152,14 @@ fn start_move(target: &ActionTarget, cx: &ViewContext) -> Result<ViewEffect, &'s
         return Ok(ViewEffect::Open(views::move_status(certificate.clone(), None)));
     }
     let sets = target.certificate_sets(cx);
-    match sets.first() {
+    let is_chosen =
+        sets.len() == 1 || (!target.marked_certificates().is_empty() && sets.iter().map(|set| &set.source).all_equal());
+    match CertificateSet::ask_destinations(&sets) {
         None if cx.feed.source.aws.is_none() => {
             Err("No certificate is named here, and discovered ones show only with AWS")
         }
         None => Err("No Ingress here is seen to need a certificate"),
-        Some(only) if sets.len() == 1 => Ok(only.ask_destinations()),
+        Some(question) if is_chosen => Ok(question),
         Some(_) => Ok(ViewEffect::Open(views::certificate_picker(sets))),
     }
 }

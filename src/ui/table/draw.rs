@@ -55,7 +55,7 @@ impl<L: TableSource> Table<L> {
         }
         let places = area.inner(Margin::new(1, 1)).rows().skip(1);
         for (row, place) in self.shown_rows().skip(self.top).zip(places).filter(|_| !self.marked.is_empty()) {
-            if L::target(row).group.is_some_and(|id| self.marked.contains(&id)) {
+            if L::mark(row).is_some_and(|mark| self.marked.contains(&mark)) {
                 Phrase::new(TextRole::Key, '●').draw(place, buffer, &cx.theme);
             }
         }

@@ -14,7 +14,7 @@ use self::column::RowComparator;
 pub use self::source::TableSource;
 use super::filter::{FilterKind, RowFilter};
 use super::keys::KeyAction;
-use super::{ActionTarget, PageContent, Selection, Sort, TextPage, View, ViewContext, ViewEffect, views};
+use super::{ActionTarget, Mark, PageContent, Selection, Sort, TextPage, View, ViewContext, ViewEffect, views};
 use crate::diagnose::hops::RequestUrl;
 use crate::model::{GroupId, ObjectKey};
 
@@ -40,7 +40,7 @@ pub struct Table<L: TableSource> {
     filter: Option<RowFilter>,
     faults_only: bool,
     wide: bool,
-    marked: BTreeSet<GroupId>,
+    marked: BTreeSet<Mark>,
 }
 
 /// Creates a table from a [`TableSource`] that takes no argument, for a key binding.
@@ -53,6 +53,7 @@ impl<L: TableSource> Table<L> {
         let columns = listing.columns();
         Box::new(Self {
             sort: columns.iter().find_map(|column| Some(column.sort?.0)),
+            marked: listing.marked_at_first(),
             listing,
             columns,
             rows: Vec::new(),
@@ -67,7 +68,6 @@ impl<L: TableSource> Table<L> {
             filter: None,
             faults_only: false,
             wide: false,
-            marked: BTreeSet::new(),
         })
     }
 
@@ -144,7 +144,9 @@ impl<L: TableSource> View for Table<L> {
             self.rows.sort_by(|a, b| if self.reversed { compare(b, a) } else { compare(a, b) });
         }
         self.searchable.clear();
-        self.marked.retain(|id| cx.group(id).is_some());
+        if !self.marked.is_empty() {
+            self.marked = self.rows.iter().filter_map(L::mark).filter(|mark| self.marked.contains(mark)).collect();
+        }
         self.apply_filters();
         // While the initial lists load, the first row is arbitrary and a missing row may still arrive.
         if !cx.feed.snapshot.loading && !L::FOLLOWS_OPENING_ROW && self.selected().is_some() {
@@ -156,7 +158,7 @@ impl<L: TableSource> View for Table<L> {
         match action {
             KeyAction::Move(_) | KeyAction::Filter | KeyAction::FaultsOnly | KeyAction::Wide => true,
             KeyAction::Open | KeyAction::Describe | KeyAction::Copy => self.selected().is_some(),
-            KeyAction::Mark => L::HAS_MARKS && self.selected().is_some(),
+            KeyAction::Mark => self.selected().and_then(L::mark).is_some(),
             KeyAction::Yaml => self.ingress().is_some(),
             KeyAction::Route => self.selected().and_then(L::request).is_some(),
             KeyAction::Sort(sort) => self.comparison(sort).is_some(),
@@ -164,7 +166,7 @@ impl<L: TableSource> View for Table<L> {
         }
     }
 
-    fn act(&mut self, action: KeyAction, _: &ViewContext) -> Option<ViewEffect> {
+    fn act(&mut self, action: KeyAction, cx: &ViewContext) -> Option<ViewEffect> {
         match action {
             KeyAction::Move(motion) => {
                 self.select(motion.apply(self.cursor, self.page, self.shown.len().saturating_sub(1)));
@@ -179,16 +181,19 @@ impl<L: TableSource> View for Table<L> {
             }
             KeyAction::Wide => self.wide = !self.wide,
             KeyAction::Mark => {
-                let group = L::target(self.selected()?).group?;
-                if !self.marked.remove(&group) {
-                    self.marked.insert(group);
+                let mark = L::mark(self.selected()?)?;
+                if !self.marked.remove(&mark) {
+                    self.marked.insert(mark);
                 }
             }
+            KeyAction::Open if let Some(effect) = self.listing.open_marked(&self.marked) => return Some(effect),
             KeyAction::Open => return self.selected().map(|row| L::open(row).unwrap_or_else(|| self.describe(row))),
             KeyAction::Describe => return self.selected().map(|row| self.describe(row)),
             KeyAction::Yaml => return self.ingress().map(|(group, key)| ViewEffect::Open(views::manifest(group, key))),
             KeyAction::Route => return L::request(self.selected()?).map(|it| ViewEffect::Open(views::route(it))),
-            KeyAction::Copy => return self.selected().map(L::copy).map(|(what, text)| ViewEffect::Copy { what, text }),
+            KeyAction::Copy => {
+                return self.selected().map(|row| L::copy(row, cx)).map(|(what, text)| ViewEffect::Copy { what, text });
+            }
             _ => {}
         }
         None

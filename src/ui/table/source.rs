@@ -1,5 +1,7 @@
 //! What a table needs to know about its rows.
 
+use std::collections::BTreeSet;
+
 use crate::diagnose::GroupReport;
 use crate::diagnose::hops::RequestUrl;
 use crate::model::Member;
@@ -7,7 +9,7 @@ use crate::model::objects::LabelSelector;
 
 use super::Column;
 use crate::ui::filter::RowFilter;
-use crate::ui::{ActionTarget, Document, Phrase, Selection, ViewContext, ViewEffect};
+use crate::ui::{ActionTarget, Document, Mark, Phrase, Selection, ViewContext, ViewEffect};
 
 /// The rows and columns of a view. A [`Table`](super::Table) adds selection, sorting, filtering and the detail pane.
 pub trait TableSource: Clone + 'static {
@@ -21,8 +23,6 @@ pub trait TableSource: Clone + 'static {
     const FOLLOWS_NEWEST: bool = false;
     /// Whether the selection moves with the row that the table [opens on](Self::opens_on), until the user moves it.
     const FOLLOWS_OPENING_ROW: bool = false;
-    /// Whether the rows are groups, which can be marked.
-    const HAS_MARKS: bool = false;
     /// See [`View::is_picker`](crate::ui::view::View::is_picker).
     const IS_PICKER: bool = false;
 
@@ -52,7 +52,7 @@ pub trait TableSource: Clone + 'static {
     fn detail(row: &Self::Row, cx: &ViewContext) -> Document;
 
     /// The description and the text of what `c` copies.
-    fn copy(row: &Self::Row) -> (&'static str, String);
+    fn copy(row: &Self::Row, cx: &ViewContext) -> (&'static str, String);
 
     /// A number that changes whenever the rows may have changed.
     fn revision(cx: &ViewContext) -> u64 {
@@ -71,6 +71,21 @@ pub trait TableSource: Clone + 'static {
 
     /// A request that the row's rule or host gets.
     fn request(_row: &Self::Row) -> Option<RequestUrl> {
+        None
+    }
+
+    /// What the row stands for once it is marked. `None` if it cannot be.
+    fn mark(_row: &Self::Row) -> Option<Mark> {
+        None
+    }
+
+    /// The marks that the table opens with.
+    fn marked_at_first(&self) -> BTreeSet<Mark> {
+        BTreeSet::new()
+    }
+
+    /// The effect of Enter while rows are marked, if the marks change it.
+    fn open_marked(&self, _marked: &BTreeSet<Mark>) -> Option<ViewEffect> {
         None
     }
 

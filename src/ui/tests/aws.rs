@@ -92,7 +92,8 @@ fn an_empty_list_says_whether_it_is_being_read_or_cannot_be() {
         demo_after(PollStatus { progress: Some((1, 4)), ..PollStatus::default() }, |_, it| it.observe_aws(opened()));
     TestConsole::new(reading).sees("reading 1/4").is_on("blocked").press("a").sees("Reading AWS");
 
-    let error = AwsError { action: "acm:ListCertificates", kind: AwsErrorKind::Expired, message: "expired".into() };
+    let error =
+        AwsError { action: "acm:ListCertificates".into(), kind: AwsErrorKind::Expired, message: "expired".into() };
     let failed = demo_after(PollStatus { error: Some(error.to_string()), ..PollStatus::default() }, |_, analyzer| {
         analyzer.observe_aws(opened());
         analyzer.observe_aws(AwsObservation::Failed { part: AwsReadCategory::Certificates, error });
@@ -138,7 +139,7 @@ fn the_header_names_aws_once_however_many_parts_of_it_failed() {
         for (part, action) in
             [(AwsReadCategory::Certificates, "acm:List"), (AwsReadCategory::Stacks, "cloudformation:Describe")]
         {
-            let error = AwsError { action, kind: AwsErrorKind::Denied, message: "no".into() };
+            let error = AwsError { action: action.into(), kind: AwsErrorKind::Denied, message: "no".into() };
             analyzer.observe_aws(AwsObservation::Failed { part, error });
         }
     });

@@ -99,7 +99,7 @@ impl TableSource for EventsView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the message", row.event.message.clone())
     }
 

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::manifest;
-use crate::diagnose::{ConflictSide, Finding, GroupReport, Severity};
-use crate::model::{Kind, ObjectKey};
-use crate::text::count;
+use crate::diagnose::{ConflictSide, Finding, GroupReport, GroupState, Severity, SuggestedAction};
+use crate::model::{Kind, ObjectKey, TimelineKind};
+use crate::text::{count, span};
 use crate::ui::{Document, Phrase, TextRole, ViewContext, words};
 
 const MAX_NAMES: usize = 6;
@@ -43,16 +43,28 @@ pub fn retry(report: &GroupReport, cx: &ViewContext) -> Phrase {
     }
 }
 
+/// How long a group has been blocked: since the console saw it become so, or else as estimated from Events.
+pub fn blocked_for(report: &GroupReport, cx: &ViewContext) -> Option<String> {
+    let seen = cx.feed.timelines.of(&report.group.id).rfind(|entry| entry.kind == TimelineKind::State);
+    let exact = seen.filter(|_| report.state == GroupState::Blocked).map(|entry| span(cx.now.duration_since(entry.at)));
+    exact.or_else(|| Some(format!("~{}", span(cx.now.duration_since(report.blocked_since()?)))))
+}
+
 /// Adds a finding's culprit, field, message and fix.
-pub fn summarize(document: &mut Document, finding: &Finding) {
+pub fn summarize(document: &mut Document, finding: &Finding, cx: &ViewContext) {
     let (role, _) = words::severity_mark(finding.severity);
     let who = finding.culprit.iter().map(|key| Phrase::new(role, key));
     let field = finding.origin.iter().map(|origin| Phrase::new(TextRole::Accent, origin));
     document.field("Culprit", Phrase::dotted(who.chain(field)));
     document.field("Problem", Phrase::plain(&finding.message));
+    document.list("Changed", finding.authorship(cx.now).map(Phrase::plain));
     document.field("Likewise", names(&finding.other_culprits));
     sides(document, finding);
-    document.list("Fix", finding.fix_and_action().lines().take(40).map(|line| Phrase::new(TextRole::Ok, line)));
+    let by_key = |purpose, key| Phrase::new(TextRole::Ok, format_args!("{purpose}: ")).and(TextRole::Key, key);
+    let patch = finding.patch.as_ref().map(|_| by_key("To preview and apply that", 'F'));
+    let action = finding.action.as_ref().map(SuggestedAction::parts).map(|(purpose, key, _)| by_key(purpose, key));
+    let advice = finding.fix.lines().take(40).map(|line| Phrase::new(TextRole::Ok, line));
+    document.list("Fix", advice.chain(patch).chain(action));
 }
 
 /// Adds the culprit's offending YAML lines, and the controller's Event.

@@ -129,10 +129,10 @@ impl TableSource for FindingsView {
         Phrase::dotted([Phrase::strong(finding.code), Phrase::new(role, words::effect(finding.effect))])
     }
 
-    fn detail(row: &Row, _: &ViewContext) -> Document {
+    fn detail(row: &Row, cx: &ViewContext) -> Document {
         let finding = row.finding();
         let mut document = Document::default();
-        evidence::summarize(&mut document, finding);
+        evidence::summarize(&mut document, finding, cx);
         evidence::proof(&mut document, finding, row.report());
         document.blank();
         document.field("Group", Phrase::plain(row.group()));
@@ -143,7 +143,7 @@ impl TableSource for FindingsView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the fix", row.finding().fix_and_action())
     }
 
@@ -153,7 +153,12 @@ impl TableSource for FindingsView {
 
     fn target(row: &Row) -> ActionTarget {
         let ingress = Self::member(row).map(|(_, member)| member.key().clone());
-        ActionTarget { group: row.finding().group.clone(), ingress, ..ActionTarget::default() }
+        ActionTarget {
+            group: row.finding().group.clone(),
+            ingress,
+            patch: row.finding().patch.clone(),
+            ..ActionTarget::default()
+        }
     }
 
     fn member(row: &Row) -> Option<(&GroupReport, &Member)> {

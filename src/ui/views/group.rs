@@ -1,16 +1,17 @@
-//! One group, in tabs: its members, findings, rules, Events, YAML and ALBs.
+//! One group, in tabs: its members, findings, rules, Events, YAML, ALBs and timeline.
 
 use super::aws::AlbsView;
 use super::events::EventsView;
 use super::findings::FindingsView;
 use super::members::MembersView;
 use super::rules::RulesView;
+use super::timeline::TimelineView;
 use crate::diagnose::NextRetry;
 use crate::model::{GroupId, ObjectKey};
 use crate::ui::tabs::{TabSubject, Tabs};
 use crate::ui::{Phrase, Selection, Table, View, ViewContext, words};
 
-const TABS: usize = 6;
+const TABS: usize = 7;
 const MEMBERS: usize = 0;
 const YAML: usize = 4;
 
@@ -27,13 +28,18 @@ pub fn group(id: GroupId, selected: Option<ObjectKey>) -> Box<dyn View> {
         // A placeholder, which `prepare` replaces whenever the YAML tab is opened.
         super::manifest(id.clone(), ObjectKey::global("")),
         Table::boxed(AlbsView { group: Some(id.clone()) }),
+        timeline(id.clone()),
     ];
     Tabs::boxed(id, tabs)
 }
 
+pub fn timeline(group: GroupId) -> Box<dyn View> {
+    Table::boxed(TimelineView { group })
+}
+
 impl TabSubject<TABS> for GroupId {
     fn name(&self) -> String {
-        format!("group {self}")
+        format!("group {}", words::with_short_names(&self.name))
     }
 
     fn status(&self, cx: &ViewContext) -> Phrase {

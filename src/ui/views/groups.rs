@@ -14,7 +14,9 @@ use crate::model::{GroupId, Member, ObjectKey};
 use crate::session::SourceState;
 use crate::text::{count, some_of};
 use crate::ui::filter::RowFilter;
-use crate::ui::{ActionTarget, Column, Document, Phrase, Sort, TableSource, TextRole, ViewContext, ViewEffect, words};
+use crate::ui::{
+    ActionTarget, Column, Document, Mark, Phrase, Sort, TableSource, TextRole, ViewContext, ViewEffect, words,
+};
 
 /// The table width from which the culprit has a column of its own.
 const WIDE: u16 = 116;
@@ -28,8 +30,8 @@ pub struct GroupsView {
 /// A group with its sort keys, which would be slow to work out for each comparison.
 pub struct Row {
     report: Arc<GroupReport>,
-    /// The sort key for status. Of two unhealthy groups in the same state, the one with more affected members is worse.
-    status_key: (GroupState, Severity, Reverse<usize>),
+    /// The sort key for status. Within a state, groups with a culprit come first, then those with more members.
+    status_key: (GroupState, Severity, bool, Reverse<usize>),
     created: Option<Timestamp>,
     albs: Vec<Arc<AlbReport>>,
     /// The member that serves the host which the filter asks for.
@@ -43,7 +45,7 @@ impl Row {
         let affected = if report.state == GroupState::Ready { 0 } else { members.len() };
         Self {
             report: report.clone(),
-            status_key: (report.state, severity, Reverse(affected)),
+            status_key: (report.state, severity, evidence::culprit(report).is_none(), Reverse(affected)),
             created: members.iter().filter_map(|member| member.metadata().created).min(),
             albs,
             serving: filter.and_then(|filter| filter.serving(report)).map(|member| member.key().clone()),
@@ -99,6 +101,12 @@ impl Row {
             let spared = || Phrase::muted(format_args!("{serving} has this host, and no finding"));
             return self.finding().map_or_else(spared, |finding| Phrase::plain(&finding.message));
         }
+        // A ready group's summary would not say why its row names a culprit.
+        if let Some(finding) = self.finding().filter(|_| self.report.state == GroupState::Ready) {
+            let (role, glyph) = words::severity_mark(finding.severity);
+            return Phrase::new(role, format_args!("{glyph} "))
+                .and(TextRole::Text, words::with_short_names(&finding.message));
+        }
         let summary = self.report.summary.as_str();
         let rest = evidence::worst(&self.report).map(|finding| evidence::without_culprit(summary, finding));
         let role = if self.report.state == GroupState::Ready { TextRole::Muted } else { TextRole::Text };
@@ -119,7 +127,6 @@ impl TableSource for GroupsView {
     type Id = GroupId;
 
     const NAME: &'static str = "groups";
-    const HAS_MARKS: bool = true;
 
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
@@ -193,7 +200,7 @@ impl TableSource for GroupsView {
             ..=1 => Phrase::muted(finding.code),
             all => Phrase::muted(format_args!("{} and {} more", finding.code, all - 1)),
         });
-        let name = Phrase::strong(&row.report.group.id);
+        let name = Phrase::strong(words::with_short_names(&row.report.group.id.name));
         Phrase::dotted([name, words::group_state(&row.report)].into_iter().chain(code))
     }
 
@@ -206,9 +213,10 @@ impl TableSource for GroupsView {
             document.field("Status", Phrase::plain(&report.summary));
         }
         if let Some(finding) = worst {
-            evidence::summarize(&mut document, finding);
+            evidence::summarize(&mut document, finding, cx);
         }
-        document.field("Retry", evidence::retry(report, cx));
+        let since = evidence::blocked_for(report, cx).map(|time| Phrase::muted(format_args!("blocked for {time}")));
+        document.field("Retry", Phrase::dotted([evidence::retry(report, cx)].into_iter().chain(since)));
         progress::overview(&mut document, report, cx);
         match &report.waiting()[..] {
             [] => document.field("Members", evidence::names(row.members().iter().map(Member::key))),
@@ -241,8 +249,12 @@ impl TableSource for GroupsView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
-        ("the group's name", row.report.group.id.to_string())
+    fn copy(row: &Row, cx: &ViewContext) -> (&'static str, String) {
+        ("a note on the group", super::note::note(&row.report, cx))
+    }
+
+    fn mark(row: &Row) -> Option<Mark> {
+        Some(Mark::Group(Self::id(row)))
     }
 
     fn is_fault(row: &Row) -> bool {

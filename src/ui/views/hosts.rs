@@ -142,10 +142,10 @@ impl TableSource for HostsView {
         Phrase::dotted([Phrase::strong(row.host()), words::state(row.state())])
     }
 
-    fn detail(row: &Row, _: &ViewContext) -> Document {
+    fn detail(row: &Row, cx: &ViewContext) -> Document {
         let mut document = Document::default();
         match row.finding() {
-            Some(finding) => evidence::summarize(&mut document, finding),
+            Some(finding) => evidence::summarize(&mut document, finding, cx),
             None => document.field("Status", row.problem()),
         }
         document.field("Ingress", Phrase::plain(row.member().key()));
@@ -155,7 +155,7 @@ impl TableSource for HostsView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the host", row.host().to_owned())
     }
 

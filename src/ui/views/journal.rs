@@ -123,7 +123,7 @@ impl TableSource for JournalView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         let (.., remark) = row.outcome();
         let outcome = if remark.is_empty() { "done" } else { remark };
         match row {

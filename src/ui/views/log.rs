@@ -64,7 +64,7 @@ impl TableSource for LogView {
         Phrase::plain(&line.text).into()
     }
 
-    fn copy((_, line): &Row) -> (&'static str, String) {
+    fn copy((_, line): &Row, _: &ViewContext) -> (&'static str, String) {
         ("the line", format!("{} {} {}", line.at, line.level, line.text))
     }
 

@@ -104,7 +104,8 @@ impl Row {
             MemberState::InvalidGroupName(_) => "ignored",
         };
         let note = match (self.finding(), self.member_state()) {
-            (Some(finding), _) => Phrase::plain(&finding.message),
+            // The state says that it is being deleted, and the cell is short.
+            (Some(finding), _) => Phrase::plain(finding.message.trim_start_matches("Cannot finish deleting: ")),
             (None, MemberRowState::HeldBack) => {
                 self.progress().and_then(|it| it.hold.as_ref()).map(Phrase::plain).unwrap_or_default()
             }
@@ -202,7 +203,7 @@ impl TableSource for MembersView {
         let mut document = Document::default();
         match row.finding() {
             Some(finding) => {
-                evidence::summarize(&mut document, finding);
+                evidence::summarize(&mut document, finding, cx);
                 if row.held_back {
                     document.field("Held", Phrase::plain(HELD_BACK));
                 }
@@ -243,7 +244,7 @@ impl TableSource for MembersView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the Ingress's name", row.member().key().to_string())
     }
 

@@ -92,7 +92,7 @@ impl TableSource for PlanView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the step", row.what.clone())
     }
 

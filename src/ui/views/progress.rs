@@ -74,7 +74,8 @@ pub fn member_detail(document: &mut Document, report: &GroupReport, member: &Mem
 pub fn readiness(member: &Member, cx: &ViewContext) -> Phrase {
     let Some(readiness) = cx.feed.actions.readiness.get(member.key()) else { return Phrase::default() };
     if let Some(gate) = readiness.obstacle() {
-        let held = Phrase::new(TextRole::Pending, format_args!("◔ albscope wait stops at {}", gate.kind));
+        let held = Phrase::new(TextRole::Pending, "◔ albscope wait would keep waiting")
+            .and(TextRole::Text, format_args!(": {}", gate.status.why_closed().unwrap_or("AWS has not been read yet")));
         return match gate.status {
             GateStatus::Closed { .. } if gate.kind.is_soft() => {
                 held.and(TextRole::Muted, " · ").and(TextRole::Key, 's').and(TextRole::Muted, " skips it")
@@ -83,8 +84,8 @@ pub fn readiness(member: &Member, cx: &ViewContext) -> Phrase {
         };
     }
     let caveats = readiness.gates.iter().filter_map(|gate| match gate.status {
-        GateStatus::Waived { .. } => Some(Phrase::new(TextRole::Warning, format_args!("{} skipped", gate.kind))),
-        GateStatus::Unchecked(_) => Some(Phrase::new(TextRole::Unknown, format_args!("{} unchecked", gate.kind))),
+        GateStatus::Waived { .. } => Some(Phrase::new(TextRole::Warning, format_args!("{} skipped", name(gate.kind)))),
+        GateStatus::Unchecked(_) => Some(Phrase::new(TextRole::Unknown, format_args!("{} unchecked", name(gate.kind)))),
         _ => None,
     });
     Phrase::dotted(std::iter::once(Phrase::new(TextRole::Ok, "✓ albscope wait passes")).chain(caveats))

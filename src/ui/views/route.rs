@@ -111,14 +111,14 @@ impl TableSource for RouteView {
         Phrase::dotted([name, words::hop_status(hop.status)].into_iter().chain(code))
     }
 
-    fn detail(row: &Row, _: &ViewContext) -> Document {
+    fn detail(row: &Row, cx: &ViewContext) -> Document {
         let (route, hop) = (row.route(), row.hop());
         let mut document = Document::default();
         if hop.cause().is_none_or(|cause| cause.message != hop.detail) {
             document.field("Status", Phrase::plain(&hop.detail));
         }
         match hop.cause() {
-            Some(cause) => evidence::summarize(&mut document, cause),
+            Some(cause) => evidence::summarize(&mut document, cause, cx),
             None => document.list("Fix", hop.advice.iter().map(|advice| Phrase::new(TextRole::Ok, advice))),
         }
         document.list("Evidence", hop.evidence.iter().map(Phrase::plain));
@@ -137,7 +137,7 @@ impl TableSource for RouteView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         row.hop().fix().map_or_else(|| ("the hop's name", row.hop().name.clone()), |fix| ("the fix", fix))
     }
 

@@ -166,7 +166,7 @@ impl TableSource for RulesView {
         Phrase::strong(format_args!("{} {which}", row.port()))
     }
 
-    fn detail(row: &Row, _: &ViewContext) -> Document {
+    fn detail(row: &Row, cx: &ViewContext) -> Document {
         let mut document = Document::default();
         document.field("Match", row.matches());
         document.field("Auth", row.auth());
@@ -190,13 +190,13 @@ impl TableSource for RulesView {
         }
         if let Some(finding) = row.finding() {
             document.blank();
-            evidence::summarize(&mut document, finding);
+            evidence::summarize(&mut document, finding, cx);
         }
         document.list("Certs", row.listener().certificates.iter().take(30).map(Phrase::muted));
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the rule", format!("{} {}: {}", row.port(), row.matches(), row.action()))
     }
 

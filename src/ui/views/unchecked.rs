@@ -52,7 +52,7 @@ impl TableSource for UncheckedView {
         document
     }
 
-    fn copy(row: &UncheckedItem) -> (&'static str, String) {
+    fn copy(row: &UncheckedItem, _: &ViewContext) -> (&'static str, String) {
         ("the detail", row.detail.clone())
     }
 }

@@ -56,7 +56,7 @@ async fn failures_are_sorted_as_for_the_other_services() {
     for (status, code, kind, attempts) in cases {
         let server = MockAws::start(move |request, _| request.refuse(status, code, "no")).await;
         let error = server.sdk().subnets(VPC).await.unwrap_err();
-        assert_eq!(error, AwsError { action: "ec2:DescribeSubnets", kind, message: "no".into() });
+        assert_eq!(error, AwsError { action: "ec2:DescribeSubnets".into(), kind, message: "no".into() });
         assert_eq!(server.seen().len(), attempts);
     }
 }

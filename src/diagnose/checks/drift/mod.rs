@@ -11,7 +11,7 @@ use crate::diagnose::code::codes;
 use crate::diagnose::history::{LbcOutcome, LbcStage};
 use crate::diagnose::{CheckContext, Finding, Impact, Severity};
 use crate::model::{MemberState, Origin};
-use crate::text::{count, some_of};
+use crate::text::some_of;
 
 codes! {
     RULES_DIFFER = "live-rules-differ" {
@@ -70,8 +70,7 @@ fn drift(cx: &CheckContext<'_>, findings: &[Finding]) -> Option<Finding> {
     }
     found.sort_by_key(|it| !matches!(it, ListenerDiff::Unauthenticated(..)));
     let [cause, fix] = [cause, fix].map(|text| text.replace("LBC", &cx.group.id.owner.to_string()));
-    let ways = count(found.len(), "way");
-    let message = format!("ALB {} differs from the manifests in {ways}: {}. {cause}", alb.name(), some_of(&found));
+    let message = format!("ALB {} differs from the manifests: {}. {cause}", alb.name(), some_of(&found));
     let is_exposed = matches!(found.first(), Some(ListenerDiff::Unauthenticated(..)));
     let severity = if is_exposed { Severity::Error } else { Severity::Warning };
     let finding = Finding::new(RULES_DIFFER, Impact::SilentMisroute, message).severity(severity).fix(fix);

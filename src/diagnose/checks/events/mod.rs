@@ -187,7 +187,7 @@ fn concrete_fix(finding: &Finding, error: &str, is_auto_mode: bool) -> Option<St
 
 fn reported(cx: &CheckContext<'_>, code: Code, report: &LbcEvent<'_>) -> Finding {
     let message = format!("{} reports: {}", cx.group.id.owner, clip(&short_error(report), 600));
-    Finding { event: Some(Arc::clone(report.event)), ..Finding::blocking(code, message) }
+    Finding { event: Some(Arc::clone(report.event)), is_only_reported: true, ..Finding::blocking(code, message) }
 }
 
 /// LBC's error without the Ingress's name, which the finding has, and without the request id, which changes on every

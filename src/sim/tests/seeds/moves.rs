@@ -166,11 +166,19 @@ fn inject_faults(rig: &mut Rig) {
 
 /// Starts a move to a random destination that the picker offers. Returns whether there was any.
 fn begin(rig: &mut Rig, certificate: &str) -> bool {
-    let offered = rig.with_context(|context| moves::destinations(context, certificate, None)).unwrap_or_default();
+    let offered = rig
+        .with_context(|context| moves::destinations(context, &MoveRequest::new(certificate, "")))
+        .unwrap_or_default();
     let Some(destination) = rig.rng.choice(offered.iter().filter(|it| it.refusal.is_none()).collect_vec()) else {
         return false;
     };
-    let wanted = MoveRequest { certificate: certificate.into(), from: None, to: destination.to.clone(), drain: DRAIN };
+    let wanted = MoveRequest {
+        certificate: certificate.into(),
+        more: Vec::new(),
+        from: None,
+        to: destination.to.clone(),
+        drain: DRAIN,
+    };
     rig.act(&Intent::Move(wanted)).expect("the picker offers only what can be done");
     true
 }
@@ -228,12 +236,15 @@ fn block(rig: &mut Rig) {
 /// Makes the changes that a move needs in Git, and applies them as a GitOps tool would.
 fn commit_at_source(rig: &mut Rig) {
     for patch in rig.actions().move_states.iter().flat_map(|move_state| move_state.at_source.clone()).collect_vec() {
+        let patch = patch.patch;
         let reference = ObjectRef::new(Kind::Ingress, key(patch.ingress.name()));
         let held = rig.sim.cluster.lock().store.document(&reference).map(|it| it["metadata"]["annotations"].clone());
-        for change in patch.changes.iter().filter(|it| held.as_ref().is_some_and(|held| held[it.key] != json!(it.new)))
-        {
-            rig.note(format!("Argo CD syncs {}: {change}", patch.ingress));
-            rig.sim.cluster.lock().annotate(&patch.ingress, change.key, change.new.as_deref());
+        for change in &patch.changes {
+            let (key, new) = (change.annotation().unwrap(), change.new.as_ref().and_then(|new| new.as_str()));
+            if held.as_ref().is_some_and(|held| held[key] != json!(new)) {
+                rig.note(format!("Argo CD syncs {}: {change}", patch.ingress));
+                rig.sim.cluster.lock().annotate(&patch.ingress, key, new);
+            }
         }
     }
 }

@@ -28,6 +28,7 @@ pub(super) fn lbc_serving<const N: usize>(apps: [TestApp; N]) -> (Rig, [TestApp;
 pub(super) fn move_of(app: &TestApp, to: &str) -> Intent {
     Intent::Move(MoveRequest {
         certificate: app.certificates[0].clone(),
+        more: Vec::new(),
         from: None,
         to: to.into(),
         drain: seconds(20),

@@ -156,7 +156,8 @@ fn the_picker_says_why_each_destination_cannot_take_it() {
     rig.deploy(&on_lbc(TestApp { auth: Some("missing".into()), ..in_group("stuck", "i") }));
     rig.run_for(seconds(1));
 
-    let offered = rig.with_context(|context| moves::destinations(context, &a.certificates[0], None)).unwrap();
+    let offered =
+        rig.with_context(|context| moves::destinations(context, &MoveRequest::new(&a.certificates[0], ""))).unwrap();
     let reasons = [
         ("web-2", ""),
         ("roomy", ""),
@@ -183,10 +184,16 @@ fn kiac_offers_only_a_dedicated_alb() {
     let (context, certificate) =
         (ActionContext { analyzer: &analyzer, snapshot: &snapshot, now }, certificate_arn("www.spain.example"));
 
-    let offered = moves::destinations(context, &certificate, None).unwrap();
+    let offered = moves::destinations(context, &MoveRequest::new(&certificate, "")).unwrap();
     assert_eq!(offered.iter().map(|it| (&*it.to, &it.refusal)).collect_vec(), [(moves::DEDICATED, &None)]);
     let to = |to: &str| {
-        Intent::Move(MoveRequest { certificate: certificate.clone(), from: None, to: to.into(), drain: seconds(1) })
+        Intent::Move(MoveRequest {
+            certificate: certificate.clone(),
+            more: Vec::new(),
+            from: None,
+            to: to.into(),
+            drain: seconds(1),
+        })
     };
     assert!(context.propose(&to("tenants")).unwrap_err().0.starts_with("KIAC places certificates anew at every poll"));
     assert_eq!(

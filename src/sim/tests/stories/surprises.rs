@@ -27,7 +27,7 @@ fn rig_where(answer: impl Fn(&AwsWrite, &Account) -> Option<Result<(), AwsError>
 }
 
 fn error(kind: AwsErrorKind, message: &str) -> Result<(), AwsError> {
-    Err(AwsError { action: "elasticloadbalancing", kind, message: message.into() })
+    Err(AwsError { action: "elasticloadbalancing".into(), kind, message: message.into() })
 }
 
 #[test]

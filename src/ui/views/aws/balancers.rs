@@ -10,7 +10,7 @@ use super::{balancer, gauges, stacks};
 use crate::diagnose::{AlbCondition, AlbReport, AlbUsage, GroupReport, QuotaGauge};
 use crate::model::GroupId;
 use crate::model::objects::LabelSelector;
-use crate::text::{some_of, span};
+use crate::text::{count, some_of, span};
 use crate::ui::views::{evidence, group};
 use crate::ui::{Column, Document, Phrase, Selection, Sort, TableSource, TextRole, ViewContext, ViewEffect, words};
 
@@ -47,7 +47,7 @@ impl Row {
     fn health(&self) -> Phrase {
         match self.down().count() {
             0 => self.health_count(),
-            groups => Phrase::new(TextRole::Warning, format_args!("{groups} TG down")),
+            groups => Phrase::new(TextRole::Warning, format_args!("{} down", count(groups, "backend"))),
         }
     }
 
@@ -141,7 +141,9 @@ impl TableSource for AlbsView {
             document.field("Cause", Phrase::plain(stack.cause()));
         }
         document.field("Healthy", row.health_count());
-        document.field("Down", Phrase::new(TextRole::Warning, some_of(row.down())));
+        let names = super::backend_names(&row.alb, cx);
+        let down = row.down().map(|label| names.get(label).map_or(label, String::as_str));
+        document.field("Down", Phrase::new(TextRole::Warning, some_of(down)));
         let unseen = Phrase::muted(if row.group.is_none() { "no Ingress in sight" } else { "" });
         document.field("Group", Phrase::dotted([row.group_name(), Phrase::muted(owner), unseen]));
         document.field("Address", Phrase::plain(&balancer.dns_name));
@@ -156,7 +158,7 @@ impl TableSource for AlbsView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the ALB's ARN", Self::id(row))
     }
 

@@ -11,7 +11,9 @@ use crate::diagnose::{AlbCondition, AlbReport, AttachedCert, CertValidity, Membe
 use crate::model::aws::Certificate;
 use crate::model::{Lookup, arn_id};
 use crate::text::{some_of, span};
-use crate::ui::{ActionTarget, Column, Document, Phrase, Selection, Sort, TableSource, TextRole, ViewContext, words};
+use crate::ui::{
+    ActionTarget, Column, Document, Mark, Phrase, Selection, Sort, TableSource, TextRole, ViewContext, words,
+};
 
 /// The limit on the Ingresses and ALBs listed for a certificate: a wildcard can serve thousands.
 const MAX_LISTED: usize = 100;
@@ -206,8 +208,12 @@ impl TableSource for CertificatesView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the certificate's ARN", Self::id(row))
+    }
+
+    fn mark(row: &Row) -> Option<Mark> {
+        Some(Mark::Certificate(row.arn.clone()))
     }
 
     fn is_fault(row: &Row) -> bool {

@@ -57,7 +57,7 @@ impl TableSource for StacksView {
         timeline(row, cx)
     }
 
-    fn copy(row: &Self::Row) -> (&'static str, String) {
+    fn copy(row: &Self::Row, _: &ViewContext) -> (&'static str, String) {
         ("the stack's name", row.stack.name.clone())
     }
 

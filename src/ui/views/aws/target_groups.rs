@@ -35,7 +35,13 @@ impl TableSource for TargetGroupsView {
     }
 
     fn rows(&self, cx: &ViewContext) -> Vec<BackendHealth> {
-        self.0.current(cx).and_then(|alb| alb.usage.as_ref()).map(|usage| usage.backends.clone()).unwrap_or_default()
+        let Some(alb) = self.0.current(cx) else { return Vec::new() };
+        let names = super::backend_names(alb, cx);
+        let named = |it: &BackendHealth| BackendHealth {
+            label: names.get(&it.label).unwrap_or(&it.label).clone(),
+            ..it.clone()
+        };
+        alb.usage.iter().flat_map(|usage| &usage.backends).map(named).collect()
     }
 
     fn when_empty(&self, cx: &ViewContext) -> String {
@@ -71,7 +77,7 @@ impl TableSource for TargetGroupsView {
         document
     }
 
-    fn copy(row: &BackendHealth) -> (&'static str, String) {
+    fn copy(row: &BackendHealth, _: &ViewContext) -> (&'static str, String) {
         ("the target group's ARN", Self::id(row))
     }
 

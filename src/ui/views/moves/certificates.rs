@@ -1,5 +1,6 @@
 //! The picker for the certificate to move and its source ALB, when the selection matches several.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -7,7 +8,7 @@ use itertools::Itertools;
 use crate::text::some_of;
 use crate::ui::operate::CertificateSet;
 use crate::ui::views::evidence;
-use crate::ui::{Column, Document, Phrase, Table, TableSource, TextRole, View, ViewContext, ViewEffect};
+use crate::ui::{Column, Document, Mark, Phrase, Table, TableSource, TextRole, View, ViewContext, ViewEffect};
 
 pub fn certificate_picker(all: Vec<CertificateSet>) -> Box<dyn View> {
     Table::boxed(CertificatePicker(all.into()))
@@ -80,11 +81,31 @@ impl TableSource for CertificatePicker {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the certificate's ARN", row.set.certificate.clone())
     }
 
     fn open(row: &Row) -> Option<ViewEffect> {
-        Some(row.set.ask_destinations())
+        CertificateSet::ask_destinations([&row.set])
+    }
+
+    fn heading(&self, _: &ViewContext) -> Option<Phrase> {
+        let advised =
+            if self.0.iter().any(|set| set.is_advised) { "It opened with the advised ones marked. " } else { "" };
+        Some(Phrase::muted(format_args!("{advised}Space marks several, and Enter moves the marked ones together.")))
+    }
+
+    fn mark(row: &Row) -> Option<Mark> {
+        Some(Mark::Certificate(row.set.certificate.clone()))
+    }
+
+    fn marked_at_first(&self) -> BTreeSet<Mark> {
+        self.0.iter().filter(|set| set.is_advised).map(|set| Mark::Certificate(set.certificate.clone())).collect()
+    }
+
+    fn open_marked(&self, marked: &BTreeSet<Mark>) -> Option<ViewEffect> {
+        CertificateSet::ask_destinations(
+            self.0.iter().filter(|set| marked.contains(&Mark::Certificate(set.certificate.clone()))),
+        )
     }
 }

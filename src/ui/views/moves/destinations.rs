@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::actions::Intent;
 use crate::actions::moves::{DEDICATED, MoveDestination, MoveRequest};
 use crate::diagnose::QuotaGauge;
@@ -10,23 +12,26 @@ use crate::text::span;
 use crate::ui::views::aws::gauges;
 use crate::ui::views::evidence;
 use crate::ui::{
-    ActionTarget, Column, Document, Phrase, Table, TableSource, TextRole, View, ViewContext, ViewEffect, operate,
+    ActionTarget, Column, Document, Mark, Phrase, Table, TableSource, TextRole, View, ViewContext, ViewEffect, operate,
 };
 
 const BAR: usize = 10;
 
-pub fn destinations(arn: String, from: Option<String>, all: Vec<MoveDestination>, cx: &ViewContext) -> Box<dyn View> {
-    let sets = ActionTarget { certificate: Some(arn.clone()), ..ActionTarget::default() }.certificate_sets(cx);
-    let set = sets.iter().find(|set| from.as_ref().is_none_or(|from| set.source == *from));
-    let moving = set.map(|it| evidence::names(&it.needed_by).and(TextRole::Muted, format_args!(" from {}", it.source)));
-    let moving = moving.unwrap_or_else(|| Phrase::plain(super::certificate_name(&arn, cx)));
-    Table::boxed(DestinationPicker { certificate: arn, from, moving, all: all.into() })
+pub fn destinations(request: MoveRequest, all: Vec<MoveDestination>, cx: &ViewContext) -> Box<dyn View> {
+    let marked = request.more.iter().chain([&request.certificate]).cloned().map(Mark::Certificate).collect();
+    let mut sets = ActionTarget { marked, ..ActionTarget::default() }.certificate_sets(cx);
+    sets.retain(|set| request.from.as_ref().is_none_or(|from| set.source == *from));
+    let moving = match sets.first() {
+        Some(first) => evidence::names(sets.iter().flat_map(|set| &set.needed_by).unique())
+            .and(TextRole::Muted, format_args!(" from {}", first.source)),
+        None => Phrase::plain(super::certificate_name(&request.certificate, cx)),
+    };
+    Table::boxed(DestinationPicker { request, moving, all: all.into() })
 }
 
 #[derive(Clone)]
 struct DestinationPicker {
-    certificate: String,
-    from: Option<String>,
+    request: MoveRequest,
     /// The Ingresses that move, and their source.
     moving: Phrase,
     all: Arc<[MoveDestination]>,
@@ -94,8 +99,7 @@ impl TableSource for DestinationPicker {
 
     fn rows(&self, cx: &ViewContext) -> Vec<Row> {
         let row = |destination: &MoveDestination| {
-            let (certificate, from) = (self.certificate.clone(), self.from.clone());
-            let wanted = MoveRequest { certificate, from, to: destination.to.clone(), drain: cx.drain };
+            let wanted = MoveRequest { to: destination.to.clone(), drain: cx.drain, ..self.request.clone() };
             let command = operate::command(&Intent::Move(wanted.clone()), &cx.feed.source);
             Row { destination: destination.clone(), wanted, moving: self.moving.clone(), command }
         };
@@ -140,7 +144,7 @@ impl TableSource for DestinationPicker {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the command", row.command.clone())
     }
 

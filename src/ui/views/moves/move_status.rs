@@ -7,7 +7,6 @@ use strum::VariantArray;
 
 use crate::actions::moves::{MoveRequest, MoveStage, MoveStatus};
 use crate::actions::{ActionId, Intent};
-use crate::model::DEFAULT_DRAIN;
 use crate::session::{EngineState, WriteMode};
 use crate::text::span;
 use crate::ui::operate::{self, status};
@@ -48,6 +47,8 @@ fn move_state(move_status: &MoveStatus, certificate: &str, cx: &ViewContext) -> 
     let back = if move_status.is_return { " · on its way back, after a cancel" } else { "" };
     let ends = Phrase::plain(&move_status.from).and(TextRole::Muted, " to ").and(TextRole::Strong, &move_status.to);
     document.field("From", ends.and(TextRole::Muted, back));
+    let address = move_status.address.as_ref().map(|address| Phrase::new(TextRole::Accent, address));
+    document.field("New DNS", address.unwrap_or_else(|| Phrase::muted("the destination has no name yet")));
     document.blank();
     for &stage in MoveStage::VARIANTS {
         let planned = match stage {
@@ -88,12 +89,7 @@ fn run_by(move_status: &MoveStatus, certificate: &str, cx: &ViewContext) -> Phra
             Phrase::new(TextRole::Warning, "no engine that is seen from here. Whichever takes the Lease resumes it")
         }
         (false, _, WriteMode::Observe) => {
-            let again = MoveRequest {
-                certificate: certificate.into(),
-                from: None,
-                to: move_status.to.clone(),
-                drain: DEFAULT_DRAIN,
-            };
+            let again = MoveRequest::new(certificate, &move_status.to);
             Phrase::new(TextRole::Warning, "not this console, which needs --act for that. To resume it: ")
                 .and(TextRole::Key, operate::command(&Intent::Move(again), source))
         }

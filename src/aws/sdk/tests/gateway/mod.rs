@@ -97,5 +97,5 @@ async fn find_listener(aws: &impl AwsWriter, arn: &str) -> Result<LiveListener, 
             return Ok(found);
         }
     }
-    Err(AwsError { action: "", kind: AwsErrorKind::NotFound, message: format!("'{arn}' not found") })
+    Err(AwsError { action: "".into(), kind: AwsErrorKind::NotFound, message: format!("'{arn}' not found") })
 }
