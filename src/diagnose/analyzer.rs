@@ -8,19 +8,21 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::aws::{AwsReportCache, ClusterIdentity};
 use super::change::GroupConfig;
-use super::checks::{controller, kiac, traffic};
+use super::checks::{controller, gateway, kiac, traffic};
 use super::dependencies::ReadsByGroup;
 use super::evaluate::{EvalContext, Evaluation, evaluate, examine};
 use super::group_index::GroupIndex;
 use super::history::{EventHistory, open_failures};
 use super::hops::{self, RequestUrl, Trace, TraceScope};
-use super::unchecked::unchecked;
-use super::{CheckedGroup, GroupReport, Snapshot};
+use super::unchecked::{self, unchecked};
+use super::{CheckedGroup, Finding, GroupReport, Snapshot};
 use crate::model::aws::{AwsKey, AwsObservation};
+use crate::model::gateway::{gateway_memberships, members_naming, missing_parents};
 use crate::model::objects::Ingress;
 use crate::model::{
     Controllers, Coverage, CoverageGap, Group, GroupId, GroupModel, GroupProgress, GroupResolver, Kind, LabelQuery,
-    LbcVersion, Member, MemberState, ObjectKey, Observation, Owner, ReadSet, Reader, SeenFailures, World, WorldKey,
+    LbcVersion, Member, MemberState, Object, ObjectKey, ObjectRef, Observation, Owner, ReadSet, Reader, SeenFailures,
+    World, WorldKey,
 };
 
 /// The time that a controller is given to apply an Ingress change to AWS.
@@ -39,6 +41,10 @@ pub struct Analyzer {
     controllers: Controllers,
     controller_reads: ReadSet,
     group_index: GroupIndex,
+    /// The routes and ListenerSets that name a parent which was not found.
+    parentless: BTreeSet<ObjectKey>,
+    /// The findings about those, and about held deletions. `None` after a change to any of Gateway API's objects.
+    gateway_findings: Option<Vec<Finding>>,
     /// The time by which AWS should reflect each Ingress's last observed change.
     settles_at: HashMap<ObjectKey, Timestamp>,
     /// Whether the first evaluation is done, after which an unseen Ingress counts as newly created.
@@ -141,8 +147,21 @@ impl Analyzer {
 
     /// The groups with this name, or of this member. Groups of different owners can share a name.
     pub fn groups_named(&self, name: &str) -> Vec<GroupId> {
-        let of_member = name.parse().ok().and_then(|key| self.groups_of(&key).first());
-        self.reports.keys().filter(|id| *id.name == *name || Some(*id) == of_member).cloned().collect()
+        let key = name.parse().ok().map(|key| self.member_key(&key));
+        let of_member = key.as_ref().map_or(&[][..], |key| self.groups_of(key));
+        // A route is in each of its Gateways, and an Ingress only leaves its other groups.
+        let of_member = of_member.iter().take_while_inclusive(|id| id.is_gateway()).collect_vec();
+        self.reports.keys().filter(|id| *id.name == *name || of_member.contains(id)).cloned().collect()
+    }
+
+    /// The member that a name means: the Ingress or else the Gateway or route with that name, unless it has a kind.
+    pub fn member_key(&self, name: &ObjectKey) -> ObjectKey {
+        let kinds =
+            [Kind::Ingress].into_iter().chain(Kind::GATEWAY_MEMBERS).filter(|_| name.member_kind() == Kind::Ingress);
+        let mut objects = kinds.map(|kind| ObjectRef::new(kind, name.clone()));
+        let mut members = objects.clone().map(|object| object.member_key());
+        let existing = || objects.find(|object| self.world.object(object).found().is_some()).map(|it| it.member_key());
+        members.find(|key| !self.groups_of(key).is_empty()).or_else(existing).unwrap_or_else(|| name.clone())
     }
 
     /// The groups that an Ingress is a member of, its current group first.
@@ -237,8 +256,10 @@ impl Analyzer {
 
         let by_owner = self.reports.values().dedup_by(|a, b| a.group.id.owner == b.group.id.owner);
         let by_owner: BTreeMap<_, _> = by_owner.map(|report| (report.group.id.owner, &report.lbc)).collect();
-        let unchecked =
+        let mut unchecked =
             unchecked(&self.world, &self.controllers, &by_owner.keys().copied().collect_vec(), &self.dependencies);
+        let gateways = self.reports.values().filter(|report| report.group.id.is_gateway());
+        unchecked::add_gateways(&mut unchecked, &self.world, gateways, &self.parentless, &self.dependencies);
         // An uninstalled LBC leaves its Lease behind, and sometimes its webhook.
         let is_lbc_in_use = self.controllers.sees_lbc() || by_owner.contains_key(&Owner::Lbc);
         let lbc = self.controllers.lbc().iter();
@@ -249,13 +270,27 @@ impl Analyzer {
         let standalone = traffic::standalone_bindings(&self.world, &reader);
         self.standalone_failures = open_failures(&EventHistory::default(), &standalone);
         let of_kiac = kiac::installation::check(&self.controllers, &self.reports);
+        let of_gateways = self.gateway_findings.get_or_insert_with(|| {
+            [
+                gateway::parents::without_parent(&self.world, self.parentless.iter()),
+                gateway::deletion::held(&self.world),
+            ]
+            .concat()
+        });
         let lacks_lists = self.world.is_loading();
         Snapshot {
             loading: lacks_lists || unchecked.iter().any(|it| it.why == CoverageGap::Loading),
             lacks_lists,
             groups: self.reports.values().cloned().collect(),
             controllers,
-            cluster_findings: [of_controllers, of_kiac, standalone, self.aws_report.findings.clone()].concat(),
+            cluster_findings: [
+                of_controllers,
+                of_kiac,
+                standalone,
+                of_gateways.clone(),
+                self.aws_report.findings.clone(),
+            ]
+            .concat(),
             aws: Arc::clone(&self.aws_report.report),
             unchecked: [unchecked, self.aws_report.unchecked.clone()].concat(),
         }
@@ -301,13 +336,20 @@ impl Analyzer {
                     // Backends are checked only once all their kinds are in, and they do not decide membership.
                     let is_backend = Kind::BACKENDS.contains(&kind);
                     work.detect_controllers = true;
+                    self.gateway_findings = None;
                     work.reindex_all |= !is_backend;
                     work.evaluate_all |= !is_backend || !self.world.is_loading();
                     continue;
                 }
             };
+            self.gateway_findings.take_if(|_| object.kind.is_for_gateways());
             match object.kind {
-                Kind::Ingress => _ = work.reindex.insert(object.key),
+                Kind::Gateway | Kind::ListenerSet => {
+                    let children = members_naming(&self.world, &object).map(Object::reference);
+                    work.reindex.extend(children.chain([object.clone()]).map(|it| it.member_key()));
+                }
+                Kind::Ingress | Kind::HTTPRoute | Kind::GRPCRoute => _ = work.reindex.insert(object.member_key()),
+                Kind::GatewayClass => work.reindex_all = true,
                 Kind::IngressClass => (work.detect_controllers, work.reindex_all) = (true, true),
                 Kind::IngressClassParams | Kind::AutoModeParams | Kind::Namespace => work.reindex_all = true,
                 Kind::Deployment | Kind::Lease | Kind::ValidatingWebhookConfiguration => work.detect_controllers = true,
@@ -338,15 +380,26 @@ impl Analyzer {
 
     fn reindex(&mut self, work: &mut PendingWork, settles_at: Timestamp) {
         if work.reindex_all {
-            let held = self.world.all::<Ingress>().map(|ingress| ingress.key());
-            work.reindex.extend(held.chain(self.group_index.ingresses()).cloned());
+            let held =
+                [Kind::Ingress].into_iter().chain(Kind::GATEWAY_MEMBERS).flat_map(|kind| self.world.of_kind(kind));
+            let known = self.group_index.keys().chain(&self.parentless).cloned();
+            work.reindex.extend(held.map(|object| object.reference().member_key()).chain(known));
         }
         let unclassifiable = self.group_index.unclassifiable();
         let resolver = GroupResolver::new(&self.world, &self.controllers);
         for key in &work.reindex {
-            let ingress = self.world.get::<Ingress>(key).found();
-            let (old, new) = (self.group_index.ingress(key), ingress.map(|ingress| &**ingress));
-            work.detect_identity |= old.and_then(Ingress::address) != new.and_then(Ingress::address);
+            let object = self.world.object(&key.member_object()).found();
+            let memberships = match object {
+                Some(Object::Ingress(ingress)) => resolver.memberships(ingress),
+                Some(other) => gateway_memberships(&self.world, other),
+                None => Vec::new(),
+            };
+            match object.is_some_and(|object| !missing_parents(&self.world, object).is_empty()) {
+                true => self.parentless.insert(key.clone()),
+                false => self.parentless.remove(key),
+            };
+            let (old, new) = (self.group_index.member(key), memberships.first().map(|it| &it.member));
+            work.detect_identity |= old.and_then(Member::address) != new.and_then(Member::address);
             match new {
                 None => _ = self.settles_at.remove(key),
                 Some(new) if self.has_evaluated && old.is_none_or(|old| is_edited(old, new)) => {
@@ -354,8 +407,7 @@ impl Analyzer {
                 }
                 Some(_) => {}
             }
-            let memberships = ingress.map(|ingress| resolver.memberships(ingress));
-            self.group_index.update(key, memberships.unwrap_or_default(), &mut work.evaluate);
+            self.group_index.update(key, memberships, &mut work.evaluate);
         }
         work.evaluate_all |= unclassifiable != self.group_index.unclassifiable();
     }
@@ -398,8 +450,13 @@ impl Analyzer {
     }
 }
 
-/// Whether an Ingress update can require a change in AWS, or (through its status) report one.
-fn is_edited(old: &Ingress, new: &Ingress) -> bool {
-    (&old.spec, &old.status, &old.metadata.annotations, old.metadata.deleted)
-        != (&new.spec, &new.status, &new.metadata.annotations, new.metadata.deleted)
+/// Whether a member's update can require a change in AWS, or (through its status) report one.
+fn is_edited(old: &Member, new: &Member) -> bool {
+    match (old.object(), new.object()) {
+        (Object::Ingress(old), Object::Ingress(new)) => {
+            (&old.spec, &old.status, &old.metadata.annotations, old.metadata.deleted)
+                != (&new.spec, &new.status, &new.metadata.annotations, new.metadata.deleted)
+        }
+        (old, new) => old != new,
+    }
 }

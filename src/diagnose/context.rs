@@ -61,7 +61,10 @@ impl<'a> CheckContext<'a> {
 
     /// Whether every member of the group was read. If not, an unseen member may supply a missing setting.
     pub fn sees_every_member(&self) -> bool {
-        self.group.id.is_implicit() || *self.world.coverage(Kind::Ingress) == Coverage::Complete
+        // A Gateway's model notes its unseen routes as blind spots.
+        self.group.id.is_implicit()
+            || self.group.id.is_gateway()
+            || *self.world.coverage(Kind::Ingress) == Coverage::Complete
     }
 
     /// Whether every object that shapes the group's ALB was read. Secrets are exempt: they only decide if it deploys.

@@ -12,8 +12,8 @@ use super::history::{EventHistory, LbcEvent};
 use super::{CheckContext, Finding, GroupReport, Impact, checks, history, state};
 use crate::model::objects::Ingress;
 use crate::model::{
-    Controllers, Group, GroupId, GroupModel, GroupProgress, Kind, LbcInstallation, Membership, ObjectKey, Owner,
-    ReadSet, Reader, SeenFailures, World,
+    Controllers, Group, GroupId, GroupModel, GroupProgress, Kind, LbcInstallation, Member, Membership, ObjectKey,
+    Owner, ReadSet, Reader, SeenFailures, World,
 };
 
 /// The cluster-wide inputs to the evaluation of any group.
@@ -76,10 +76,11 @@ impl<'a> EvalContext<'a> {
     fn alternative(&self, report: &GroupReport, world: &Reader<'_>) -> Option<LbcInstallation> {
         let group = &report.group;
         report.findings.iter().find(|finding| finding.stops_owner() && group.id.owner == Owner::Lbc)?;
-        let ingresses = group.members.iter().map(|member| member.ingress());
-        let deployed =
-            ingresses.filter(|it| it.address().is_some() && !it.metadata.is_proposed && !self.applied.contains(it));
-        let deployed: HashSet<_> = deployed.map(|ingress| ingress.key()).collect();
+        let deployed = group
+            .members
+            .iter()
+            .filter(|it| it.seems_deployed() && !it.metadata().is_proposed && !self.applied.contains(it.ingress()));
+        let deployed: HashSet<_> = deployed.map(Member::key).collect();
         let is_refuted = |finding: &&Finding| {
             finding.stops_owner() && finding.culprit.as_ref().is_some_and(|it| deployed.contains(it))
         };
@@ -90,7 +91,9 @@ impl<'a> EvalContext<'a> {
             return None;
         }
         let refuted = |lbc: &LbcInstallation| self.blockers_under(group, lbc, world).iter().filter(is_refuted).count();
-        let scored = report.lbc.alternatives().into_iter().map(|lbc| (refuted(&lbc), lbc));
+        // No release that reads Ingresses more leniently is modelled for Gateways.
+        let fits = |lbc: &LbcInstallation| !group.id.is_gateway() || lbc.flags.version == report.lbc.flags.version;
+        let scored = report.lbc.alternatives().into_iter().filter(fits).map(|lbc| (refuted(&lbc), lbc));
         scored.min_by_key(|(count, _)| *count).filter(|(count, _)| *count < refuted(&report.lbc)).map(|(_, lbc)| lbc)
     }
 }
@@ -128,15 +131,20 @@ fn diagnose(
     let mut findings = Vec::new();
     let model = GroupModel::of(&group, &lbc.flags, world);
     let ((state, summary, retry), footprint, network, failures) = context.check(&group, &model, &lbc, world, |cx| {
-        checks::class::check(cx, context.unclassifiable, &mut findings);
-        checks::unclaimed::check(cx, &mut findings);
-        if group.id.owner.forms_groups() {
+        if group.id.is_gateway() {
             checks::configuration(cx, &mut findings);
+            checks::resources(cx, &mut findings);
+        } else {
+            checks::class::check(cx, context.unclassifiable, &mut findings);
+            checks::unclaimed::check(cx, &mut findings);
+            if group.id.owner.forms_groups() {
+                checks::configuration(cx, &mut findings);
+            }
+            let blockers_at = |version| context.blockers_under(&group, &lbc.at(version), world);
+            checks::versions::compare_releases(cx, blockers_at, &mut findings);
+            checks::resources(cx, &mut findings);
+            checks::actions::check(cx, &mut findings);
         }
-        let blockers_at = |version| context.blockers_under(&group, &lbc.at(version), world);
-        checks::versions::compare_releases(cx, blockers_at, &mut findings);
-        checks::resources(cx, &mut findings);
-        checks::actions::check(cx, &mut findings);
         normalize(&mut findings, &group);
 
         let assessment = state::assess(cx, &mut findings);
@@ -183,7 +191,7 @@ fn normalize(findings: &mut Vec<Finding>, group: &Group) {
     for finding in findings.iter_mut() {
         finding.group = Some(group.id.clone());
         let is_own = finding.culprit.as_ref().is_none_or(|culprit| group.members.iter().all(|it| it.key() == culprit));
-        if finding.effect == Impact::BlocksGroup && group.members.len() == 1 && is_own {
+        if finding.effect == Impact::BlocksGroup && group.members.len() == 1 && is_own && !group.id.is_gateway() {
             finding.effect = Impact::BlocksIngress;
         }
     }

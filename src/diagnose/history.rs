@@ -8,8 +8,9 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Finding, GroupReport};
+use crate::model::objects::gateway::GATEWAY_CONTROLLER;
 use crate::model::objects::{Event, EventType, Ingress};
-use crate::model::{Group, HELD_BACK, Kind, ObjectKey, RECONCILE_FAILED, RECONCILED, Reader, SeenFailures};
+use crate::model::{Group, HELD_BACK, Kind, Member, ObjectKey, RECONCILE_FAILED, RECONCILED, Reader, SeenFailures};
 
 const COMBINED: &str = "(combined from similar events): ";
 
@@ -50,6 +51,8 @@ impl<'w> LbcEvent<'w> {
         }
         let outcome = match (event.reason.as_str(), event.r#type) {
             ("SuccessfullyReconciled", EventType::Normal) => LbcOutcome::Succeeded,
+            // The deploy has succeeded, and LBC will look again whether a Gateway's new ALB is active.
+            ("FailedUpdateStatus", _) if is_provisioning(event) => LbcOutcome::Succeeded,
             ("FailedAddFinalizer", _) => LbcOutcome::Failed(LbcStage::AddFinalizer),
             ("FailedBuildModel", _) => LbcOutcome::Failed(LbcStage::Build),
             ("FailedDeployModel", _) => LbcOutcome::Failed(LbcStage::Deploy),
@@ -100,7 +103,12 @@ impl<'w> LbcEvent<'w> {
 
 /// Whether LBC or EKS Auto Mode may have posted an Event. Auto Mode's source component is unconfirmed.
 pub fn is_lbc_event(event: &Event) -> bool {
-    matches!(event.source.component.as_str(), "ingress" | "") || event.source.component.starts_with("eks")
+    matches!(event.source.component.as_str(), "ingress" | GATEWAY_CONTROLLER | "")
+        || event.source.component.starts_with("eks")
+}
+
+pub fn is_provisioning(event: &Event) -> bool {
+    event.message.ends_with("Monitoring provisioning state")
 }
 
 pub fn revision(event: &Event) -> Option<u64> {
@@ -109,6 +117,12 @@ pub fn revision(event: &Event) -> Option<u64> {
 
 pub fn events_of<'w>(ingress: &Ingress, world: &Reader<'w>) -> impl Iterator<Item = &'w Arc<Event>> {
     world.events(Kind::Ingress, &ingress.metadata)
+}
+
+/// The Events of an Ingress or a Gateway. LBC posts none on a route.
+fn member_events<'w>(member: &Member, world: &Reader<'w>) -> impl Iterator<Item = &'w Arc<Event>> {
+    let has_events = matches!(member.kind(), Kind::Ingress | Kind::Gateway);
+    has_events.then(|| world.events(member.kind(), member.metadata())).into_iter().flatten()
 }
 
 /// The latest Event that albscope's own engine posted on `ingress`.
@@ -125,8 +139,7 @@ pub fn is_engine_event(event: &Event) -> bool {
 
 /// Every member's Events, whoever sent them, newest first.
 pub fn group_events(group: &Group, world: &Reader<'_>) -> Vec<Arc<Event>> {
-    let mut events: Vec<_> =
-        group.members.iter().flat_map(|member| events_of(member.ingress(), world)).cloned().collect();
+    let mut events: Vec<_> = group.members.iter().flat_map(|member| member_events(member, world)).cloned().collect();
     events.sort_by_cached_key(|event| Reverse((event.last_seen(), revision(event))));
     events
 }
@@ -143,6 +156,9 @@ pub fn open_failures(history: &EventHistory<'_>, findings: &[Finding]) -> SeenFa
 impl GroupReport {
     /// Whether LBC's latest reconcile Event on an active member is a failure.
     pub fn last_attempt_failed(&self) -> bool {
+        if let Some(own) = self.group.members.first().filter(|_| self.group.id.is_gateway()) {
+            return EventHistory { by_member: vec![MemberEvents::of_gateway(own, &self.events)] }.failure().is_some();
+        }
         let active: HashSet<_> = self.group.active().map(|member| member.key()).collect();
         let is_current = |event: &&Arc<Event>| event.subject().is_some_and(|it| active.contains(&it.key));
         EventHistory { by_member: vec![MemberEvents::new(self.events.iter().filter(is_current))] }.failure().is_some()
@@ -158,6 +174,15 @@ impl<'w> MemberEvents<'w> {
         let mut reports: Vec<_> = events.into_iter().filter_map(LbcEvent::read).collect();
         reports.sort_by_cached_key(LbcEvent::recency);
         Self(reports)
+    }
+
+    /// The Events of a Gateway, without the failures that came before its status turned to Accepted again.
+    fn of_gateway(own: &Member, events: impl IntoIterator<Item = &'w Arc<Event>>) -> Self {
+        let accepted = own.gateway().and_then(|gateway| gateway.status.accepted()).filter(|it| it.is_true());
+        let recovered = accepted.and_then(|condition| condition.last_transition_time);
+        let mut all = Self::new(events);
+        all.0.retain(|report| !report.is_failure() || recovered.is_none_or(|recovered| recovered <= report.last));
+        all
     }
 
     pub fn reports(&self) -> &[LbcEvent<'w>] {
@@ -188,7 +213,10 @@ pub struct EventHistory<'w> {
 
 impl<'w> EventHistory<'w> {
     pub fn of(group: &Group, world: &Reader<'w>) -> Self {
-        Self { by_member: group.active().map(|member| MemberEvents::new(events_of(member.ingress(), world))).collect() }
+        let Some(own) = group.members.first().filter(|_| group.id.is_gateway()) else {
+            return Self { by_member: group.active().map(|it| MemberEvents::new(member_events(it, world))).collect() };
+        };
+        Self { by_member: vec![MemberEvents::of_gateway(own, member_events(own, world))] }
     }
 
     /// The Event of the latest reconcile attempt that posted one.

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::{AwsReport, Finding, codes};
 use crate::model::aws::NetworkName;
-use crate::model::objects::{Event, Ingress};
+use crate::model::objects::Event;
 use crate::model::{
-    AlbMove, CoverageGap, Group, GroupId, GroupProgress, HoldReason, Kind, LbcInstallation, Listener, Member,
-    MemberProgress, ObjectKey, Owner,
+    AlbMove, CoverageGap, Group, GroupId, GroupProgress, HoldReason, Kind, LbcChange, LbcInstallation, Listener,
+    Member, MemberProgress, ObjectKey, Owner,
 };
 use crate::text::count;
 
@@ -121,13 +121,18 @@ impl GroupReport {
 
     /// Whether a rule's priority is its position. A managed group's have gaps, and Auto Mode's are unconfirmed.
     pub fn has_known_priorities(&self) -> bool {
-        !matches!(self.group.id.owner, Owner::Albscope | Owner::AutoMode)
+        !matches!(self.group.id.owner, Owner::Albscope | Owner::AutoMode) && self.has_known_order()
+    }
+
+    /// Whether the rules are in the order that the controller gives them. For Gateways that changed with each release.
+    pub fn has_known_order(&self) -> bool {
+        !self.group.id.is_gateway() || self.lbc.flags.has(LbcChange::ModelledGateways)
     }
 
     /// Whether some member is a manifest that no controller has seen.
     pub fn is_proposal(&self) -> bool {
-        let is_manifest = |ingress: &Ingress| ingress.metadata.created.is_none() && ingress.address().is_none();
-        self.group.members.iter().any(|member| member.metadata().is_proposed || is_manifest(member.ingress()))
+        let is_manifest = |member: &Member| member.metadata().created.is_none() && member.address().is_none();
+        self.group.members.iter().any(|member| member.metadata().is_proposed || is_manifest(member))
     }
 
     pub fn member_progress(&self, key: &ObjectKey) -> Option<&MemberProgress> {
@@ -151,7 +156,7 @@ impl GroupReport {
             return Vec::new();
         }
         let (blockers, held_back) = (self.blockers(), self.held_back());
-        let members = self.group.members.iter().map(Member::key);
+        let members = self.group.members.iter().filter(|it| it.kind() != Kind::Gateway).map(Member::key);
         members.filter(|key| !blockers.contains(key) && !held_back.contains(key)).collect()
     }
 

@@ -1,13 +1,20 @@
 //! The Kubernetes objects that the diagnosis could not read, each with its remedy.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::UncheckedItem;
 use super::dependencies::ReadsByGroup;
-use crate::model::objects::{AutoModeParams, Ingress, IngressClass, IngressClassParams, Resource, Secret, Service};
-use crate::model::{CLASS_ANNOTATION, Controllers, CoverageGap, EngineLiveness, Kind, Lookup, ObjectKey, Owner, World};
+use super::{GroupReport, UncheckedItem};
+use crate::model::gateway::missing_parents;
+use crate::model::objects::{
+    AutoModeParams, Gateway, Ingress, IngressClass, IngressClassParams, Resource, Secret, Service,
+};
+use crate::model::{
+    CLASS_ANNOTATION, Controllers, CoverageGap, EngineLiveness, Kind, LbcChange, Lookup, ObjectKey, ObjectRef, Owner,
+    World,
+};
 use crate::text::{count, some_of};
 
 /// The entry for an unreadable engine Lease. It matters only in a cluster with managed groups.
@@ -24,13 +31,9 @@ pub(super) fn unchecked(
     owners: &[Owner],
     dependencies: &ReadsByGroup,
 ) -> Vec<UncheckedItem> {
-    let of_kind = |kind: Kind, why: CoverageGap, which: &str| UncheckedItem {
-        what: kind.api().plural,
-        detail: format!("{}{which}. {}", unknowns(kind), remedy(kind, &why)).trim_end().to_owned(),
-        why,
-    };
     // Deployments and Leases share the single `controller` entry below.
-    let kinds = Kind::diagnosed().filter(|kind| !matches!(kind, Kind::Deployment | Kind::Lease));
+    let kinds =
+        Kind::diagnosed().filter(|kind| !matches!(kind, Kind::Deployment | Kind::Lease) && !kind.is_for_gateways());
     let gaps = kinds.filter_map(|kind| Some((kind, world.coverage(kind).gap()?)));
     // Files rarely hold these workloads, and a controller's CRDs matter only to its own groups.
     let is_usual = |(kind, gap): &(Kind, CoverageGap)| match kind {
@@ -91,6 +94,77 @@ pub(super) fn unchecked(
     }
     all.extend(engine(controllers).filter(|_| owners.contains(&Owner::Albscope)));
     all
+}
+
+fn of_kind(kind: Kind, why: CoverageGap, which: &str) -> UncheckedItem {
+    let detail = format!("{}{which}. {}", unknowns(kind), remedy(kind, &why)).trim_end().to_owned();
+    UncheckedItem { what: kind.api().plural, detail, why }
+}
+
+/// Adds what could not be read of Gateways. Where there are none, only the failure to list them is worth a line.
+pub(super) fn add_gateways<'a>(
+    all: &mut Vec<UncheckedItem>,
+    world: &World,
+    mut reports: impl Iterator<Item = &'a Arc<GroupReport>> + Clone,
+    parentless: &BTreeSet<ObjectKey>,
+    reads: &ReadsByGroup,
+) {
+    let has_groups = reports.clone().next().is_some();
+    let orphans = parentless.iter().filter_map(|key| world.object(&key.member_object()).found());
+    let unseen = orphans.flat_map(|object| missing_parents(world, object)).filter(|(.., is_certain)| !is_certain);
+    let unseen = unseen.map(|(_, parent, _)| parent).collect_vec();
+    let named = |kind: Kind| -> BTreeSet<ObjectKey> {
+        let used = match kind {
+            Kind::Gateway | Kind::ListenerSet => {
+                unseen.iter().filter(|it| it.kind == kind).map(|it| it.key.clone()).collect()
+            }
+            Kind::GatewayClass => {
+                world.all::<Gateway>().map(|it| ObjectKey::global(&it.spec.gateway_class_name)).collect()
+            }
+            _ => reads.looked_up(kind).cloned().collect_vec(),
+        };
+        used.into_iter().filter(|key| world.object(&ObjectRef::new(kind, key.clone())).found().is_none()).collect()
+    };
+    let crosses = || {
+        let routes = Kind::ROUTES.into_iter().flat_map(|kind| world.of_kind(kind));
+        routes.into_iter().any(|route| {
+            route
+                .gateway_references()
+                .iter()
+                .any(|it| it.kind == Kind::Service && it.key.namespace() != route.key().namespace())
+        })
+    };
+    for kind in Kind::diagnosed().filter(|kind| kind.is_for_gateways()) {
+        let Some(gap) = world.coverage(kind).gap() else { continue };
+        let keys = named(kind);
+        let is_shown = match (kind, &gap) {
+            (Kind::Gateway, CoverageGap::Forbidden | CoverageGap::Failed(_) | CoverageGap::Loading) => true,
+            (Kind::ListenerSet | Kind::ReferenceGrant, CoverageGap::NotInstalled) => false,
+            (Kind::ReferenceGrant, CoverageGap::NotInFiles) => has_groups && crosses(),
+            (Kind::HTTPRoute | Kind::TargetGroupConfiguration, _) => has_groups,
+            (_, CoverageGap::NotInFiles) => !keys.is_empty(),
+            _ => has_groups || !keys.is_empty(),
+        };
+        let which = if keys.is_empty() { String::new() } else { format!(": {}", some_of(keys)) };
+        all.extend(is_shown.then(|| of_kind(kind, gap, &which)));
+    }
+    // Files with Gateways alone need no word about Ingresses.
+    if has_groups && world.all::<Ingress>().next().is_none() {
+        let of_ingresses =
+            [Kind::Ingress, Kind::IngressClass, Kind::IngressClassParams, Kind::ValidatingWebhookConfiguration];
+        all.retain(|it| {
+            it.why != CoverageGap::NotInFiles || of_ingresses.iter().all(|kind| kind.api().plural != it.what)
+        });
+    }
+    if let Some(report) = reports.find(|report| !report.has_known_order()) {
+        let detail = format!(
+            "Gateways are modelled on LBC {}, and this is {}. Their rule order, shadowed rules and drift are unchecked, \
+             and a fault is a warning until LBC reports it.",
+            LbcChange::ModelledGateways.since(),
+            report.lbc.flags.version
+        );
+        all.push(UncheckedItem { what: "gateway-rules", why: CoverageGap::NotRead, detail });
+    }
 }
 
 /// The objects of a kind that are in use and not in the files. `None` if the files hold none, or it cannot be told.

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use itertools::Either;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::objects::gateway::GatewayListener;
 use super::objects::{Gateway, GatewayRoute, Ingress, IngressClassParams, Metadata, TypedReference};
 use super::{Kind, Object, ObjectKey};
 
@@ -190,6 +190,15 @@ impl Member {
         self.of_gateway()?.object.route()
     }
 
+    /// The listeners of a Gateway or a ListenerSet.
+    pub fn listeners(&self) -> &[GatewayListener] {
+        match self.of_gateway().map(|member| &member.object) {
+            Some(Object::Gateway(gateway)) => &gateway.spec.listeners,
+            Some(Object::ListenerSet(set)) => &set.spec.listeners,
+            _ => &[],
+        }
+    }
+
     /// The load balancer's address, from the status of the Ingress or of the Gateway.
     pub fn address(&self) -> Option<&str> {
         self.gateway().map_or_else(|| self.ingress().address(), |gateway| gateway.address())
@@ -197,13 +206,9 @@ impl Member {
 
     /// The hosts that the member's rules or listeners name, duplicates included.
     pub fn rule_hosts(&self) -> impl Iterator<Item = &str> {
-        let (listeners, hostnames): (&[_], &[_]) = match self.of_gateway().map(|member| &member.object) {
-            None => return Either::Left(self.ingress().rule_hosts()),
-            Some(Object::Gateway(gateway)) => (&gateway.spec.listeners, &[]),
-            Some(Object::ListenerSet(set)) => (&set.spec.listeners, &[]),
-            Some(other) => (&[], other.route().map_or(&[], |route| &route.spec.hostnames)),
-        };
-        Either::Right(listeners.iter().flat_map(|listener| &listener.hostname).chain(hostnames).map(String::as_str))
+        let of_listeners = self.listeners().iter().flat_map(|listener| &listener.hostname);
+        let of_route = self.route().into_iter().flat_map(|route| &route.spec.hostnames);
+        self.ingress().rule_hosts().chain(of_listeners.chain(of_route).map(String::as_str))
     }
 
     /// Those hosts, and the ones in an Ingress's `spec.tls`.

@@ -8,18 +8,20 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::aws::tags;
 use super::deny_rules::deny_routes;
+use super::gateway::{self, GatewayModel, SecurePort};
 use super::membership::read_order;
-use super::objects::ParamsSpec;
+use super::objects::{ParamsSpec, PortRef};
 use super::optimiser::{optimise, redirects_to_itself};
 use super::routing::RouteBuilder;
 use super::settings::{
-    Annotations, ClaimCollector, InvalidValue, ListenerSettings, LoadBalancerSettings, ParseState, SettingClaim,
-    SslRedirect, ValueError,
+    Annotations, CertificateSource, ClaimCollector, InvalidValue, ListenerSettings, LoadBalancerSettings, ParseState,
+    SettingClaim, SslRedirect, ValueError,
 };
 use super::{
-    Action, DefaultAction, ExceededLimit, Group, LbcChange, LbcFlags, LbcVersion, Listener, Member, MemberRoutes,
-    ObjectKey, OmittedRoute, Owner, PARAMS_FIELDS, Protocol, Reader, Route, size,
+    Action, DefaultAction, ExceededLimit, Group, Kind, LbcChange, LbcFlags, LbcVersion, Listener, Member, MemberRoutes,
+    ObjectKey, OmittedRoute, Owner, PARAMS_FIELDS, Protocol, Reader, Route, Sourced, size,
 };
 
 #[derive(Debug, Default)]
@@ -32,11 +34,13 @@ pub struct GroupModel {
     pub omitted: Vec<OmittedRoute>,
     /// Whether another release of LBC would read some annotation differently.
     pub depends_on_version: bool,
-    positions: HashMap<ObjectKey, usize>,
-    positions_by_port: HashMap<u16, Vec<usize>>,
+    /// `None` for a group of Ingresses.
+    pub gateway: Option<GatewayModel>,
+    pub(super) positions: HashMap<ObjectKey, usize>,
+    pub(super) positions_by_port: HashMap<u16, Vec<usize>>,
 }
 
-/// One member's parsed annotations and routes.
+/// One member's parsed settings and routes.
 #[derive(Debug)]
 pub struct MemberConfig {
     pub member: Member,
@@ -49,9 +53,32 @@ pub struct MemberConfig {
     /// The size limit that the member exceeds. Its routing is then empty, or in managed groups holds only
     /// [deny rules](super::deny_rules). If the listeners are too large, the member's ports are unknown.
     pub excess: Option<ExceededLimit>,
+    /// The HTTPS ports of a Gateway's member. An Ingress has the same hosts and certificates on all of its own.
+    pub secure_ports: Vec<SecurePort>,
 }
 
 impl MemberConfig {
+    pub(super) fn blank(member: &Member, listeners: ListenerSettings) -> Self {
+        let (load_balancer, routing, claims, invalid, excess, secure_ports) = Default::default();
+        Self { member: member.clone(), load_balancer, listeners, routing, claims, invalid, excess, secure_ports }
+    }
+
+    /// The lists of certificates that the member names for its HTTPS listeners.
+    pub fn explicit_certificates(&self) -> impl Iterator<Item = &Sourced<Vec<String>>> {
+        let own = match &self.listeners.certificates {
+            CertificateSource::Explicit(arns) if self.listeners.listens_on(Protocol::Https) => Some(arns),
+            _ => None,
+        };
+        let of_ports = self.secure_ports.iter().filter(|_| self.member.kind() == Kind::Gateway);
+        own.into_iter().chain(of_ports.filter_map(|port| port.explicit.as_deref()))
+    }
+
+    /// The id in the tags of the target group for one of the member's backends.
+    pub fn backend_id(&self, service: &ObjectKey, port: &PortRef) -> String {
+        let own = self.routing.backends.get(&(service.clone(), port.clone())).and_then(|backend| backend.id.clone());
+        own.unwrap_or_else(|| tags::backend_id(self.key(), service, port))
+    }
+
     pub fn key(&self) -> &ObjectKey {
         self.member.key()
     }
@@ -68,6 +95,9 @@ impl GroupModel {
     pub fn of(group: &Group, flags: &LbcFlags, world: &Reader<'_>) -> Self {
         if !group.id.owner.forms_groups() {
             return Self::default();
+        }
+        if group.id.is_gateway() {
+            return gateway::build(group, flags, world).unwrap_or_default();
         }
         let as_read = group.staying().map(|member| as_read_by(flags, member)).collect_vec();
         let members = as_read.iter().collect_vec();
@@ -133,7 +163,16 @@ impl GroupModel {
                     routing = deny_routes(annotations, world, &shared_hosts);
                 }
                 let (member, claims) = ((*member).clone(), claims.all);
-                MemberConfig { member, load_balancer, listeners, routing, claims, invalid, excess }
+                MemberConfig {
+                    member,
+                    load_balancer,
+                    listeners,
+                    routing,
+                    claims,
+                    invalid,
+                    excess,
+                    secure_ports: Vec::new(),
+                }
             })
             .collect_vec();
 
@@ -145,14 +184,18 @@ impl GroupModel {
                 _ => listener(port, protocol, &configs, ssl_redirect, flags.version, &mut omitted),
             })
             .collect();
+        let depends_on_version = notes.iter().any(|notes| notes.depends_on_version.get());
+        Self { ssl_redirect, omitted, depends_on_version, ..Self::new(configs, listeners) }
+    }
+
+    pub(super) fn new(configs: Vec<MemberConfig>, listeners: Vec<Listener>) -> Self {
         let positions = configs.iter().map(|config| config.key().clone()).zip(0..).collect();
         let ports = configs
             .iter()
             .zip(0..)
             .flat_map(|(config, position)| config.listeners.ports().map(move |(port, _)| (port, position)));
         let positions_by_port = ports.into_group_map();
-        let depends_on_version = notes.iter().any(|notes| notes.depends_on_version.get());
-        Self { configs, listeners, ssl_redirect, omitted, depends_on_version, positions, positions_by_port }
+        Self { configs, listeners, positions, positions_by_port, ..Self::default() }
     }
 
     pub fn config(&self, ingress: &ObjectKey) -> Option<&MemberConfig> {

@@ -10,6 +10,7 @@ mod coverage;
 mod deny_rules;
 mod endpoints;
 mod gate;
+pub mod gateway;
 mod group;
 mod group_model;
 mod group_move;

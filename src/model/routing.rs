@@ -25,16 +25,18 @@ pub struct MemberRoutes {
     pub faults: Vec<(Field, RouteFault)>,
 }
 
-/// The target group that an Ingress needs for one port of one Service.
+/// The target group that a member needs for one port of one Service.
 #[derive(Clone, Debug)]
 pub struct TargetGroupConfig {
     /// `None` where Services could not be read.
     pub service: Option<Arc<Service>>,
-    /// The first field of the Ingress that names this Service port.
+    /// The first field of the member that names this Service port.
     pub named_at: Field,
     /// Whether any route gives the target group a weight above zero.
     pub takes_traffic: bool,
     pub settings: TargetSettings,
+    /// The id in the target group's tags, for a Gateway's route. An Ingress's follows from its names.
+    pub id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -246,6 +248,7 @@ impl<'a> RouteBuilder<'a> {
                     service: service.cloned(),
                     named_at: field.clone(),
                     takes_traffic: false,
+                    id: None,
                     settings: TargetSettings::read(self.annotations, service.map(|it| &**it), port, self.flags),
                 });
             backend.takes_traffic |= each.weight != Some(0);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::objects::PortRef;
-use super::{Auth, AuthMethod, Conditions, Field, ObjectKey, Oidc, Sourced, Transform};
+use super::{Auth, AuthMethod, Conditions, Field, ObjectKey, Oidc, Origin, Sourced, Transform};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -145,6 +145,15 @@ impl Route {
         let target = ForwardTarget::Service { service: service.clone(), port: port.clone() };
         let own = self.action.targets().iter().zip(&*self.backend_ids).find(|(each, _)| each.target == target);
         own.map_or_else(|| super::aws::tags::backend_id(&self.member, service, port), |(_, id)| id.clone())
+    }
+
+    /// The field that decides the action: the annotation or, of a Gateway's route, the rule's backends or filters.
+    pub fn action_origin(&self) -> Origin {
+        let part = if matches!(self.action, Action::Forward(_)) { "backendRefs" } else { "filters" };
+        let of_rule = |(rule, _)| Field::nested(format_args!("spec.rules[{rule}].{part}"));
+        let field =
+            self.field.route_position().map_or_else(|| Field::alb(format!("actions.{}", self.backend)), of_rule);
+        Origin::member(&self.member, field)
     }
 
     pub fn oidc(&self) -> Option<&Sourced<Oidc>> {

@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use itertools::{Either, Itertools};
 
-use super::objects::{Ingress, NetworkPolicy, Node, Pod, Resource, StringMap, TargetGroupBinding, Workload};
+use super::objects::{
+    Ingress, NetworkPolicy, Node, Pod, ReferenceGrant, Resource, StringMap, TargetGroupBinding,
+    TargetGroupConfiguration, Workload,
+};
 use super::{Coverage, CoverageGap, GroupId, Kind, Object, Reader, WorldKey};
 
 /// The most pods, and the most workloads, that one lookup returns. Without a bound, cost would grow quadratically.
@@ -99,7 +102,28 @@ pub(super) fn index_keys(object: &Object) -> Vec<WorldKey> {
             return vec![key(Some(binding.stack().unwrap_or(NO_LABEL))), arn_key(&binding.spec.target_group_arn)];
         }
         (Object::Ingress(_), _) => return vec![index_key(Kind::Ingress, "", None)],
-        _ => return Vec::new(),
+        (Object::ListenerSet(set), _) => return Vec::from_iter(set.parent().map(WorldKey::Object)),
+        (Object::TargetGroupConfiguration(configuration), _) => {
+            return Vec::from_iter(
+                configuration.target().into_iter().flat_map(|target| [WorldKey::Object(target), key(None)]),
+            );
+        }
+        (Object::ReferenceGrant(grant), _) => {
+            return grant
+                .spec
+                .from
+                .iter()
+                .filter_map(|from| Some(key(Some(("from", from.namespace.as_deref()?)))))
+                .collect();
+        }
+        _ => {
+            return object
+                .route()
+                .into_iter()
+                .flat_map(|route| route.parents())
+                .map(|(.., parent)| WorldKey::Object(parent))
+                .collect();
+        }
     };
     labels.into_iter().map(Some).chain([None]).map(key).collect()
 }
@@ -175,6 +199,19 @@ impl<'w> Reader<'w> {
         self.world.indexed(Kind::Ingress, self.record(index_key(Kind::Ingress, "", None))).filter_map(Ingress::of)
     }
 
+    /// The ReferenceGrants of a namespace that name the namespace `from`.
+    pub fn grants(&self, namespace: &str, from: &str) -> impl Iterator<Item = &'w Arc<ReferenceGrant>> {
+        let key = self.record(index_key(Kind::ReferenceGrant, namespace, Some(("from", from))));
+        let grants = self.world.indexed(Kind::ReferenceGrant, key).filter_map(ReferenceGrant::of);
+        grants.filter(move |grant| grant.metadata.key.namespace() == namespace)
+    }
+
+    /// Some of the TargetGroupConfigurations of a namespace that name a target.
+    pub fn target_configurations(&self, namespace: &str) -> impl Iterator<Item = &'w Arc<TargetGroupConfiguration>> {
+        let all = self.candidates(&[Kind::TargetGroupConfiguration], namespace, std::iter::empty());
+        all.filter_map(TargetGroupConfiguration::of).take(MAX_WORKLOADS)
+    }
+
     /// The NetworkPolicies that select a pod with these labels.
     pub fn policies(&self, namespace: &str, labels: &StringMap) -> Vec<&'w Arc<NetworkPolicy>> {
         const KIND: Kind = Kind::NetworkPolicy;
@@ -194,7 +231,9 @@ impl<'w> Reader<'w> {
     pub fn bindings(&self, group: &GroupId, namespace: &str) -> Vec<&'w Arc<TargetGroupBinding>> {
         let stack = TargetGroupBinding::stack_of(group);
         let candidates = self.candidates(&[Kind::TargetGroupBinding], namespace, [stack].into_iter());
-        candidates.filter_map(TargetGroupBinding::of).filter(|binding| binding.stack() == Some(stack)).collect()
+        let is_own =
+            |binding: &&Arc<TargetGroupBinding>| binding.stack() == Some(stack) && binding.fits_namespace_of(group);
+        candidates.filter_map(TargetGroupBinding::of).filter(is_own).collect()
     }
 
     /// The TargetGroupBindings that fill a target group, whoever made them.

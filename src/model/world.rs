@@ -64,10 +64,13 @@ pub struct World {
 
 impl Default for World {
     fn default() -> Self {
-        let empty = |index| KindStore {
-            coverage: match Kind::TARGETS.contains(&Kind::VARIANTS[index]) {
-                true => Coverage::Unchecked(CoverageGap::NotRead),
-                false => Coverage::Loading,
+        let empty = |index: usize| KindStore {
+            coverage: match Kind::VARIANTS[index] {
+                kind if Kind::TARGETS.contains(&kind) => Coverage::Unchecked(CoverageGap::NotRead),
+                Kind::Gateway => Coverage::Loading,
+                // These are listed only where Gateways are.
+                kind if kind.is_for_gateways() => Coverage::Unchecked(CoverageGap::NotInstalled),
+                _ => Coverage::Loading,
             },
             objects: BTreeMap::new(),
             misses: BTreeMap::new(),
@@ -97,17 +100,33 @@ impl World {
     }
 
     pub fn get<T: Resource>(&self, key: &ObjectKey) -> Lookup<&Arc<T>> {
-        let store = self.store(T::KIND);
-        if let Some(found) = store.objects.get(key).and_then(T::of) {
+        match self.lookup(T::KIND, key) {
+            Lookup::Found(object) => T::of(object).map_or(Lookup::Missing, Lookup::Found),
+            Lookup::Missing => Lookup::Missing,
+            Lookup::Unknown(gap) => Lookup::Unknown(gap),
+        }
+    }
+
+    pub fn object(&self, object: &ObjectRef) -> Lookup<&Object> {
+        self.lookup(object.kind, &object.key)
+    }
+
+    fn lookup(&self, kind: Kind, key: &ObjectKey) -> Lookup<&Object> {
+        let store = self.store(kind);
+        if let Some(found) = store.objects.get(key) {
             return Lookup::Found(found);
         }
         let gap = store.misses.get(key).cloned().unwrap_or_else(|| store.coverage.gap_at(key));
         gap.map_or(Lookup::Missing, Lookup::Unknown)
     }
 
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.store(kind).objects.values()
+    }
+
     /// Every object of a kind, in key order.
     pub fn all<T: Resource>(&self) -> impl Iterator<Item = &Arc<T>> {
-        self.store(T::KIND).objects.values().filter_map(T::of)
+        self.of_kind(T::KIND).filter_map(T::of)
     }
 
     /// The objects of a kind whose [subject](Object::subject) is `subject`, in key order.

@@ -7,11 +7,12 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::aws::{Certificate, Stack};
+use crate::model::gateway::SecurePort;
 use crate::model::objects::Ingress;
 use crate::model::settings::CertificateSource;
 use crate::model::{
-    Field, KIAC_CERTIFICATE, KiacInstallation, LbcChange, LbcFlags, Member, MemberConfig, ObjectKey, Origin, Protocol,
-    Reader,
+    Field, KIAC_CERTIFICATE, KiacInstallation, Kind, LbcChange, LbcFlags, Member, MemberConfig, ObjectKey, Origin,
+    Protocol, Reader,
 };
 
 /// KIAC skips a certificate that expires within this time, if another one covers the host.
@@ -56,16 +57,34 @@ impl<'a> RequiredCertificates<'a> {
                 let for_tls = config.member.ingress().spec.tls.iter().flat_map(|tls| &tls.hosts);
                 let for_tls = for_tls.map(|host| (host.as_str(), Field::At("spec.tls")));
                 let hosts = certs.hosts.iter().cloned().chain(for_tls).unique_by(|(host, _)| *host).collect();
-                certs
-                    .discover(hosts, |host| discovered_by_lbc(host, flags, acm).map(|cert| cert.arn.clone()).collect());
-                // With these flags LBC filters the matches by data that albscope does not read.
-                if flags.filters_certificates() {
-                    (certs.arns, certs.is_complete) = (Vec::new(), false);
-                }
+                certs.discover_as_lbc(hosts, flags, acm);
             }
             (CertificateSource::Discovered | CertificateSource::Created(_), _) => {}
         }
         Some(certs)
+    }
+
+    /// The certificates of a Gateway's member on one port. Explicit ones count as the Gateway's, and serve every host.
+    pub fn of_port(config: &'a MemberConfig, port: &'a SecurePort, flags: &LbcFlags, acm: Option<&Reader<'_>>) -> Self {
+        let mut certs = Self::blank(&config.member, vec![port.port]);
+        certs.hosts = port.hosts.iter().map(|(host, field)| (host.as_str(), field.clone())).collect();
+        match (&port.explicit, acm) {
+            (Some(arns), _) => {
+                let own = arns.value.iter().filter(|_| config.member.kind() == Kind::Gateway);
+                certs.name(own.unique().cloned().collect(), &arns.origin);
+            }
+            (None, Some(acm)) => certs.discover_as_lbc(certs.hosts.clone(), flags, acm),
+            (None, None) => {}
+        }
+        certs
+    }
+
+    fn discover_as_lbc(&mut self, hosts: Vec<(&'a str, Field)>, flags: &LbcFlags, acm: &Reader<'_>) {
+        self.discover(hosts, |host| discovered_by_lbc(host, flags, acm).map(|cert| cert.arn.clone()).collect());
+        // With these flags LBC filters the matches by data that albscope does not read.
+        if flags.filters_certificates() {
+            (self.arns, self.is_complete) = (Vec::new(), false);
+        }
     }
 
     /// Resolves certificates as KIAC does: the one in the annotation, or else the best for each host.
@@ -114,7 +133,8 @@ impl<'a> RequiredCertificates<'a> {
 
     /// The field that determines the member's certificates.
     pub fn origin(&self) -> Origin {
-        let first_host = self.hosts.first().map_or(Field::At("spec.tls"), |(_, field)| field.clone());
+        let hostless = Field::At(if self.member.kind() == Kind::Ingress { "spec.tls" } else { "spec" });
+        let first_host = self.hosts.first().map_or(hostless, |(_, field)| field.clone());
         self.named_at.clone().unwrap_or_else(|| Origin::member(self.key(), first_host))
     }
 

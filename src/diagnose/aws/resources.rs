@@ -102,6 +102,11 @@ impl<'a> GroupResources<'a> {
             resources.overflow = managed.zip(acm).and_then(|(stack, acm)| Overflow::predict(stack, kiac, acm));
             let by_age = group.active().sorted_by_key(|member| member.age_key());
             by_age.map(|member| RequiredCertificates::of_kiac(member, kiac, stack, acm)).collect()
+        } else if let Some(gateway) = &model.gateway {
+            // A configuration that was not read may name certificates, and so turn discovery off.
+            let acm = acm.filter(|_| gateway.has_all_settings);
+            let ports = model.by_age().flat_map(|config| config.secure_ports.iter().map(move |port| (config, port)));
+            ports.map(|(config, port)| RequiredCertificates::of_port(config, port, flags, acm)).collect()
         } else {
             let required = |config: &'a MemberConfig| {
                 let mut required = RequiredCertificates::of_config(config, flags, acm)?;
@@ -206,7 +211,8 @@ impl<'a> GroupResources<'a> {
         for certs in &self.required_certs {
             for arn in &certs.arns {
                 let need = MemberNeedingCert { ingress: certs.key().clone(), explicit: certs.named_at.is_some() };
-                needs.entry(arn.clone()).or_default().push(need);
+                let needs = needs.entry(arn.clone()).or_default();
+                needs.extend((needs.last() != Some(&need)).then_some(need));
             }
         }
         let rules: HashMap<_, _> = model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member).counts();

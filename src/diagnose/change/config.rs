@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::diagnose::CheckContext;
-use crate::model::settings::{AnnotationScope, KnownAnnotation, Scheme, SettingKey};
+use crate::model::settings::{AnnotationScope, KnownAnnotation, Scheme, SettingKey, SourcedMap, TargetSettings};
 use crate::model::{
     ALB_PREFIX, AlbAddress, LbcChange, LbcFlags, Listener, MemberConfig, ObjectKey, Origin, Quotas, Route,
 };
@@ -69,7 +69,9 @@ impl GroupConfig {
         let slots = required.iter().flat_map(|certs| certs.attachments()).unique().count();
         Self {
             members: cx.group.active().map(|member| member.key().clone()).collect(),
-            scheme: asked.or(cx.flags.default_scheme.parse().ok()).filter(|_| !model.configs.is_empty()),
+            scheme: asked
+                .or(cx.flags.default_scheme.parse().ok())
+                .filter(|_| cx.group.staying().next().is_some() && !model.configs.is_empty()),
             deployed_scheme: cx.resources.own().next().map(|alb| alb.balancer.scheme).or(published.map(|it| it.scheme)),
             settings,
             member_settings: model.configs.iter().flat_map(|config| member_settings(config, cx.flags)).collect(),
@@ -111,6 +113,13 @@ fn member_settings(config: &MemberConfig, flags: &LbcFlags) -> Vec<((ObjectKey, 
         known.is_some_and(|it| it.scope == AnnotationScope::Service || it.name == "jwt-validation")
             && *name != "target-type"
     };
+    if config.member.gateway().is_some() {
+        let backends = config.routing.backends.iter();
+        let settings = backends.flat_map(|((service, port), backend)| {
+            target_settings(&backend.settings).map(move |(name, value)| (format!("{name} of {service}:{port}"), value))
+        });
+        return settings.map(|(name, value)| ((config.key().clone(), name), value)).collect();
+    }
     let services = config.routing.services().map(|service| (Some(&service.metadata.key), &service.metadata));
     let annotated = [(None, config.member.metadata())].into_iter().chain(services).flat_map(|(service, metadata)| {
         metadata.annotations.iter().filter_map(move |(key, value)| {
@@ -122,4 +131,22 @@ fn member_settings(config: &MemberConfig, flags: &LbcFlags) -> Vec<((ObjectKey, 
         Some((format!("target-type of {service}:{port}"), backend.settings.target_type()?.to_string()))
     });
     annotated.chain(types).map(|(name, value)| ((config.key().clone(), name), value)).collect()
+}
+
+/// The settings of a route's target group, which a Gateway has from several objects.
+fn target_settings(settings: &TargetSettings) -> impl Iterator<Item = (&'static str, String)> + use<> {
+    let health = &settings.health_check;
+    let port = health.port.as_ref().map(|port| format!(" on port {}", port.value)).unwrap_or_default();
+    let (protocol, path, codes) =
+        (health.protocol.unwrap_or(settings.protocol), settings.health_path(), settings.success_codes());
+    let (interval, timeout) = (health.interval_seconds(), health.timeout_seconds());
+    let pairs = |map: &SourcedMap| map.iter().map(|(key, it)| format!("{key}={}", it.value)).join(",");
+    let all = [
+        ("targetType", settings.target_type().map(|it| it.to_string()).unwrap_or_default()),
+        ("protocol", format!("{} {}", settings.protocol, settings.version())),
+        ("health check", format!("{protocol} {path}{port} for {codes}, every {interval}s within {timeout}s")),
+        ("targetGroupAttributes", pairs(&settings.attributes)),
+        ("tags", pairs(&settings.tags)),
+    ];
+    all.into_iter()
 }

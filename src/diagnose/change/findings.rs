@@ -29,6 +29,8 @@ pub fn added_findings<'a>(mut before: Vec<&'a Finding>, after: Vec<&'a Finding>)
 /// A finding's code, severity and field, for matching. Fields under `spec.rules` are omitted, since their indexes shift.
 fn kind(finding: &Finding) -> (&'static str, Severity, Option<&Field>) {
     let field = finding.origin.as_ref().map(|origin| &origin.field);
-    let is_indexed = |field: &Field| matches!(field, Field::Host { .. } | Field::Path { .. } | Field::Backend { .. });
+    let is_indexed = |field: &Field| {
+        matches!(field, Field::Host { .. } | Field::Path { .. } | Field::Backend { .. } | Field::Nested(_))
+    };
     (finding.code.name, finding.severity, field.filter(|field| !is_indexed(field)))
 }

@@ -152,6 +152,10 @@ fn suggestion(
     // A manifest that was never applied is fixed in its file.
     member.metadata().uid.as_ref().filter(|_| member.ingress().original().is_none())?;
     let (code, key, group) = (finding.code, member.key(), cx.group);
+    if group.id.is_gateway() {
+        let target = group.id.name.to_string();
+        return (code == addresses::ALB_GONE).then_some(SuggestedAction { shortcut: ActionKind::Retry, target });
+    }
     let is_annotated = member.metadata().annotation(CLASS_ANNOTATION).is_some();
     let can_isolate = group.id.owner == Owner::Lbc && !(is_annotated && cx.flags.disable_class_annotation);
     let can_release = || cx.controllers.lbc_for(member.ingress()).flags.has(LbcChange::WebhookResolvesClass);

@@ -8,7 +8,7 @@ use crate::diagnose::code::codes;
 use crate::diagnose::hops::HopKind;
 use crate::diagnose::{CheckContext, Finding, Impact, Severity};
 use crate::model::aws::{AwsKey, AwsReadUnit, Certificate, CertificateStatus};
-use crate::model::{AlbAddress, Field, GateKind, Lookup, Member, Origin, Owner};
+use crate::model::{AlbAddress, Field, GateKind, Kind, Lookup, Member, Origin, Owner};
 use crate::text::some_of;
 
 codes! {
@@ -30,7 +30,12 @@ codes! {
 const ADDRESS: Field = Field::At("status.loadBalancer");
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
-    findings.extend(cx.group.active().filter_map(|member| gone(cx, member)));
+    findings.extend(
+        cx.group
+            .active()
+            .filter(|it| matches!(it.kind(), Kind::Ingress | Kind::Gateway))
+            .filter_map(|member| gone(cx, member)),
+    );
     findings.extend(cx.resources.required_certs.iter().filter_map(|certs| uncertified(cx, certs)));
 }
 
@@ -43,7 +48,8 @@ fn gone(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
     if !is_gone {
         return None;
     }
-    let annotate = kubectl::command("annotate --overwrite ingress", member.key());
+    let annotate =
+        kubectl::command(&format!("annotate --overwrite {}", member.kind().to_string().to_lowercase()), member.key());
     let successor = resources.alb_of(member).map(|alb| format!("The group's ALB is now {}. ", alb.balancer.dns_name));
     let step = match cx.group.id.owner {
         Owner::Kiac => "KIAC publishes a new address once a stack holds its certificates; if not, read its log".into(),
@@ -55,13 +61,15 @@ fn gone(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
     let finding = Finding::new(ALB_GONE, Impact::SilentMisroute, format!("Its address {address} names no ALB"))
         .severity(Severity::Error)
         .at_hop(HopKind::LoadBalancer, None)
-        .blame(member.key(), ADDRESS)
+        .blame(member.key(), if member.kind() == Kind::Gateway { Field::At("status.addresses") } else { ADDRESS })
         .fix(format!("{}{step}. Then check that DNS follows.", successor.unwrap_or_default()));
     Some(finding)
 }
 
 fn uncertified(cx: &CheckContext<'_>, certs: &RequiredCertificates<'_>) -> Option<Finding> {
     let alb = cx.resources.pointed_at(certs.member).filter(|_| !is_attaching(cx, certs))?;
+    // A Gateway's address outlasts a failed deploy, so it promises a newcomer nothing.
+    certs.member.seems_deployed().then_some(())?;
     let finding = certs.ports.iter().find_map(|port| on_port(cx, certs, alb, *port))?;
     cx.has_current_contents(alb).then_some(finding)
 }

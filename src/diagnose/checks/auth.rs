@@ -10,14 +10,15 @@ use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Finding, Impact, Severity};
 use crate::model::objects::Secret;
 use crate::model::settings::ValueError;
-use crate::model::{Action, Lookup, ObjectKey, Oidc, Protocol, Route, Sourced};
+use crate::model::{Action, Field, Kind, Lookup, ObjectKey, Oidc, Origin, Protocol, Route, Sourced};
 use crate::text::quoted;
 
 codes! {
     OIDC_SECRET_MISSING = "oidc-secret-missing" {
         title: "The OIDC Secret does not exist",
         meaning: "LBC reads it from the Ingress's own namespace, and stops the whole group without it. It does not watch \
-            a Secret that it has never read, so creating it changes nothing until the next retry.",
+            a Secret that it has never read, so creating it changes nothing until the next retry. On a \
+            Gateway it costs only the rules that need it, which answer 500.",
         remedy: "Create the Secret with the keys clientID and clientSecret.",
         fragments: ["secrets \""],
     }
@@ -30,7 +31,8 @@ codes! {
     AUTH_ON_HTTP = "auth-on-http" {
         title: "A route asks for authentication, and is served over HTTP without it",
         meaning: "An ALB authenticates only on HTTPS listeners. On HTTP, LBC leaves the step out without a word.",
-        remedy: "Listen on HTTPS only, or set ssl-redirect so that HTTP serves nothing but a redirect.",
+        remedy: "Listen on HTTPS only, or set ssl-redirect so that HTTP serves nothing but a redirect. Attach a \
+            Gateway's route to the HTTPS listener alone.",
     }
 }
 
@@ -57,21 +59,10 @@ fn secret(cx: &CheckContext<'_>, ingress: &ObjectKey, oidc: &Sourced<Oidc>) -> O
     let key = ingress.sibling(&oidc.value.secret_name);
     let finding = match cx.world.require::<Secret>(&key) {
         Lookup::Unknown(_) => return None,
-        Lookup::Missing if !is_object_name(key.name()) => {
-            let name = quoted(key.name());
-            Finding::blocking(OIDC_SECRET_MISSING, format!("OIDC Secret {name} does not exist")).fix(
-                "Correct secretName: no Secret can have that name. It takes lowercase letters, digits, - and dots.",
-            )
-        }
-        Lookup::Missing => {
-            Finding::blocking(OIDC_SECRET_MISSING, format!("OIDC Secret {key} does not exist")).fix(format!(
-                "Create it: {} --from-literal=clientID=ID --from-literal=clientSecret=SECRET",
-                kubectl::command("create secret generic", &key),
-            ))
-        }
+        Lookup::Missing => secret_missing(&key),
         Lookup::Found(secret) => {
             let has = |name| secret.keys.contains(name);
-            let required = cx.flags.required_secret_label.as_ref();
+            let required = cx.flags.required_secret_label.as_ref().filter(|_| !cx.group.id.is_gateway());
             let label = required.filter(|(label, value)| secret.metadata.label(label) != Some(value));
             let lacking = [
                 (!has("clientID") && !has("clientId")).then(|| "the key clientID".to_owned()),
@@ -83,7 +74,19 @@ fn secret(cx: &CheckContext<'_>, ingress: &ObjectKey, oidc: &Sourced<Oidc>) -> O
                 .fix(format!("Add {lacking} to Secret {key}."))
         }
     };
-    Some(finding.blame_origin(ingress, &oidc.origin))
+    let in_secret = Origin::new(Kind::Secret, &key, Field::At("data"));
+    Some(finding.blame_origin(ingress, if cx.group.id.is_gateway() { &in_secret } else { &oidc.origin }))
+}
+
+pub(super) fn secret_missing(key: &ObjectKey) -> Finding {
+    if !is_object_name(key.name()) {
+        return Finding::blocking(OIDC_SECRET_MISSING, format!("OIDC Secret {} does not exist", quoted(key.name())))
+            .fix("Correct secretName: no Secret can have that name. It takes lowercase letters, digits, - and dots.");
+    }
+    Finding::blocking(OIDC_SECRET_MISSING, format!("OIDC Secret {key} does not exist")).fix(format!(
+        "Create it: {} --from-literal=clientID=ID --from-literal=clientSecret=SECRET",
+        kubectl::command("create secret generic", key),
+    ))
 }
 
 /// Whether `name` is a DNS subdomain, as the API server requires.

@@ -7,20 +7,22 @@ use crate::diagnose::hops::HopKind;
 use crate::diagnose::{CheckContext, Finding, Impact};
 use crate::model::objects::{Ingress, IpFamily, PortRef, Service, ServiceType};
 use crate::model::settings::{IpAddressType, TargetType};
-use crate::model::{Field, Kind, ObjectKey, Origin, Owner, TargetGroupConfig};
-use crate::text::some_of;
+use crate::model::{Field, Kind, Lookup, ObjectKey, Origin, Owner, TargetGroupConfig};
+use crate::text::{clip, some_of};
 
 codes! {
     SERVICE_PORT_MISSING = "service-port-missing" {
         title: "A Service lacks the port that a backend or health check names",
-        meaning: "A missing Service is tolerated, but a missing port on one that exists stops the group.",
+        meaning: "A missing Service is tolerated, but a missing port on one that exists stops the group. A \
+            Gateway's route only loses that backend.",
         remedy: "Name one of the Service's ports (port, not targetPort), or add the port to the Service.",
         fragments: ["unable to find port"],
     }
     NODE_PORT_MISSING = "node-port-missing" {
         title: "Instance targets need a node port, and the Service has none",
         meaning: "target-type defaults to instance, which sends traffic to a port on every node. A ClusterIP Service has none.",
-        remedy: "Set target-type to ip, or make the Service a NodePort.",
+        remedy: "Set target-type to ip, or make the Service a NodePort. For a Gateway, set targetType in a \
+            TargetGroupConfiguration.",
         fragments: ["TargetGroup port is empty", "CreateTargetGroupInput.Port", "Value '0' at 'port'"],
     }
     HEALTH_PORT_UNRESOLVABLE = "health-port-unresolvable" {
@@ -45,6 +47,8 @@ codes! {
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     let mut families = cx.model.configs.iter().filter_map(|it| it.load_balancer.ip_address_type.as_ref());
     let dualstack = families.any(|family| family.value != IpAddressType::Ipv4);
+    // A configuration that was not read may make a Gateway's ALB dualstack.
+    let dualstack = dualstack || cx.model.gateway.as_ref().is_some_and(|gateway| !gateway.has_all_settings);
     for config in &cx.model.configs {
         for ((_, port), backend) in &config.routing.backends {
             let Some(service) = &backend.service else { continue };
@@ -101,6 +105,9 @@ impl UsedServicePort<'_> {
             let (name, kind) = (self.name(), self.service.spec.r#type);
             let lack = format!("{kind} Service {name} has no node port");
             let Origin { object, field, .. } = &target_type.origin;
+            if cx.group.id.is_gateway() && object.kind == Kind::Service {
+                return self.unconfigured(cx, &lack, &target_type.origin);
+            }
             let is_written = object.kind != Kind::Ingress
                 || field.annotation_key().is_some_and(|key| ingress.metadata.annotation(&key).is_some());
             let finding = if !is_written && cx.is_excerpt() {
@@ -115,6 +122,39 @@ impl UsedServicePort<'_> {
                 .blame_origin(self.ingress, &target_type.origin)
                 .fix(format!("Set {} to ip, or make Service {name} a NodePort.", target_type.origin))
         })
+    }
+
+    /// The finding for a Gateway's backend that has instance targets only by default.
+    fn unconfigured(&self, cx: &CheckContext<'_>, lack: &str, origin: &Origin) -> Finding {
+        const KIND: Kind = Kind::TargetGroupConfiguration;
+        let (name, gap) = (self.name(), cx.world.coverage(KIND).gap_at(self.name()));
+        let is_certain = gap.is_none() && cx.model.gateway.as_ref().is_some_and(|gateway| gateway.has_all_settings);
+        gap.into_iter().for_each(|gap| cx.world.note_blind_spot(KIND, gap));
+        let assuming = if cx.lbc.deployment.is_none() { " (assuming LBC's default target type)" } else { "" };
+        let finding = match is_certain {
+            true => Finding::blocking(NODE_PORT_MISSING, format!("Targets are instances, but {lack}{assuming}")),
+            false => {
+                let message =
+                    format!("{lack}, and targets are instances unless a configuration that was not read says ip");
+                Finding::new(NODE_PORT_MISSING, Impact::Risk, message)
+            }
+        };
+        let misaimed = cx.world.target_configurations(name.namespace()).find_map(|configuration| {
+            let target = configuration.target().filter(|it| it.key != *name)?.key;
+            let is_near = strsim::osa_distance(&clip(target.name(), 70), &clip(name.name(), 70)) <= 2
+                || configuration.metadata.key.name().starts_with(name.name());
+            (is_near && cx.world.get::<Service>(&target) == Lookup::Missing).then_some((configuration, target))
+        });
+        if let Some((configuration, target)) = misaimed {
+            let origin = Origin::new(KIND, &configuration.metadata.key, Field::At("spec.targetReference"));
+            let fix = format!("{} names {target}, which does not exist. Make it name {}.", origin.object, name.name());
+            return finding.blame_origin(self.ingress, &origin).fix(fix);
+        }
+        let annotated =
+            self.service.metadata.alb_annotation("target-type").map(|_| " Its annotation counts only for Ingresses.");
+        let fix =
+            format!("Give Service {name} a TargetGroupConfiguration with the targetType ip, or make it a NodePort.");
+        finding.blame_origin(self.ingress, origin).fix(fix + annotated.unwrap_or_default())
     }
 
     fn external_name(&self) -> Option<Finding> {
@@ -143,7 +183,11 @@ impl UsedServicePort<'_> {
     fn family(&self, dualstack: bool) -> Option<Finding> {
         (!dualstack && self.service.spec.ip_families.contains(&IpFamily::IPv6)).then(|| {
             let message = format!("Service {} has an IPv6 family, but the ALB is IPv4 only", self.name());
-            Finding::blocking(IPV6_NEEDS_DUALSTACK, message).blame(self.ingress, Field::alb("ip-address-type"))
+            let origin = match self.ingress.member_kind() {
+                Kind::Ingress => Origin::member(self.ingress, Field::alb("ip-address-type")),
+                _ => Origin::new(Kind::Service, self.name(), Field::At("spec.ipFamilies")),
+            };
+            Finding::blocking(IPV6_NEEDS_DUALSTACK, message).blame_origin(self.ingress, &origin)
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::diagnose::aws::{AlbOfGroup, RequiredCertificates};
 use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Code, Finding, Impact, Severity};
 use crate::model::aws::AlbContents;
-use crate::model::{Field, LbcChange, ObjectKey, Origin, Owner};
+use crate::model::{Field, Kind, LbcChange, ObjectKey, Origin, Owner};
 use crate::text::{count, some_of};
 
 codes! {
@@ -149,6 +149,9 @@ impl QuotaMeter<'_> {
         let Some(((culprit, origin, share), others)) = movers.split_first() else { return Some(finding) };
         let named = some_of(movers.iter().map(|(key, ..)| key));
         let fix = match owner {
+            _ if culprit.member_kind() != Kind::Ingress => {
+                format!("Trim {named}, or use another Gateway, which leaves {left}.")
+            }
             _ if *share * 5 > limit.saturating_mul(4) => {
                 format!("{culprit} alone takes {share}: trim it, or split it into Ingresses on different ALBs.")
             }

@@ -100,7 +100,8 @@ fn undiscovered(cx: &CheckContext<'_>, certs: &RequiredCertificates<'_>) -> Opti
     }
     let hosts = some_of(unmatched.iter().map(|(host, _)| host));
     let region = cx.resources.identity.region.as_deref().unwrap_or("the ALB's region");
-    let pin = if kiac.is_some() { "" } else { ", or name one in certificate-arn" };
+    // One explicit certificate would end discovery for all of a Gateway's hosts on the port.
+    let pin = if kiac.is_some() || cx.group.id.is_gateway() { "" } else { ", or name one in certificate-arn" };
     let issue = format!("Issue a certificate for {hosts} in {region}{pin}.");
     let (hint, fix) = match world.certificates_for(host).first() {
         None => (String::new(), issue),
@@ -252,10 +253,11 @@ pub fn check_unused(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
                 domain.unwrap_or(arn).clone()
             };
             let message = format!(
-                "Port {} of {} holds {} that no Ingress needs: {}",
+                "Port {} of {} holds {} that no {} needs: {}",
                 listener.port,
                 alb.balancer.label(),
                 count(spare.len(), "certificate"),
+                if cx.group.id.is_gateway() { "listener or route" } else { "Ingress" },
                 some_of(spare.iter().map(name))
             );
             let fix = format!(

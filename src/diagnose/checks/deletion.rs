@@ -94,7 +94,7 @@ pub fn waiting(cx: &CheckContext<'_>, findings: &[Finding]) -> Vec<Finding> {
         } else if stuck.contains(member.key()) {
             None
         } else {
-            slow(cx, member.ingress())
+            slow(cx, member)
         }
     };
     terminating(cx).filter_map(wait).collect()
@@ -109,7 +109,7 @@ fn stuck(code: Code, ingress: &ObjectKey, field: Field, why: impl std::fmt::Disp
     Finding::new(code, Impact::BlocksDeletion, format!("Cannot finish deleting: {why}")).blame(ingress, field)
 }
 
-const FINALIZERS: Field = Field::At("metadata.finalizers");
+pub(super) const FINALIZERS: Field = Field::At("metadata.finalizers");
 
 fn protection(cx: &CheckContext<'_>, ingress: &Ingress) -> Option<Finding> {
     const NAME: &str = "load-balancer-attributes";
@@ -235,10 +235,10 @@ fn behind(ingress: &ObjectKey, culprits: Vec<ObjectKey>) -> Finding {
     stuck(BEHIND_SIBLING, ingress, FINALIZERS, why).fix(fix).related(culprits)
 }
 
-fn slow(cx: &CheckContext<'_>, ingress: &Ingress) -> Option<Finding> {
-    let deleted = ingress.metadata.deleted?;
+pub(super) fn slow(cx: &CheckContext<'_>, member: &Member) -> Option<Finding> {
+    let deleted = member.metadata().deleted?;
     cx.world.has_passed(deleted.checked_add(USUAL_DELETION).ok()?).then(|| {
-        let message = format!("Deleted at {deleted:.0} and still held by {}", some_of(&ingress.metadata.finalizers));
-        Finding::new(SLOW, Impact::BlocksDeletion, message).blame(ingress.key(), FINALIZERS).severity(Severity::Warning)
+        let message = format!("Deleted at {deleted:.0} and still held by {}", some_of(&member.metadata().finalizers));
+        Finding::new(SLOW, Impact::BlocksDeletion, message).blame(member.key(), FINALIZERS).severity(Severity::Warning)
     })
 }

@@ -60,16 +60,21 @@ pub fn check(group: &GroupId, before: &GroupConfig, after: &GroupConfig) -> Vec<
     let mut found = Vec::new();
     if after.scheme.is_none() {
         let finding = hazard(ALB_DELETED, format!("delete the ALB of {group}, which still serves"));
-        found.push(Finding { culprit: before.members.first().cloned(), ..finding });
+        found.push(Finding { culprit: before.members.iter().min_by_key(|it| it.member_kind()).cloned(), ..finding });
     } else if let Some(new) = after.scheme.filter(|new| *new != old) {
         let what = format!("replace the {old} ALB of {group} with an {new} one, under a new address");
         let finding = blame(hazard(ALB_REPLACED, what), &SettingKey::new("scheme", None, None), before, after);
-        found.push(finding.fix(format!("Keep scheme: {old} on a member that stays.")));
+        let place = if group.is_gateway() { "in the LoadBalancerConfiguration" } else { "on a member that stays" };
+        found.push(finding.fix(format!("Keep scheme: {old} {place}.")));
     }
     found.extend(opened(&format!("the ALB of {group}"), before, after, after.scheme == before.scheme));
     found.extend(ListenerChange::all(before, after).flat_map(|listener| rerouted(&listener)));
     let distinct = found.into_iter().unique_by(|it| (it.code.name, it.origin.clone(), it.related.clone()));
-    distinct.map(|finding| Finding { group: Some(group.clone()), ..finding }).collect()
+    let mut found = distinct.map(|finding| Finding { group: Some(group.clone()), ..finding }).collect_vec();
+    if group.is_gateway() {
+        super::gateway::reword(&mut found);
+    }
+    found
 }
 
 /// The hazards for an Ingress that leaves a group's ALB for that of the group `to`.

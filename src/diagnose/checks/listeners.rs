@@ -31,7 +31,7 @@ codes! {
         title: "An HTTPS listener has no certificate, and no host to discover one by",
         meaning: "AWS refuses an HTTPS listener without a default certificate.",
         remedy: "Set certificate-arn, or add a host to spec.rules or spec.tls.",
-        fragments: ["A certificate must be specified"],
+        fragments: ["A certificate must be specified", "No hostnames found for TLS cert discovery"],
     }
     BACKEND_SECURITY_GROUP_DISABLED = "backend-security-group-disabled" {
         title: "Backend rules are to be managed, but the backend security group is off",

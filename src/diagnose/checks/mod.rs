@@ -12,6 +12,7 @@ pub(super) mod controller;
 pub(super) mod deletion;
 pub(super) mod drift;
 pub(super) mod events;
+pub(super) mod gateway;
 pub mod hazards;
 pub(super) mod kiac;
 mod kubectl;
@@ -62,6 +63,11 @@ const FAMILIES: &[(&[Code], CheckBasis)] = &[
     (routes::CODES, CheckBasis::Manifests),
     (backends::CODES, CheckBasis::Manifests),
     (auth::CODES, CheckBasis::Manifests),
+    (gateway::controller::CODES, CheckBasis::Other),
+    (gateway::parents::CODES, CheckBasis::Other),
+    (gateway::rules::CODES, CheckBasis::Other),
+    (gateway::ignored::CODES, CheckBasis::Other),
+    (gateway::deletion::CODES, CheckBasis::Other),
     (refusals::CODES, CheckBasis::Manifests),
     (quotas::CODES, CheckBasis::Quotas),
     (shadows::CODES, CheckBasis::Other),
@@ -103,6 +109,9 @@ pub(super) fn all_codes() -> impl Iterator<Item = Code> {
 
 /// Runs the checks on the members' manifests.
 pub(super) fn configuration(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
+    if cx.group.id.is_gateway() {
+        return gateway::configuration(cx, findings);
+    }
     let checks = [
         size::check,
         values::check,
@@ -171,6 +180,7 @@ pub mod codes {
     pub use super::backends::EXTERNAL_NAME_BACKEND;
     pub use super::deletion::{CLASS_GONE, REFUSED as DELETION_REFUSED};
     pub use super::drift::RULES_DIFFER;
+    pub use super::gateway::parents::{HOSTNAMES_LOST, LISTENER_DROPPED, NOT_ATTACHED};
     pub use super::kiac::ingresses::{ADDRESS_DELAYED, ADDRESS_OF_KIAC};
     pub use super::listeners::SSL_REDIRECT_DROPS_ROUTES;
     pub use super::network::{BACKEND_RULES_UNMANAGED, LISTENER_PORT_CLOSED};

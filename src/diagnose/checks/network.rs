@@ -97,7 +97,7 @@ pub fn unmanaged_backend_rules(cx: &CheckContext<'_>) -> Option<Finding> {
     // An explicit false shows that somebody has thought about it, but it explains a timeout just as well.
     // Auto Mode's default is unconfirmed.
     if cx.group.id.owner == Owner::AutoMode
-        || asked.map_or(cx.flags.manage_backend_security_group_rules, |asked| asked.value)
+        || asked.map_or(cx.flags.manage_backend_security_group_rules && !cx.group.id.is_gateway(), |asked| asked.value)
     {
         return None;
     }

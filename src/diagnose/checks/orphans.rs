@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::stacks;
 use crate::diagnose::code::codes;
 use crate::diagnose::{AlbReport, AwsReport, Finding, Impact, Severity};
-use crate::model::objects::Ingress;
+use crate::model::objects::{Gateway, Ingress};
 use crate::model::{Coverage, GroupId, Kind, Owner, World};
 use crate::text::shell_word;
 
@@ -20,10 +20,11 @@ codes! {
 
 /// `is_alive` says whether a group has members, or lost them so recently that AWS may still show its resources.
 pub fn check(report: &AwsReport, world: &World, is_alive: impl Fn(&GroupId) -> bool) -> Vec<Finding> {
-    if *world.coverage(Kind::Ingress) != Coverage::Complete {
-        return Vec::new();
-    }
-    let is_orphaned = |group: &Option<GroupId>| group.as_ref().is_some_and(|group| !is_alive(group));
+    let is_listed = |kinds: &[Kind]| kinds.iter().all(|kind| *world.coverage(*kind) == Coverage::Complete);
+    let is_known = |group: &GroupId| {
+        is_listed(if group.is_gateway() { &[Kind::Gateway, Kind::GatewayClass] } else { &[Kind::Ingress] })
+    };
+    let is_orphaned = |group: &Option<GroupId>| group.as_ref().is_some_and(|group| is_known(group) && !is_alive(group));
     let failed = report.stacks.iter().filter(|it| is_orphaned(&it.group)).filter_map(|it| stacks::failure(it, None));
     let failed = failed.map(|finding| Finding { effect: Impact::Risk, ..finding }.severity(Severity::Warning));
 
@@ -31,6 +32,7 @@ pub fn check(report: &AwsReport, world: &World, is_alive: impl Fn(&GroupId) -> b
     if !orphaned.is_empty() {
         // The Ingresses of a second installation count as another controller's, so check every Ingress's address.
         let published = world.all::<Ingress>().filter_map(|ingress| ingress.address());
+        let published = published.chain(world.all::<Gateway>().filter_map(|gateway| gateway.address()));
         let published: HashSet<_> = published.map(str::to_ascii_lowercase).collect();
         orphaned.retain(|alb| !published.contains(&alb.balancer.dns_name));
     }
@@ -56,7 +58,10 @@ fn orphan(alb: &AlbReport) -> Option<Finding> {
             shell_word(&alb.balancer.arn)
         ),
     };
-    let message = format!("ALB {name} is tagged for {}'s group {group}, which has no Ingress", alb.owner);
+    let message = match group.is_gateway() {
+        true => format!("ALB {name} is tagged for Gateway {group}, which is gone or no longer LBC's"),
+        false => format!("ALB {name} is tagged for {}'s group {group}, which has no Ingress", alb.owner),
+    };
     let fix = format!(
         "If no DNS record points at {} and no other cluster has this name, run {removal}.",
         alb.balancer.dns_name

@@ -1,11 +1,13 @@
 //! Groups that ask for more than one ALB holds.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use itertools::Itertools;
 
 use crate::diagnose::aws::AlbOfGroup;
 use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Code, Finding, Impact, Severity};
-use crate::model::{Field, MemberConfig, Origin, Quotas};
+use crate::model::{Field, Kind, MemberConfig, Origin, Quotas};
 
 codes! {
     CERTIFICATES_OVER_QUOTA = "certificates-over-quota" {
@@ -17,7 +19,8 @@ codes! {
     }
     RULES_OVER_QUOTA = "rules-over-quota" {
         title: "The group needs more rules than an ALB takes",
-        meaning: "The quota, 100 by default, counts each path once for every listener. With ssl-redirect, HTTP needs none.",
+        meaning: "The quota, 100 by default, counts each path once for every listener. With ssl-redirect, HTTP needs none. \
+            A Gateway's route takes its hostnames times its matches, on each port.",
         remedy: "Move members to another group, set ssl-redirect, or have the quota raised.",
         fragments: ["TooManyRules", "too many attached"],
     }
@@ -63,19 +66,24 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     findings.extend(targets_on(None));
 
     let mut attached = HashSet::new();
-    let required_certs: HashMap<_, _> = cx.resources.required_certs.iter().map(|certs| (certs.key(), certs)).collect();
-    let slots = |config: &MemberConfig| {
-        let wanted = required_certs.get(config.key()).into_iter().flat_map(|certs| certs.attachments());
-        wanted.filter(|attachment| attached.insert(*attachment)).count()
+    let required_certs = cx.resources.required_certs.iter().into_group_map_by(|certs| certs.key());
+    let wanted = |config: &MemberConfig| {
+        required_certs.get(config.key()).into_iter().flatten().flat_map(|certs| certs.attachments())
     };
-    let in_certificates =
-        |config: &MemberConfig| required_certs.get(config.key()).map_or_else(|| in_rules(config), |it| it.origin());
+    let slots = |config: &MemberConfig| wanted(config).filter(|attachment| attached.insert(*attachment)).count();
+    let in_certificates = |config: &MemberConfig| {
+        let largest = required_certs.get(config.key()).into_iter().flatten().max_by_key(|certs| certs.arns.len());
+        largest.map_or_else(|| in_rules(config), |it| it.origin())
+    };
     let certificates = quota(CERTIFICATES_OVER_QUOTA, "certificates", quotas.certificates, assumed);
     findings.extend(certificates.exceeded(model.by_age(), slots, in_certificates));
 
-    let rules = itertools::Itertools::counts(model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member));
+    let rules = model.listeners.iter().flat_map(|it| &it.rules).map(|it| &it.member).counts();
     let rules = |config: &MemberConfig| rules.get(config.key()).copied().unwrap_or_default();
-    findings.extend(quota(RULES_OVER_QUOTA, "rules", quotas.rules, assumed).exceeded(model.by_age(), rules, in_rules));
+    // A route multiplies its hostnames by its matches, so one that takes half of the quota is blamed whatever its age.
+    let is_outsized = |config: &&MemberConfig| cx.group.id.is_gateway() && rules(config) * 2 > quotas.rules;
+    let members = model.by_age().sorted_by_key(is_outsized);
+    findings.extend(quota(RULES_OVER_QUOTA, "rules", quotas.rules, assumed).exceeded(members, rules, in_rules));
 
     let targets = quota(TARGET_GROUPS_OVER_QUOTA, "target groups", quotas.target_groups, false);
     findings.extend(targets.exceeded(model.by_age(), |config| config.routing.backends.len(), in_rules));
@@ -110,17 +118,28 @@ impl AlbQuota {
         }
         let (culprit, later) = overflowing.split_first()?;
         let Self { code, noun, limit, assumed } = self;
-        let served = overflowing.iter().all(|config| config.member.address().is_some());
+        let served = overflowing.iter().all(|config| config.member.seems_deployed());
         let (effect, quota) = match (assumed, served) {
             (true, true) => (Impact::Risk, format!("the default quota is {limit}; it may have been raised")),
             (true, false) => (Impact::BlocksGroup, format!("the default quota is {limit}")),
             (false, _) => (Impact::BlocksGroup, format!("the quota is {limit}")),
         };
         let movers = crate::text::some_of(overflowing.iter().map(|config| config.key()));
-        let finding = Finding::new(code, effect, format!("The group needs {total} {noun}, and {quota}"))
+        let (whole, fix) = match culprit.member.kind() {
+            Kind::Ingress => ("group", format!("Move {movers} to another group, which makes the rest fit.")),
+            Kind::Gateway => {
+                ("Gateway", "Use fewer, as with a wildcard certificate, or have the quota raised.".to_owned())
+            }
+            _ if code == RULES_OVER_QUOTA => (
+                "Gateway",
+                format!("Trim {movers}, or use another Gateway. Each port takes a rule for each hostname and match."),
+            ),
+            _ => ("Gateway", format!("Trim {movers}, or use another Gateway.")),
+        };
+        let finding = Finding::new(code, effect, format!("The {whole} needs {total} {noun}, and {quota}"))
             .blame_origin(culprit.key(), &origin(culprit))
             .related(later.iter().take(super::MOST_RELATED).map(|config| config.key().clone()))
-            .fix(format!("Move {movers} to another group, which makes the rest fit."));
+            .fix(fix);
         Some(finding)
     }
 }

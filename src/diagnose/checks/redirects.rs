@@ -6,7 +6,7 @@ use url::Url;
 use super::refusals::RULE_REFUSED;
 use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Finding, Impact};
-use crate::model::{Action, Field, GroupModel, Listener, MemberConfig, Redirect, Route, redirects_to_itself};
+use crate::model::{Action, GroupModel, Listener, MemberConfig, Redirect, Route, redirects_to_itself};
 
 codes! {
     REDIRECT_DROPPED = "redirect-dropped" {
@@ -29,7 +29,8 @@ const MAX_RULES: usize = 300;
 const MAX_STEPS: usize = 6;
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
-    for config in &cx.model.configs {
+    // LBC drops no rule of a Gateway.
+    for config in cx.model.configs.iter().filter(|_| !cx.group.id.is_gateway()) {
         findings.extend(config.routing.routes.iter().filter_map(|route| dropped(cx.model, config, route)));
     }
     if cx.model.listeners.iter().any(|listener| listener.rules.len() > MAX_RULES) {
@@ -40,12 +41,8 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     });
     let redirects = routes.filter(|(_, route)| matches!(route.action, Action::Redirect(_))).take(MAX_REDIRECTS);
     let loops = redirects.filter_map(|(listener, route)| Some((route, looping(cx, listener, route)?)));
-    let loops = loops.unique_by(|(route, _)| (&route.member, &route.backend));
-    findings.extend(loops.map(|(route, finding)| finding.blame(&route.member, action_of(route))));
-}
-
-fn action_of(route: &Route) -> Field {
-    Field::alb(format!("actions.{}", route.backend))
+    let loops = loops.unique_by(|(route, _)| route.action_origin());
+    findings.extend(loops.map(|(route, finding)| finding.blame_origin(&route.member, &route.action_origin())));
 }
 
 /// Whether the redirect names neither a host nor a path, as the usual upgrade to HTTPS does.
@@ -72,7 +69,10 @@ fn dropped(model: &GroupModel, config: &MemberConfig, route: &Route) -> Option<F
         "The rule {} would {redirect}, which it matches itself, so {protocol}:{port} gets no such rule",
         route.conditions
     );
-    Some(Finding::new(REDIRECT_DROPPED, Impact::SilentMisroute, message).blame(&route.member, action_of(route)))
+    Some(
+        Finding::new(REDIRECT_DROPPED, Impact::SilentMisroute, message)
+            .blame_origin(&route.member, &route.action_origin()),
+    )
 }
 
 fn looping(cx: &CheckContext<'_>, listener: &Listener, route: &Route) -> Option<Finding> {

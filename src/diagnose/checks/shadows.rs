@@ -9,14 +9,15 @@ use super::reach::{self, EarlierRules};
 use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Finding, Impact, Severity};
 use crate::model::objects::PathType;
-use crate::model::{Action, Conditions, Field, GroupModel, MemberConfig, ObjectKey, Protocol, Route, pattern};
+use crate::model::{Action, Conditions, Field, GroupModel, Kind, MemberConfig, ObjectKey, Protocol, Route, pattern};
 use crate::text::count;
 
 codes! {
     RULE_SHADOWED = "rule-shadowed" {
         title: "An earlier rule takes every request meant for a later one",
         meaning: "Rules are ordered by group.order, then by namespace and name, then as written. Nothing puts the more \
-            specific first across rules or Ingresses. The culprit is the rule that comes first.",
+            specific first across rules or Ingresses. The culprit is the rule that comes first. A Gateway's rules \
+            go by their matches and then by age, and the culprit is the rule that loses.",
         remedy: "Give the wider rule's Ingress a higher group.order, or narrow the rule.",
     }
     ROOT_PATH_ONLY = "root-path-only" {
@@ -34,8 +35,9 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     }
     let mut hidden = BTreeMap::<(&ObjectKey, &Field), (&Route, Vec<&Route>)>::new();
     let mut note = |wide, narrow| {
-        let wide: &Route = wide;
-        hidden.entry((&wide.member, &wide.field)).or_insert((wide, Vec::new())).1.push(narrow);
+        let (wide, narrow): (&Route, &Route) = (wide, narrow);
+        let culprit = if cx.group.id.is_gateway() { narrow } else { wide };
+        hidden.entry((&culprit.member, &culprit.field)).or_insert((wide, Vec::new())).1.push(narrow);
     };
     let model = cx.model;
     for listener in &model.listeners {
@@ -97,6 +99,20 @@ fn shadowing(wide: &Route, hidden: Vec<&Route>) -> Option<Finding> {
         }
         None => finding(", because LBC takes a redirect with a regex to cover more than it does"),
     };
+    // A Gateway's order follows from the matches and the routes' ages, so the route that loses has to change.
+    if first.member.member_kind() != Kind::Ingress {
+        let whose = if first.member == wide.member { "its own".to_owned() } else { format!("{}'s", wide.member) };
+        let exposed =
+            bypassed(wide, first).map(|auth| format!(", so that backend is served without {auth}")).unwrap_or_default();
+        let message = format!(
+            "Its rule {} gets no request, since {whose} {} comes first{exposed}",
+            first.conditions, wide.conditions
+        );
+        let fix = "Make the match more specific, or remove one of the two. Exact comes before PathPrefix, that before a \
+                   regular expression, and between equals the older route wins.";
+        let winner = (first.member != wide.member).then(|| wide.member.clone());
+        return Some(Finding { message, ..finding }.blame(&first.member, first.field.clone()).related(winner).fix(fix));
+    }
     let finding = finding.blame(&wide.member, wide.field.clone());
     Some(finding.related(others.take(MOST_RELATED).cloned()).fix(fix))
 }

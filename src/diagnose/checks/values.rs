@@ -7,7 +7,7 @@ use crate::model::{Field, ObjectKey};
 
 codes! {
     VALUE_INVALID = "value-invalid" {
-        title: "An annotation holds a value that the controller refuses",
+        title: "An annotation or a configuration holds a value that the controller refuses",
         meaning: "Values are not trimmed, and words are case-sensitive. One refused value stops the whole group.",
         remedy: "Correct the value; the finding says what is accepted.",
         fragments: [
@@ -19,6 +19,7 @@ codes! {
             "healthCheckProtocol must be within", "target control port is not supported",
             "create-acm-cert enabled but no hostnames", "invalid NLB listener port", "invalid ALB listener port",
             "invalid dns_record.client_routing_policy", "EIP allocations can only be set",
+            "for Network LoadBalancers", "Either specify all", "QUIC protocol upgrade", "unsupported redirect scheme",
             // If another member has a valid value, LBC reports the invalid one as a conflict.
             "conflicting scheme", "conflicting IPAddressType", "conflicting load balancer name",
         ],

@@ -5,7 +5,6 @@ use itertools::Itertools;
 use super::{Hop, HopContext, HopKind, HopStatus, frontend, rule, suspects};
 use crate::diagnose::checks::traffic::{self, Backend, BackendResolver};
 use crate::diagnose::{Finding, codes};
-use crate::model::aws::tags::backend_id;
 use crate::model::aws::{LiveHealthCheck, TargetGroup, TargetHealth, TargetState};
 use crate::model::objects::{PortRef, Service};
 use crate::model::settings::TargetType;
@@ -40,11 +39,15 @@ pub fn branches(path: &HopContext<'_>, action: &Action) -> Vec<Branch> {
         .collect_vec();
     // The rule of a missing Service is a fixed response, which names none.
     let is_missing = |finding: &&Finding| {
-        finding.code == codes::SERVICE_MISSING && route.is_some_and(|route| rule::is_about(finding, route))
+        let is_dropped =
+            path.cx.group.id.is_gateway() && finding.hop.as_ref().is_some_and(|hop| hop.answers == Some(500));
+        (finding.code == codes::SERVICE_MISSING || is_dropped)
+            && route.is_some_and(|route| rule::is_about(finding, route))
     };
     if let Some(missing) = path.report.findings.iter().find(is_missing).filter(|_| branches.is_empty()) {
         let name = missing.hop.as_ref().and_then(|hop| hop.service.as_ref()).map_or("", ObjectKey::as_str);
-        let hop = Hop::new(HopKind::Service, name, HopStatus::Broken, &missing.message).answering(Some(503));
+        let hop = Hop::new(HopKind::Service, name, HopStatus::Broken, &missing.message);
+        let hop = hop.answering(missing.hop.as_ref().and_then(|hop| hop.answers).or(Some(503)));
         branches.push(Branch { hops: vec![hop.with_findings([missing])], ..Branch::default() });
     }
     branches
@@ -102,8 +105,7 @@ fn to_target_group<'a>(path: &HopContext<'a>, resolver: &BackendResolver<'a>, ta
     let group = groups.find(|group| group.arn == name || group.name == name);
     let of_member = group.and_then(TargetGroup::backend).and_then(|id| {
         let mut backends = cx.model.configs.iter().flat_map(|it| it.routing.backends.keys().map(move |key| (it, key)));
-        let (config, (service, port)) =
-            backends.find(|(it, (service, port))| backend_id(it.key(), service, port) == id)?;
+        let (config, (service, port)) = backends.find(|(it, (service, port))| it.backend_id(service, port) == id)?;
         resolver.of_member(config, service, port)
     });
     let of_binding = || {

@@ -10,7 +10,7 @@ use super::{Hop, HopContext, HopKind, HopStatus};
 use crate::diagnose::aws::AlbOfGroup;
 use crate::diagnose::{Code, Finding, Severity, codes};
 use crate::model::aws::{BalancerState, Certificate, LiveListener};
-use crate::model::{Owner, Protocol};
+use crate::model::{Kind, ObjectKey, Owner, Protocol};
 use crate::text::{count, some_of};
 
 pub fn hops(path: &HopContext<'_>) -> Vec<Hop> {
@@ -42,7 +42,10 @@ pub fn dns(host: &str, address: Option<&str>, of_host: &BTreeSet<IpAddr>, of_alb
 /// The findings with this code that blame the member.
 fn of_member<'a>(path: &HopContext<'a>, code: Code) -> impl Iterator<Item = &'a Finding> {
     let member = path.member.map(|member| member.key());
-    path.report.findings.iter().filter(move |finding| finding.code == code && finding.culprit.as_ref() == member)
+    let is_own = move |culprit: Option<&ObjectKey>| {
+        culprit == member || culprit.is_some_and(|it| it.member_kind() == Kind::Gateway)
+    };
+    path.report.findings.iter().filter(move |finding| finding.code == code && is_own(finding.culprit.as_ref()))
 }
 
 /// Why a part of the ALB is unknown.
@@ -92,7 +95,10 @@ fn listener(path: &HopContext<'_>) -> Hop {
         let ports = path.report.listeners.iter().map(|it| format!("{}:{}", it.protocol, it.port)).collect_vec();
         let others = if ports.is_empty() { String::new() } else { format!(", only on {}", some_of(ports)) };
         return hop(HopStatus::Broken, format!("the group does not listen on port {port}{others}"))
-            .advising("Use one of its ports, or add this one to the Ingress's listen-ports.")
+            .advising(match path.cx.group.id.is_gateway() {
+                true => "Use one of its ports. A Gateway's listener opens only once a route attaches to it.",
+                false => "Use one of its ports, or add this one to the Ingress's listen-ports.",
+            })
             .with_findings(path.blockers());
     };
     match (path.alb, live) {
@@ -155,7 +161,7 @@ fn certificate(path: &HopContext<'_>) -> Hop {
             let may_be_meant = lacking.iter().any(|finding| finding.severity != Severity::Error);
             let status = if may_be_meant { HopStatus::Degraded } else { HopStatus::Broken };
             hop(status, format!("the listener has {}, and none covers this host", count(held.len(), "certificate")))
-                .advising(format!("Give an Ingress of the group the host {host}, and a certificate for it."))
+                .advising(format!("Give {} of the group the host {host}, and a certificate for it.", path.any_member()))
                 .with_findings(lacking)
         }
     }

@@ -78,6 +78,11 @@ impl<'a> HopContext<'a> {
         self.url.port_or_known_default().unwrap_or_default()
     }
 
+    /// What has the rules of such a group, with its article.
+    fn any_member(&self) -> &'static str {
+        if self.cx.group.id.is_gateway() { "a route" } else { "an Ingress" }
+    }
+
     /// The member's address, or else the group's.
     fn address(&self) -> Option<&'a str> {
         let published = self.member.into_iter().chain(self.cx.group.active()).find_map(|it| it.address());

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use url::Url;
 
+use crate::model::Member;
 use crate::model::objects::Ingress;
 use crate::model::pattern::{LetterCase, matches};
 
@@ -27,13 +28,17 @@ impl RequestUrl {
     }
 
     /// Whether the request's host is one of the Ingress's, or its address.
-    pub fn is_named_by(&self, ingress: &Ingress) -> bool {
-        ingress.hosts().chain(ingress.address()).any(|host| matches(host, self.host(), LetterCase::Ignored))
+    pub fn is_named_by(&self, member: &Member) -> bool {
+        self.is_among(member.hosts().chain(member.address()))
+    }
+
+    fn is_among<'a>(&self, mut hosts: impl Iterator<Item = &'a str>) -> bool {
+        hosts.any(|host| matches(host, self.host(), LetterCase::Ignored))
     }
 
     /// Whether any rule of the Ingress could take the request. A conditions annotation can add hosts.
     pub fn may_be_served_by(&self, ingress: &Ingress) -> bool {
-        self.is_named_by(ingress)
+        self.is_among(ingress.hosts().chain(ingress.address()))
             || ingress.spec.default_backend.is_some()
             || ingress.spec.rules.iter().any(|rule| rule.host.is_empty())
             || ingress.metadata.annotations.values().any(|value| value.contains("host-header"))

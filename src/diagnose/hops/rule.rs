@@ -7,7 +7,7 @@ use crate::diagnose::checks::{drift, reach};
 use crate::diagnose::{Finding, GroupState, Impact, Severity, codes};
 use crate::model::aws::{AuthKind, LiveAction, LiveRule};
 use crate::model::pattern::LetterCase;
-use crate::model::{Action, Field, IsolationRecord, Kind, Owner, Route, redirects_to_itself};
+use crate::model::{Action, Field, IsolationRecord, Owner, Route, redirects_to_itself};
 use crate::text::{shell_word, some_of};
 
 /// The most rules that are explained for not getting the request.
@@ -65,7 +65,7 @@ fn as_written(path: &HopContext<'_>, matched: &RuleMatch) -> Hop {
     let route = matched.route.as_deref();
     let name = match (route, matched.position.filter(|_| path.report.has_known_priorities())) {
         (Some(route), Some(priority)) => format!("{priority}: {}", route.conditions),
-        (Some(route), None) if matches!(route.field, Field::Path { .. }) => route.conditions.to_string(),
+        (Some(route), None) if !route.is_default_backend() => route.conditions.to_string(),
         _ => "default".to_owned(),
     };
     let hop = |status, detail: String| Hop::new(HopKind::Rule, &name, status, detail);
@@ -82,12 +82,12 @@ fn as_written(path: &HopContext<'_>, matched: &RuleMatch) -> Hop {
             let rules = rules_of_host(path).map(|route| &route.conditions).unique().collect_vec();
             hop(HopStatus::Broken, "no rule matches, so the default answers 404".into())
                 .with_evidence((!rules.is_empty()).then(|| format!("this host's rules: {}", some_of(rules))))
-                .advising("Correct the URL, or give an Ingress a path that matches it.")
+                .advising(format!("Correct the URL, or give {} a path that matches it.", path.any_member()))
                 .answering(Some(404))
         }
         _ => hop(HopStatus::Ok, matched.action.to_string()),
     };
-    let source = route.map(|route| format!("from Ingress {}, {}", route.member, route.field));
+    let source = route.map(|route| format!("from {}, {}", route.member.member_object(), route.field));
     let reasons = missed.iter().map(|(route, why)| format!("{} of {} is {why}", route.conditions, route.member));
     let explains = |finding: &&Finding| finding.severity < Severity::Info && explains(path, route, &missed, finding);
     hop.with_evidence(source.into_iter().chain(login(matched)).chain(reasons))
@@ -141,7 +141,13 @@ fn explains(path: &HopContext<'_>, winner: Option<&Route>, missed: &[(&Route, St
     let blames_member = path.member.is_some_and(|member| finding.blames(member.key()));
     match finding.code {
         _ if finding.hop.is_some() => false,
-        code if code == codes::RULE_SHADOWED => !missed.is_empty() && winner.is_some_and(|it| is_about(finding, it)),
+        code if code == codes::RULE_SHADOWED && !path.cx.group.id.is_gateway() => {
+            !missed.is_empty() && winner.is_some_and(|it| is_about(finding, it))
+        }
+        code if code == codes::NOT_ATTACHED => winner.is_none() && blames_member,
+        code if [codes::LISTENER_DROPPED, codes::HOSTNAMES_LOST].contains(&code) => {
+            winner.is_none() && path.member.is_some_and(|member| finding.related.contains(member.key()))
+        }
         code if code == codes::ROOT_PATH_ONLY || code == codes::PATH_NOT_A_REGEX => winner.is_none() && blames_member,
         code if code == codes::SSL_REDIRECT_DROPS_ROUTES || code == codes::TOO_LARGE => blames_member,
         code if code == codes::NGINX_ANNOTATION => blames_member && finding.effect == Impact::SilentMisroute,
@@ -151,7 +157,17 @@ fn explains(path: &HopContext<'_>, winner: Option<&Route>, missed: &[(&Route, St
 
 /// Whether a finding blames a route's path, its backend, or one of its backend's annotations.
 pub fn is_about(finding: &Finding, route: &Route) -> bool {
-    let origin = finding.origin.iter().find(|it| it.object.kind == Kind::Ingress && it.object.key == route.member);
+    let origin = finding.origin.iter().find(|it| it.is_in_member(&route.member));
+    if let Some((rule, position)) = route.field.route_position() {
+        // A fault in an object that the route uses concerns the rules which it leaves with nothing but a 500.
+        let is_emptied = matches!(&route.action, Action::FixedResponse(response) if response.status == "500");
+        let at = origin.and_then(|origin| origin.field.route_position());
+        return at.is_some_and(|at| at.0 == rule && (at.1.is_none() || at.1 == position))
+            || (origin.is_none()
+                && is_emptied
+                && finding.blames(&route.member)
+                && finding.effect == Impact::Tolerated);
+    }
     origin.is_some_and(|origin| match &origin.field {
         Field::Backend { rule, path } => route.field == Field::Path { rule: *rule, path: *path },
         Field::Alb(name) => name.split_once('.').is_some_and(|(_, backend)| backend == route.backend),
@@ -227,5 +243,7 @@ pub fn caveats(path: &HopContext<'_>) -> Vec<String> {
         protocol.map(|it| format!("port {} speaks {it}, so this request fails before any rule", path.port()));
     let order =
         path.cx.flags.is_auto_mode.then_some("the order of Auto Mode's rules is unconfirmed, so LBC's is assumed");
-    staleness(path).into_iter().chain(proxy).chain(order).map(String::from).chain(mismatch).collect()
+    let release =
+        (!path.report.has_known_order()).then_some("this release's order of rules is unchecked, so v3.5's is assumed");
+    staleness(path).into_iter().chain(proxy).chain(order).chain(release).map(String::from).chain(mismatch).collect()
 }

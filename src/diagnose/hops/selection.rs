@@ -60,7 +60,7 @@ fn names_host(request: &RequestUrl, report: &GroupReport) -> bool {
         let hosts = &route.conditions.hosts;
         !hosts.is_empty() && hosts.matches(request.host(), LetterCase::Ignored)
     };
-    report.group.members.iter().any(|member| request.is_named_by(member.ingress()))
+    report.group.members.iter().any(|member| request.is_named_by(member))
         || report.listeners.iter().flat_map(|listener| &listener.rules).any(in_conditions)
 }
 
@@ -76,7 +76,10 @@ pub(super) fn member_for<'a>(
     matched: Option<&RuleMatch>,
 ) -> Option<&'a Member> {
     let of_rule = matched.and_then(|matched| report.group.member(&matched.route.as_ref()?.member));
-    of_rule.or_else(|| report.group.members.iter().find(|member| request.is_named_by(member.ingress())))
+    let naming = || report.group.members.iter().filter(|member| request.is_named_by(member));
+    // A route says more than the Gateway, whose listener or address names the host too.
+    let names_host = |member: &&Member| member.route().is_some() && member.hosts().next().is_some();
+    of_rule.or_else(|| naming().find(names_host).or(naming().next()))
 }
 
 fn matching(report: &GroupReport, url: &Url) -> Option<RuleMatch> {

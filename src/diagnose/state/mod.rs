@@ -1,5 +1,6 @@
 //! A group's state, derived from its findings and its controller's latest Events.
 
+mod gateway;
 mod managed;
 
 use itertools::Itertools;
@@ -13,11 +14,18 @@ const FIXED: &str = "fixed, awaiting retry";
 /// Adds the findings about Events, deletions and live ALBs. Returns the group's state, summary and next retry.
 pub fn assess(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) -> (GroupState, String, Option<NextRetry>) {
     let CheckContext { group, world, .. } = *cx;
-    if !group.id.is_implicit() && matches!(world.coverage(Kind::Ingress), Coverage::Namespace(_)) {
+    if !group.id.is_implicit()
+        && !group.id.is_gateway()
+        && matches!(world.coverage(Kind::Ingress), Coverage::Namespace(_))
+    {
         world.note_blind_spot(Kind::Ingress, CoverageGap::OtherNamespaces);
     }
 
-    let assess = if group.id.owner == Owner::Albscope { managed::assess } else { assess_unmanaged };
+    let assess = match group.id.owner {
+        Owner::Albscope => managed::assess,
+        _ if group.id.is_gateway() => gateway::assess,
+        _ => assess_unmanaged,
+    };
     match assess(cx, findings) {
         (GroupState::Ready, _, retry) if group.members.iter().any(|member| member.metadata().is_proposed) => {
             (GroupState::Pending, "not applied yet".to_owned(), retry)
@@ -36,7 +44,7 @@ pub fn assess(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) -> (GroupState
 /// Why the endpoints of some member cannot be seen. Files are exempt, as they rarely hold any.
 fn unread_backends(cx: &CheckContext<'_>) -> Option<CoverageGap> {
     let slices = cx.world.coverage(Kind::EndpointSlice);
-    let gap = cx.group.active().find_map(|member| slices.gap_at(member.key()));
+    let gap = cx.group.active().filter(|it| it.listeners().is_empty()).find_map(|member| slices.gap_at(member.key()));
     cx.world.is_loading().then_some(CoverageGap::Loading).or(gap).filter(|gap| *gap != CoverageGap::NotInFiles)
 }
 

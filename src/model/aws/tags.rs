@@ -34,6 +34,9 @@ const LBC_CLUSTER: [&str; 2] = ["elbv2.k8s.aws/cluster", "ingress.k8s.aws/cluste
 const LBC_GROUP: &str = "ingress.k8s.aws/stack";
 const LBC_RESOURCE: &str = "ingress.k8s.aws/resource";
 
+const GATEWAY_GROUP: &str = "gateway.k8s.aws.alb/stack";
+const GATEWAY_RESOURCE: &str = "gateway.k8s.aws.alb/resource";
+
 const AUTO_MODE_CLUSTER: &str = "eks:eks-cluster-name";
 const AUTO_MODE_GROUP: &str = "ingress.eks.amazonaws.com/stack";
 const AUTO_MODE_RESOURCE: &str = "ingress.eks.amazonaws.com/resource";
@@ -58,6 +61,10 @@ impl Ownership {
         };
         ownership(Owner::Albscope, first(tags, &[CLUSTER]), first(tags, &[GROUP]))
             .or_else(|| ownership(Owner::Lbc, first(tags, &LBC_CLUSTER), first(tags, &[LBC_GROUP])))
+            .or_else(|| {
+                let group = GroupId::of_gateway(first(tags, &[GATEWAY_GROUP])?);
+                Some(Self { cluster: first(tags, &LBC_CLUSTER)?.to_owned(), group })
+            })
             .or_else(|| ownership(Owner::AutoMode, first(tags, &[AUTO_MODE_CLUSTER]), first(tags, &[AUTO_MODE_GROUP])))
             .or_else(|| ownership(Owner::Kiac, kiac_cluster(tags), stack))
     }
@@ -126,7 +133,7 @@ impl TargetGroup {
     pub fn backend(&self) -> Option<String> {
         let tag = |key| self.tags.get(key);
         let albscopes = || Some(format!("{}-{}:{}", tag(INGRESS)?, tag(SERVICE)?, tag(PORT)?));
-        albscopes().or_else(|| tag(LBC_RESOURCE).or(tag(AUTO_MODE_RESOURCE)).cloned())
+        albscopes().or_else(|| tag(LBC_RESOURCE).or(tag(GATEWAY_RESOURCE)).or(tag(AUTO_MODE_RESOURCE)).cloned())
     }
 }
 
@@ -141,4 +148,10 @@ pub fn targets_value(target_type: TargetType, is_ipv6: bool, node_labels: &Strin
 /// LBC's id for one Ingress's use of one Service port. Names can contain hyphens, so the id cannot be parsed.
 pub fn backend_id(ingress: &ObjectKey, service: &ObjectKey, port: &PortRef) -> String {
     format!("{ingress}-{}:{port}", service.name())
+}
+
+/// LBC's id for a route's use of one target port of a Service.
+pub fn route_backend_id(gateway: &ObjectKey, route: &ObjectKey, service: &ObjectKey, target: &PortRef) -> String {
+    let [route_name, service] = [route, service].map(|key| format!("{}-{}", key.namespace(), key.name()));
+    format!("{gateway}:{route_name}:{}-{service}:{target}", route.member_kind())
 }

@@ -38,6 +38,10 @@ pub struct LbcFlags {
     pub certificate_management: bool,
     /// Feature gate `ALBSingleSubnet`.
     pub single_subnet: bool,
+    /// Feature gate `ALBGatewayAPI`.
+    pub gateways: bool,
+    /// Feature gate `GatewayListenerSet`.
+    pub listener_sets: bool,
 }
 
 impl Default for LbcFlags {
@@ -111,6 +115,8 @@ impl LbcFlags {
             weighted_target_groups: args.gate("WeightedTargetGroups", true),
             certificate_management: args.gate("EnableCertificateManagement", false),
             single_subnet: args.gate("ALBSingleSubnet", false),
+            gateways: args.gate("ALBGatewayAPI", true),
+            listener_sets: args.gate("GatewayListenerSet", true),
         }
     }
 }

@@ -109,6 +109,11 @@ impl Controllers {
             LazyLock::new(|| Arc::new(LbcInstallation { flags: LbcFlags::of_auto_mode(), ..Default::default() }));
         match (group.id.owner, group.active().chain(&group.members).next()) {
             (Owner::AutoMode, _) => &AUTO_MODE,
+            (Owner::Lbc, _) if let Some(gateway) = group.gateway() => {
+                let distance =
+                    |lbc: &&Arc<LbcInstallation>| (!lbc.flags.watches(&gateway.metadata.key), !lbc.flags.gateways);
+                self.installations.iter().min_by_key(distance).unwrap_or(&self.unseen)
+            }
             (Owner::Lbc, Some(member)) => self.lbc_for(member.ingress()),
             _ => &DEFAULTS,
         }

@@ -85,6 +85,10 @@ pub enum LbcChange {
     StrictCapacity,
     /// The default certificate enters the SNI list, and so takes a slot.
     ListsDefaultCertificate,
+    /// Gateways behave as they are modelled, and need LBC's CRDs at v1. Their rules and checks changed in most releases.
+    ModelledGateways,
+    /// A named targetPort goes into the name of a route's target group. It counted as port 1.
+    HashesTargetPortName,
 }
 
 impl LbcChange {
@@ -108,6 +112,8 @@ impl LbcChange {
             Self::ReplacesTimer => LbcVersion(3, 2, 0),
             Self::StrictCapacity => LbcVersion(3, 4, 0),
             Self::ListsDefaultCertificate => LbcVersion(3, 4, 1),
+            Self::ModelledGateways => LbcVersion(3, 5, 0),
+            Self::HashesTargetPortName => LbcVersion(3, 5, 1),
         }
     }
 }

@@ -181,10 +181,7 @@ impl Kind {
 
     /// The kinds that every source reads.
     pub fn diagnosed() -> impl Iterator<Item = Self> + Clone {
-        <Self as strum::VariantArray>::VARIANTS
-            .iter()
-            .copied()
-            .filter(|kind| !Self::TARGETS.contains(kind) && !kind.is_for_gateways())
+        <Self as strum::VariantArray>::VARIANTS.iter().copied().filter(|kind| !Self::TARGETS.contains(kind))
     }
 }
 

@@ -96,6 +96,7 @@ pub struct ServicePort {
     pub port: i32,
     pub target_port: Option<PortRef>,
     pub node_port: Option<i32>,
+    pub app_protocol: Option<Box<str>>,
 }
 
 impl ServicePort {

@@ -49,6 +49,13 @@ pub enum MutualTls {
 }
 
 impl ListenerSettings {
+    /// The settings with nothing but these ports.
+    pub fn on(ports: Sourced<BTreeMap<u16, Protocol>>) -> Self {
+        let (ssl_redirect, inbound_cidrs, prefix_lists, ssl_policy, mutual_tls, attributes) = Default::default();
+        let (ports, certificates) = (Some(ports), CertificateSource::Discovered);
+        Self { ports, ssl_redirect, inbound_cidrs, prefix_lists, certificates, ssl_policy, mutual_tls, attributes }
+    }
+
     pub fn read(annotations: Annotations<'_>, flags: &LbcFlags) -> Self {
         let a = annotations;
         let certificates = read_certificates(a, flags);

@@ -5,7 +5,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Annotations, ValueError, syntax};
+use super::{Annotations, InvalidValue, ValueError, syntax};
 use crate::model::objects::{KeyValue, ParamsSpec, StringMap, SubnetSelector};
 use crate::model::{LbcChange, LbcFlags, LbcVersion, Sourced};
 use crate::text::quoted;
@@ -54,7 +54,7 @@ impl fmt::Display for SubnetSetting {
 /// A string map in which each entry has its own origin.
 pub type SourcedMap = BTreeMap<String, Sourced<String>>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct LoadBalancerSettings {
     pub name: Option<Sourced<String>>,
     pub scheme: Option<Sourced<Scheme>>,
@@ -159,18 +159,22 @@ fn read_capacity(text: &str, version: LbcVersion) -> Result<Option<i32>, ValueEr
 pub(super) fn read_tags(annotations: Annotations<'_>, flags: &LbcFlags) -> SourcedMap {
     let mut tags = keyed(annotations.map("tags"));
     tags.extend(keyed(annotations.param("spec.tags", |params| Some(pairs(&params.tags)))));
-    for (key, tag) in tags.iter().filter(|(key, _)| flags.external_managed_tags.contains(*key)) {
-        let what = format!("the controller's --external-managed-tags reserves the key {}", quoted(key));
-        annotations.refuse(tag.origin.clone(), ValueError::advising(what, "remove that key"));
-    }
+    reserved_tags(&tags, flags).for_each(|invalid| annotations.refuse(invalid.origin, invalid.value));
     tags
+}
+
+pub fn reserved_tags(tags: &SourcedMap, flags: &LbcFlags) -> impl Iterator<Item = InvalidValue> {
+    tags.iter().filter(|(key, _)| flags.external_managed_tags.contains(*key)).map(|(key, tag)| {
+        let what = format!("the controller's --external-managed-tags reserves the key {}", quoted(key));
+        Sourced { value: ValueError::advising(what, "remove that key"), origin: tag.origin.clone() }
+    })
 }
 
 pub fn pairs(list: &[KeyValue]) -> StringMap {
     list.iter().map(|pair| (pair.key.clone(), pair.value.clone())).collect()
 }
 
-pub(super) fn keyed(map: Option<Sourced<StringMap>>) -> SourcedMap {
+pub fn keyed(map: Option<Sourced<StringMap>>) -> SourcedMap {
     let Some(Sourced { value: map, origin }) = map else { return SourcedMap::new() };
     map.into_iter().map(|(key, value)| (key, Sourced { value, origin: origin.clone() })).collect()
 }

@@ -33,7 +33,7 @@ pub struct TargetSettings {
 }
 
 /// A target group's health check annotations. Unset fields are `None`, and the methods supply the defaults.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct HealthCheck {
     /// The health check's port. `None` means the traffic port.
     pub port: Option<Sourced<PortRef>>,

@@ -5,7 +5,6 @@ use std::fmt;
 
 use itertools::{EitherOrBoth, Itertools};
 
-use crate::model::aws::tags::backend_id;
 use crate::model::aws::{AlbContents, LiveListener, LiveRule, TargetGroup};
 use crate::model::{Action, Condition, Conditions, ForwardTarget, Listener, Redirect, Route, WeightedTarget};
 
@@ -126,7 +125,7 @@ fn may_be(route: Option<&Route>, wanted: &ForwardTarget, live: &ForwardTarget, g
         ForwardTarget::GroupName(name) => group.is_none_or(|group| group.name == *name),
         ForwardTarget::Service { service, port } => {
             let made_for = group.and_then(|group| group.backend());
-            made_for.zip(route).is_none_or(|(id, route)| id == backend_id(&route.member, service, port))
+            made_for.zip(route).is_none_or(|(id, route)| id == route.backend_id(service, port))
         }
     }
 }

@@ -10,7 +10,7 @@ use super::MOST_RELATED;
 use crate::diagnose::code::codes;
 use crate::diagnose::history::{LbcOutcome, LbcStage};
 use crate::diagnose::{CheckContext, Finding, Impact, Severity};
-use crate::model::{MemberState, Origin};
+use crate::model::{LbcChange, MemberState, Origin};
 use crate::text::{count, some_of};
 
 codes! {
@@ -31,6 +31,10 @@ fn drift(cx: &CheckContext<'_>, findings: &[Finding]) -> Option<Finding> {
     if !cx.group.id.owner.runs_lbc() || cx.group.active().next().is_none() || !cx.sees_whole_group() {
         return None;
     }
+    // The desired rules of a Gateway are unknown without all its settings, and on a release that is not modelled.
+    if cx.model.gateway.as_ref().is_some_and(|it| !it.has_all_settings || !cx.flags.has(LbcChange::ModelledGateways)) {
+        return None;
+    }
     // The desired rules of a member with an invalid class are unknown.
     if cx.group.members.iter().any(|member| matches!(member.state, MemberState::InvalidClass(_))) {
         return None;
@@ -39,7 +43,8 @@ fn drift(cx: &CheckContext<'_>, findings: &[Finding]) -> Option<Finding> {
     let blocker = blocker.min_by_key(|it| it.event.is_none());
     let failure = cx.history.failure().map(|report| report.outcome);
     let is_down = cx.lbc.outage.is_some();
-    let is_settled = cx.group.members.iter().all(|it| it.is_active() && it.address().is_some());
+    let is_settled = cx.group.members.iter().all(|it| it.is_active() && it.address().is_some())
+        && cx.model.configs.iter().all(|it| it.routing.routes.is_empty() || it.member.seems_deployed());
     let (cause, fix) = match (failure, blocker) {
         (Some(LbcOutcome::Failed(LbcStage::Deploy)), _) => {
             ("LBC's last deploy failed, and may be half applied", "Remove the cause; the next deploy completes it.")

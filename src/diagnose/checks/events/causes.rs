@@ -112,7 +112,7 @@ codes! {
         title: "A trust store does not exist",
         meaning: "mutual-authentication names a trust store that AWS does not know.",
         remedy: "Create the trust store in the cluster's region, or correct its name.",
-        fragments: ["couldn't find TrustStore", "TrustStoreNotFound"],
+        fragments: ["couldn't find TrustStore", "failed to resolve trustStore", "TrustStoreNotFound"],
     }
     SSL_POLICY = "ssl-policy-not-found" {
         title: "An SSL policy does not exist",

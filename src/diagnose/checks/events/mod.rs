@@ -2,6 +2,7 @@
 
 pub(super) mod causes;
 mod culprit;
+mod gateway;
 
 use std::sync::Arc;
 
@@ -19,20 +20,34 @@ use crate::text::{clip, some_of};
 /// Attaches LBC's unresolved failure Events to the findings that explain them, or adds a finding if none does. A
 /// failure that ends up with no blocking finding has been fixed.
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
-    check_classes(cx, findings);
+    let is_gateway = cx.group.id.is_gateway();
+    if !is_gateway {
+        check_classes(cx, findings);
+    }
     let Some(failure) = cx.history.failure() else { return };
     if let Some(finding) = explanation(failure, findings) {
         finding.event = Some(Arc::clone(failure.event));
-    } else {
+    } else if !is_gateway {
         findings.extend(unexplained(cx, failure));
+    } else if let Some(finding) = confirm(failure.error(), findings) {
+        finding.event = Some(Arc::clone(failure.event));
+    } else if cx.group.active().next().is_some() || failure.outcome != LbcOutcome::Failed(LbcStage::Build) {
+        findings.extend(gateway::unexplained(cx, failure));
     }
+}
+
+/// Makes a blocker of the warning that predicts LBC's error, if there is one.
+pub(super) fn confirm<'f>(error: &str, findings: &'f mut [Finding]) -> Option<&'f mut Finding> {
+    let finding = findings.iter_mut().find(|finding| finding.effect == Impact::Risk && finding.code.explains(error))?;
+    (finding.severity, finding.effect) = (Severity::Error, Impact::BlocksGroup);
+    Some(finding)
 }
 
 fn explanation<'f>(failure: &LbcEvent<'_>, findings: &'f mut [Finding]) -> Option<&'f mut Finding> {
     let named = failure.named_ingress();
     let could_cause = |finding: &Finding| match failure.outcome {
         LbcOutcome::Failed(LbcStage::RemoveFinalizer) => finding.effect == Impact::BlocksDeletion,
-        _ => finding.effect.blocks() || finding.code == deletion::PROTECTED,
+        _ => finding.effect.blocks() || [deletion::PROTECTED, super::gateway::deletion::STUCK].contains(&finding.code),
     };
     let concerns = |finding: &Finding| {
         named.as_ref().is_none_or(|named| finding.culprit.as_ref() == Some(named) || finding.related.contains(named))

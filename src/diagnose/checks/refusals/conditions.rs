@@ -23,7 +23,7 @@ const HEADER_PUNCTUATION: &str = "!#$%&'*+-.^_`|~";
 pub(super) fn check(route: &Route, config: &MemberConfig, refusals: &mut RefusalCollector<'_>) {
     let (all, ingress) = (&route.conditions, &*config.member.ingress());
     let annotation = || rules::origin(route, config, "conditions");
-    let is_served = ingress.address().is_some();
+    let is_served = config.member.seems_deployed();
     let miswritten = miswritten(route, ingress)
         .map(|(field, problem)| (field.map_or_else(annotation, |field| Origin::member(&route.member, field)), problem));
     let [_, most_wildcards] = WILDCARDS_PER_RULE;
@@ -101,7 +101,16 @@ fn too_many_wildcards(all: &Conditions, limit: usize) -> Option<ValueError> {
 /// The first host or path that AWS refuses, with its field unless it comes from a `conditions` annotation.
 /// Regular expressions may hold any character.
 fn miswritten(route: &Route, ingress: &Ingress) -> Option<(Option<Field>, ValueError)> {
-    let Field::Path { rule, path } = route.field else { return None };
+    let Field::Path { rule, path } = route.field else {
+        let Conditions { hosts, paths, .. } = route.field.route_position().map(|_| &route.conditions)?;
+        let host = hosts.values.iter().find_map(|host| bad_host(host));
+        let host = host.map(|it| {
+            (Field::At("spec.hostnames"), ValueError::advising(it.what, "use a name such as app.example.com"))
+        });
+        let path = paths.values.iter().find_map(|path| bad_path(path));
+        let path = path.map(|it| (route.field.clone(), ValueError::advising(it.what, "use a RegularExpression match")));
+        return host.or(path).map(|(field, problem)| (Some(field), problem));
+    };
     let written = ingress.spec.rules.get(rule)?;
     let own_path = &written.http.as_ref()?.paths.get(path)?.path;
     // The API server admits only DNS names, so any other host in the spec is a template placeholder.

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::{CERTIFICATE_UNUSABLE, RefusalCollector, SETTING_REFUSED, attribute_outside};
 use crate::diagnose::CheckContext;
-use crate::model::settings::{CertificateSource, SubnetSetting, ValueError};
-use crate::model::{Arn, LbcFlags, MemberConfig, Protocol};
+use crate::model::settings::{SubnetSetting, ValueError};
+use crate::model::{Arn, LbcFlags, MemberConfig};
 use crate::text::quoted;
 
 #[derive(Clone, Copy)]
@@ -18,8 +18,8 @@ pub(super) struct AlbRegion<'a> {
 /// The ALB's region or, if unknown, the most common region among the certificates. The oldest member breaks a tie.
 pub(super) fn region<'a>(cx: &'a CheckContext<'_>) -> Option<AlbRegion<'a>> {
     cx.region().map(|name| AlbRegion { name, basis: "the load balancer is" }).or_else(|| {
-        let by_age = cx.model.by_age().filter(|config| config.listeners.listens_on(Protocol::Https));
-        let arns = by_age.flat_map(|config| config.listeners.certificates.explicit()).filter_map(|it| Arn::parse(it));
+        let lists = cx.model.by_age().flat_map(MemberConfig::explicit_certificates);
+        let arns = lists.flat_map(|arns| &arns.value).filter_map(|it| Arn::parse(it));
         let regions = arns.map(|arn| arn.region).filter(|region| !region.is_empty()).collect_vec();
         let votes = regions.iter().copied().counts();
         let name = regions.into_iter().rev().max_by_key(|region| votes.get(region))?;
@@ -50,9 +50,7 @@ pub(super) fn check(
     for (key, range) in [("idle_timeout.timeout_seconds", 1..=4000), ("client_keep_alive.seconds", 60..=604_800)] {
         out.validate(SETTING_REFUSED, settings.attributes.get(key), |value| attribute_outside(key, range, value));
     }
-    if let CertificateSource::Explicit(arns) = &config.listeners.certificates
-        && config.listeners.listens_on(Protocol::Https)
-    {
+    for arns in config.explicit_certificates() {
         for arn in &arns.value {
             out.add(CERTIFICATE_UNUSABLE, &arns.origin, unusable(arn, region));
         }

@@ -38,6 +38,9 @@ pub(super) fn check(
 
 /// The route's annotation of this family if there is one, else the path itself.
 pub(super) fn origin(route: &Route, config: &MemberConfig, family: &str) -> Origin {
+    if route.field.route_position().is_some() && family == "actions" {
+        return route.action_origin();
+    }
     let annotation = Field::alb(format!("{family}.{}", route.backend));
     let written = annotation.annotation_key().is_some_and(|key| config.member.metadata().annotation(&key).is_some());
     Origin::member(&route.member, if written { annotation } else { route.field.clone() })

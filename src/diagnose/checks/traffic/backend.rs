@@ -8,19 +8,19 @@ use itertools::Itertools;
 
 use crate::diagnose::hops::HopKind;
 use crate::diagnose::{CheckContext, Code, Finding, Impact};
-use crate::model::aws::tags::backend_id;
 use crate::model::aws::{AlbContents, TargetGroup, TargetHealth, TargetState};
 use crate::model::objects::{
     Ingress, Pod, PodSpec, PortRef, Service, ServicePort, ServiceType, StringMap, TargetGroupBinding,
 };
 use crate::model::settings::{TargetSettings, TargetType};
 use crate::model::{
-    CoverageGap, EndpointCounts, Field, ForwardTarget, MemberConfig, ObjectKey, Origin, Owner, WorkloadRef,
+    CoverageGap, EndpointCounts, Field, ForwardTarget, Kind, MemberConfig, ObjectKey, Origin, Owner, WorkloadRef,
 };
 
-/// One Ingress's use of one port of a Service.
+/// One member's use of one port of a Service.
 pub struct Backend<'a> {
-    /// The first field of the Ingress that names the Service.
+    pub member: ObjectKey,
+    /// The first field of the member that names the Service.
     pub named_at: Origin,
     pub service: &'a Service,
     pub port: &'a ServicePort,
@@ -48,8 +48,12 @@ impl<'a> Backend<'a> {
         &self.service.metadata.key
     }
 
-    pub fn ingress(&self) -> &ObjectKey {
-        &self.named_at.object.key
+    /// The Ingress's annotation for a setting. A Gateway's route has none, so it is the field that names the Service.
+    pub fn setting(&self, annotation: &'static str) -> Origin {
+        match self.member.member_kind() {
+            Kind::Ingress => Origin::member(&self.member, Field::alb(annotation)),
+            _ => self.named_at.clone(),
+        }
     }
 
     pub fn target_type(&self) -> Option<TargetType> {
@@ -92,7 +96,7 @@ impl<'a> Backend<'a> {
 
     /// A finding at one of this backend's hops, which blames the field that names the Service.
     pub fn finding(&self, code: Code, effect: Impact, hop: HopKind, message: impl Into<String>) -> Finding {
-        Finding::new(code, effect, message).blame_origin(self.ingress(), &self.named_at).at_hop(hop, Some(self.key()))
+        Finding::new(code, effect, message).blame_origin(&self.member, &self.named_at).at_hop(hop, Some(self.key()))
     }
 }
 
@@ -138,11 +142,11 @@ impl<'a> BackendResolver<'a> {
         let mut backend = self.of_service(Origin::member(config.key(), wanted.named_at.clone()), service, port)?;
         backend.settings = Some(&wanted.settings);
         if !self.target_groups.is_empty() {
-            let groups = self.target_groups.get(&Some(backend_id(config.key(), service, port))).into_iter().flatten();
+            let groups = self.target_groups.get(&Some(config.backend_id(service, port))).into_iter().flatten();
             backend.target_groups = groups.map(|group| self.with_targets(group)).collect();
         }
         let mut bindings = self.bindings.borrow_mut();
-        let in_namespace = bindings.entry(config.key().namespace()).or_insert_with_key(|namespace| {
+        let in_namespace = bindings.entry(backend.key().namespace()).or_insert_with_key(|namespace| {
             let all = self.cx.world.bindings(&self.cx.group.id, namespace).into_iter();
             all.into_group_map_by(|binding| binding.spec.service_ref.name.as_str())
         });
@@ -170,7 +174,19 @@ impl<'a> BackendResolver<'a> {
             }
         }
         let (settings, bindings, target_groups) = Default::default();
-        Some(Backend { named_at, service: found, port, settings, endpoints, workloads, pods, bindings, target_groups })
+        let member = named_at.object.member_key();
+        Some(Backend {
+            member,
+            named_at,
+            service: found,
+            port,
+            settings,
+            endpoints,
+            workloads,
+            pods,
+            bindings,
+            target_groups,
+        })
     }
 
     pub fn with_targets(&self, group: &'a TargetGroup) -> (&'a TargetGroup, Option<&'a [TargetHealth]>) {

@@ -37,7 +37,7 @@ const FIXES: [(&str, &str); 6] = [
     ),
     (
         "TargetGroupNotFound",
-        "The target group is gone. Correct spec.targetGroupARN, or edit the Ingress so that LBC makes it again.",
+        "The target group is gone. Correct spec.targetGroupARN, or retry the group so that LBC makes it again.",
     ),
     ("LimitExceeded", "Raise the quota that the error names."),
     ("not authorized to perform", "Allow the action that the error names in the IAM policy of LBC's role."),
@@ -46,7 +46,7 @@ const FIXES: [(&str, &str); 6] = [
 
 pub fn check(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
     let finding = backend.bindings.iter().find_map(|binding| failing(cx.world, binding))?;
-    let finding = finding.blame_origin(backend.ingress(), &backend.named_at);
+    let finding = finding.blame_origin(&backend.member, &backend.named_at);
     if backend.has_healthy_target() {
         return Some(finding);
     }
@@ -63,7 +63,7 @@ pub fn of_named_target_groups(cx: &CheckContext<'_>) -> Vec<Finding> {
     let failing = named.unique_by(|(route, target)| (&route.member, *target)).filter_map(|(route, target)| {
         let ForwardTarget::GroupArn(arn) = target else { return None };
         let finding = cx.world.bindings_to(arn).into_iter().find_map(|binding| failing(cx.world, binding))?;
-        Some(finding.blame(&route.member, Field::alb(format!("actions.{}", route.backend))))
+        Some(finding.blame_origin(&route.member, &route.action_origin()))
     });
     failing.collect()
 }

@@ -130,5 +130,5 @@ fn predicted(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
     let (what, fix) = selector::misses_namesake(cx, backend)?;
     let message = format!("Service {} may select no pod: {what}", backend.key());
     let finding = backend.finding(SELECTOR_MISSES_WORKLOAD, Impact::SilentMisroute, HopKind::Service, message);
-    Some(finding.blame_origin(backend.ingress(), &selector::origin(backend)).fix(fix))
+    Some(finding.blame_origin(&backend.member, &selector::origin(backend)).fix(fix))
 }

@@ -10,7 +10,7 @@ use crate::diagnose::hops::HopKind;
 use crate::diagnose::{CheckContext, Finding, Impact, Severity};
 use crate::model::objects::{Namespace, Pod, READINESS_GATE, TargetGroupBinding};
 use crate::model::settings::TargetType;
-use crate::model::{Field, Lookup, ObjectKey, Owner};
+use crate::model::{Lookup, ObjectKey, Owner};
 use crate::text::{clip, count, shell_word, some_of};
 
 codes! {
@@ -145,7 +145,7 @@ pub fn missing(cx: &CheckContext<'_>, backends: &[Backend<'_>]) -> Option<Findin
         ),
         _ => format!("Add {READINESS_GATE} to the pod template's spec.readinessGates."),
     };
-    let others = ungated.iter().map(|backend| backend.ingress()).unique().skip(1).take(MOST_RELATED).cloned();
+    let others = ungated.iter().map(|backend| &backend.member).unique().skip(1).take(MOST_RELATED).cloned();
     let finding = Finding::new(GATE_MISSING, Impact::Risk, message).severity(Severity::Info).fix(fix);
-    Some(finding.blame(first.ingress(), Field::alb("target-type")).related(others))
+    Some(finding.blame_origin(&first.member, &first.setting("target-type")).related(others))
 }

@@ -7,7 +7,7 @@ use crate::diagnose::hops::HopKind;
 use crate::diagnose::{Finding, Impact, Severity};
 use crate::model::objects::{PortRef, Probe};
 use crate::model::settings::{ProtocolVersion, TargetSettings, TargetType};
-use crate::model::{Field, Origin, Sourced};
+use crate::model::{Kind, Origin, Sourced};
 
 codes! {
     HEALTH_CHECK_MISMATCH = "health-check-mismatch" {
@@ -36,10 +36,15 @@ pub fn mismatch(backend: &Backend<'_>) -> Option<Finding> {
     });
     let Mismatch { alb, pods, field: (name, written), change } = found?;
     let message = format!("The ALB {alb} of Service {}, and {pods}", backend.key());
-    let origin = written.cloned().unwrap_or_else(|| Origin::member(backend.ingress(), Field::alb(name)));
-    let fix = format!("Set {change}: on the Ingress, or on Service {} if other backends differ.", backend.key());
+    let origin = written.cloned().unwrap_or_else(|| backend.setting(name));
+    let fix = match backend.member.member_kind() {
+        Kind::Ingress => {
+            format!("Set {change}: on the Ingress, or on Service {} if other backends differ.", backend.key())
+        }
+        _ => format!("Set {change} in the TargetGroupConfiguration of Service {}.", backend.key()),
+    };
     let finding = backend.finding(HEALTH_CHECK_MISMATCH, Impact::Risk, HopKind::TargetGroup, message);
-    Some(finding.severity(Severity::Info).blame_origin(backend.ingress(), &origin).fix(fix))
+    Some(finding.severity(Severity::Info).blame_origin(&backend.member, &origin).fix(fix))
 }
 
 fn origin<T>(written: Option<&Sourced<T>>) -> Option<&Origin> {

@@ -38,9 +38,6 @@ pub fn check(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
             "Add a rule to its spec.ingress for port {port}, with an ipBlock of the ALB's and the nodes' subnets."
         );
         let finding = backend.finding(NETWORK_POLICY_BLOCKS, Impact::SilentMisroute, HopKind::Pods, message).fix(fix);
-        Some(
-            finding
-                .blame_origin(backend.ingress(), &Origin::new(Kind::NetworkPolicy, first, Field::At("spec.ingress"))),
-        )
+        Some(finding.blame_origin(&backend.member, &Origin::new(Kind::NetworkPolicy, first, Field::At("spec.ingress"))))
     })
 }

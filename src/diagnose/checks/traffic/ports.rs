@@ -69,6 +69,6 @@ fn lacking(backend: &Backend<'_>, pod: &PodDescription<'_>, target: &PortRef, ef
     let origin = Origin::new(Kind::Service, service, Field::At("spec.ports"));
     backend
         .finding(TARGET_PORT_MISSING, effect, HopKind::Service, message)
-        .blame_origin(backend.ingress(), &origin)
+        .blame_origin(&backend.member, &origin)
         .fix(fix)
 }

@@ -57,18 +57,21 @@ fn no_node(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
         return None;
     }
     let target_type = &settings.target_type.as_ref()?.origin;
-    let node_labels = Origin::member(backend.ingress(), Field::alb("target-node-labels"));
+    let node_labels = backend.setting("target-node-labels");
     let (why, origin, fix) = if cx.world.nodes(&everything).ok()?.all(|node| !is_eligible(node)) {
         let is_fargate = cx.world.nodes(&everything).ok()?.map(|node| node.is_fargate()).min()?;
         let why = format!("every node is a Fargate node{}", if is_fargate { "" } else { " or labelled as excluded" });
-        (why, target_type, format!("Set {target_type} to ip."))
+        let is_unset = cx.group.id.is_gateway() && target_type.object.kind == Kind::Service;
+        let setting =
+            if is_unset { "targetType in a TargetGroupConfiguration".into() } else { target_type.to_string() };
+        (why, target_type, format!("Set {setting} to ip."))
     } else {
         let why = format!("target-node-labels {} matches no node that can be one", selector_text(labels));
         (why, &node_labels, "Correct target-node-labels, or label the nodes.".to_owned())
     };
     let message = format!("The targets of Service {service} are instances, but {why}");
     let finding = backend.finding(NO_ELIGIBLE_NODE, Impact::SilentMisroute, HopKind::TargetGroup, message);
-    Some(emptied(finding).blame_origin(backend.ingress(), origin).fix(fix))
+    Some(emptied(finding).blame_origin(&backend.member, origin).fix(fix))
 }
 
 fn without_pod(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
@@ -82,12 +85,12 @@ fn without_pod(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> 
     let finding = backend.finding(ENDPOINTS_WITHOUT_POD, Impact::SilentMisroute, HopKind::Service, message);
     Some(
         emptied(finding)
-            .blame_origin(backend.ingress(), &Origin::new(Kind::Service, service, Field::At("spec.selector"))),
+            .blame_origin(&backend.member, &Origin::new(Kind::Service, service, Field::At("spec.selector"))),
     )
 }
 
 fn outside_zones(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding> {
-    let config = cx.model.config(backend.ingress())?;
+    let config = cx.model.config(&backend.member)?;
     let (alb, counts) = (cx.resources.alb_of(&config.member)?.balancer, backend.endpoints?);
     let outside = counts.zones().filter(|(zone, _)| !alb.zones.iter().any(|enabled| enabled == zone)).collect_vec();
     // A target outside the VPC is registered in all zones.
@@ -106,6 +109,7 @@ fn outside_zones(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<Finding
         true => emptied(backend.finding(ZONE_NOT_ENABLED, Impact::SilentMisroute, HopKind::TargetGroup, message)),
         false => backend.finding(ZONE_NOT_ENABLED, Impact::Risk, HopKind::TargetGroup, message),
     };
-    let fix = format!("Add a subnet in {zones} to the subnets annotation, or tag one for discovery.");
-    Some(finding.blame(backend.ingress(), Field::alb("subnets")).fix(fix))
+    let list = if cx.group.id.is_gateway() { "loadBalancerSubnets" } else { "the subnets annotation" };
+    let fix = format!("Add a subnet in {zones} to {list}, or tag one for discovery.");
+    Some(finding.blame_origin(&backend.member, &backend.setting("subnets")).fix(fix))
 }

@@ -22,7 +22,7 @@ pub(super) fn unhealthy(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Option<
     let whose = format!(", of Service {},", backend.key());
     let Symptom { finding, reason } =
         backend.target_groups.iter().find_map(|(group, targets)| failing(cx, group, (*targets)?, &whose))?;
-    let mut finding = finding.blame_origin(backend.ingress(), &backend.named_at);
+    let mut finding = finding.blame_origin(&backend.member, &backend.named_at);
     finding.hop.iter_mut().for_each(|hop| hop.service = Some(backend.key().clone()));
     Some(Symptom { finding, reason })
 }

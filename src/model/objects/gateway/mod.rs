@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::configuration::*;
 pub use self::route::*;
-use super::{Kind, LabelSelector, Metadata};
+use super::{Kind, LabelOperator, LabelSelector, Metadata};
 use crate::model::{ObjectKey, ObjectRef};
 
 /// The `controllerName` of LBC's classes for ALBs, which is also its finalizer and the source of its Events.
@@ -256,5 +256,29 @@ fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Bo
     match list.len() {
         ..=MAX_ITEMS => Ok(list),
         length => Err(D::Error::custom(format!("it has {length} items, far more than the API server admits"))),
+    }
+}
+
+impl LabelSelector {
+    /// Whether Kubernetes can parse the selector, which the schema of a custom resource does not ensure.
+    pub fn is_valid(&self) -> bool {
+        let is_value = |text: &str| {
+            let is_plain = |c: char| c.is_ascii_alphanumeric();
+            text.len() <= 63
+                && text.chars().all(|c| is_plain(c) || "-_.".contains(c))
+                && (text.is_empty() || (text.starts_with(is_plain) && text.ends_with(is_plain)))
+        };
+        let is_key = |key: &str| {
+            let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
+            prefix.split('.').chain([name]).all(|part| !part.is_empty() && is_value(part))
+        };
+        self.match_labels.iter().all(|(key, value)| is_key(key) && is_value(value))
+            && self.match_expressions.iter().all(|it| {
+                let takes_values = matches!(it.operator, LabelOperator::In | LabelOperator::NotIn);
+                it.operator != LabelOperator::Invalid
+                    && takes_values != it.values.is_empty()
+                    && is_key(&it.key)
+                    && it.values.iter().all(|value| is_value(value))
+            })
     }
 }
