@@ -12,7 +12,7 @@ use super::history::{EventHistory, LbcEvent};
 use super::{CheckContext, Finding, GroupReport, Impact, checks, history, patches, state};
 use crate::model::objects::Ingress;
 use crate::model::{
-    Controllers, DeployedBy, Group, GroupId, GroupModel, GroupProgress, GroupResolver, Kind, LbcInstallation,
+    Controllers, DeployedBy, Group, GroupId, GroupModel, GroupProgress, GroupResolver, Kind, LbcInstallation, Member,
     Membership, Object, ObjectKey, ObjectRef, Owner, ReadSet, Reader, SeenFailures, World,
 };
 
@@ -86,10 +86,11 @@ impl<'a> EvalContext<'a> {
     fn alternative(&self, report: &GroupReport, world: &Reader<'_>) -> Option<LbcInstallation> {
         let group = &report.group;
         report.findings.iter().find(|finding| finding.stops_owner() && group.id.owner == Owner::Lbc)?;
-        let ingresses = group.members.iter().map(|member| member.ingress());
-        let deployed =
-            ingresses.filter(|it| it.address().is_some() && !it.metadata.is_proposed && !self.applied.contains(it));
-        let deployed: HashSet<_> = deployed.map(|ingress| ingress.key()).collect();
+        let deployed = group
+            .members
+            .iter()
+            .filter(|it| it.seems_deployed() && !it.metadata().is_proposed && !self.applied.contains(it.ingress()));
+        let deployed: HashSet<_> = deployed.map(Member::key).collect();
         let is_refuted = |finding: &&Finding| {
             finding.stops_owner() && finding.culprit.as_ref().is_some_and(|it| deployed.contains(it))
         };
@@ -100,7 +101,9 @@ impl<'a> EvalContext<'a> {
             return None;
         }
         let refuted = |lbc: &LbcInstallation| self.blockers_under(group, lbc, world).iter().filter(is_refuted).count();
-        let scored = report.lbc.alternatives().into_iter().map(|lbc| (refuted(&lbc), lbc));
+        // No release that reads Ingresses more leniently is modelled for Gateways.
+        let fits = |lbc: &LbcInstallation| !group.id.is_gateway() || lbc.flags.version == report.lbc.flags.version;
+        let scored = report.lbc.alternatives().into_iter().filter(fits).map(|lbc| (refuted(&lbc), lbc));
         scored.min_by_key(|(count, _)| *count).filter(|(count, _)| *count < refuted(&report.lbc)).map(|(_, lbc)| lbc)
     }
 }
@@ -138,15 +141,20 @@ fn diagnose(
     let mut findings = Vec::new();
     let model = GroupModel::of(&group, &lbc.flags, world);
     let ((state, summary, retry), footprint, network, failures) = context.check(&group, &model, &lbc, world, |cx| {
-        checks::class::check(cx, context.unclassifiable, &mut findings);
-        checks::unclaimed::check(cx, &mut findings);
-        if group.id.owner.forms_groups() {
+        if group.id.is_gateway() {
             checks::configuration(cx, &mut findings);
+            checks::resources(cx, &mut findings);
+        } else {
+            checks::class::check(cx, context.unclassifiable, &mut findings);
+            checks::unclaimed::check(cx, &mut findings);
+            if group.id.owner.forms_groups() {
+                checks::configuration(cx, &mut findings);
+            }
+            let blockers_at = |version| context.blockers_under(&group, &lbc.at(version), world);
+            checks::versions::compare_releases(cx, blockers_at, &mut findings);
+            checks::resources(cx, &mut findings);
+            checks::actions::check(cx, &mut findings);
         }
-        let blockers_at = |version| context.blockers_under(&group, &lbc.at(version), world);
-        checks::versions::compare_releases(cx, blockers_at, &mut findings);
-        checks::resources(cx, &mut findings);
-        checks::actions::check(cx, &mut findings);
         normalize(&mut findings, &group);
 
         let assessment = state::assess(cx, &mut findings);
@@ -171,7 +179,7 @@ fn diagnose(
 
 /// Notes who last wrote a finding's field, and what deploys the object that has it, or else the culprit.
 fn add_authors(finding: &mut Finding, world: &World) {
-    let metadata = |object: &ObjectRef| world.object(object).map(Object::metadata);
+    let metadata = |object: &ObjectRef| world.object(object).found().map(Object::metadata);
     let holder = finding.origin.as_ref().and_then(|origin| Some((metadata(&origin.object)?, &origin.field)));
     finding.changed = holder.and_then(|(holder, field)| holder.last_write(&field.steps()).cloned());
     let culprit = || metadata(&finding.culprit.as_ref()?.member_object());
@@ -205,7 +213,7 @@ fn normalize(findings: &mut Vec<Finding>, group: &Group) {
     for finding in findings.iter_mut() {
         finding.group = Some(group.id.clone());
         let is_own = finding.culprit.as_ref().is_none_or(|culprit| group.members.iter().all(|it| it.key() == culprit));
-        if finding.effect == Impact::BlocksGroup && group.members.len() == 1 && is_own {
+        if finding.effect == Impact::BlocksGroup && group.members.len() == 1 && is_own && !group.id.is_gateway() {
             finding.effect = Impact::BlocksIngress;
         }
     }

@@ -12,7 +12,8 @@ impl Analyzer {
         let mut kinds = self.world.saved_lists();
         // A failure stands until a success is seen, even if its Event has expired.
         let remembered = self.failures.values().chain([&self.standalone_failures]).flat_map(|it| it.values().flatten());
-        let expired = remembered.cloned().map(Object::Event).filter(|it| self.world.object(&it.reference()).is_none());
+        let expired =
+            remembered.cloned().map(Object::Event).filter(|it| self.world.object(&it.reference()).found().is_none());
         if let Some(events) = kinds.iter_mut().find(|list| list.kind == Kind::Event) {
             events.objects.extend(expired.map(SavedObject));
         }

@@ -12,6 +12,7 @@ mod deploy_tool;
 mod endpoints;
 mod field_change;
 mod gate;
+pub mod gateway;
 mod group;
 mod group_model;
 mod group_move;

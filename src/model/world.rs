@@ -66,10 +66,13 @@ pub struct World {
 
 impl Default for World {
     fn default() -> Self {
-        let empty = |index| KindStore {
-            coverage: match Kind::TARGETS.contains(&Kind::VARIANTS[index]) {
-                true => Coverage::Unchecked(CoverageGap::NotRead),
-                false => Coverage::Loading,
+        let empty = |index: usize| KindStore {
+            coverage: match Kind::VARIANTS[index] {
+                kind if Kind::TARGETS.contains(&kind) => Coverage::Unchecked(CoverageGap::NotRead),
+                Kind::Gateway => Coverage::Loading,
+                // These are listed only where Gateways are.
+                kind if kind.is_for_gateways() => Coverage::Unchecked(CoverageGap::NotInstalled),
+                _ => Coverage::Loading,
             },
             objects: BTreeMap::new(),
             misses: BTreeMap::new(),
@@ -104,8 +107,20 @@ impl World {
     }
 
     pub fn get<T: Resource>(&self, key: &ObjectKey) -> Lookup<&Arc<T>> {
-        let store = self.store(T::KIND);
-        if let Some(found) = store.objects.get(key).and_then(T::of) {
+        match self.lookup(T::KIND, key) {
+            Lookup::Found(object) => T::of(object).map_or(Lookup::Missing, Lookup::Found),
+            Lookup::Missing => Lookup::Missing,
+            Lookup::Unknown(gap) => Lookup::Unknown(gap),
+        }
+    }
+
+    pub fn object(&self, object: &ObjectRef) -> Lookup<&Object> {
+        self.lookup(object.kind, &object.key)
+    }
+
+    fn lookup(&self, kind: Kind, key: &ObjectKey) -> Lookup<&Object> {
+        let store = self.store(kind);
+        if let Some(found) = store.objects.get(key) {
             return Lookup::Found(found);
         }
         let gap = store.misses.get(key).cloned().unwrap_or_else(|| store.coverage.gap_at(key));
@@ -114,21 +129,6 @@ impl World {
             Some(CoverageGap::Loading) => Lookup::Unknown(self.unanswered.clone()),
             Some(gap) => Lookup::Unknown(gap),
         }
-    }
-
-    pub fn object(&self, object: &ObjectRef) -> Option<&Object> {
-        self.store(object.kind).objects.get(&object.key)
-    }
-
-    /// Whether the object is known not to exist.
-    pub fn lacks(&self, ObjectRef { kind, key }: &ObjectRef) -> bool {
-        let store = self.store(*kind);
-        !store.objects.contains_key(key)
-            && store.misses.get(key).cloned().unwrap_or_else(|| store.coverage.gap_at(key)).is_none()
-    }
-
-    pub fn objects(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.store(kind).objects.values()
     }
 
     pub fn saved_lists(&self) -> Vec<SavedList> {
@@ -150,9 +150,13 @@ impl World {
         self.unanswered = CoverageGap::NotRead;
     }
 
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.store(kind).objects.values()
+    }
+
     /// Every object of a kind, in key order.
     pub fn all<T: Resource>(&self) -> impl Iterator<Item = &Arc<T>> {
-        self.store(T::KIND).objects.values().filter_map(T::of)
+        self.of_kind(T::KIND).filter_map(T::of)
     }
 
     /// The objects of a kind whose [subject](Object::subject) is `subject`, in key order.

@@ -12,8 +12,8 @@ use super::Feed;
 use crate::diagnose::{Analyzer, GroupReport, GroupState, Snapshot};
 use crate::model::objects::{Event, EventType};
 use crate::model::{
-    Coverage, FieldChange, GroupId, JournalEntry, Kind, Object, ObjectRef, Observation, TimelineEntry, TimelineKind,
-    Timelines,
+    Coverage, FieldChange, GroupId, JournalEntry, Kind, Lookup, Object, ObjectRef, Observation, TimelineEntry,
+    TimelineKind, Timelines,
 };
 
 /// The most changed fields that one edit keeps.
@@ -30,8 +30,8 @@ impl TimelineRecorder {
     pub fn observe(&mut self, observation: &Observation, analyzer: &Analyzer, now: Timestamp) {
         let world = analyzer.world();
         let mut note = |object: ObjectRef, new: Option<&Object>| {
-            let old = world.object(&object);
-            if is_edited_by_people(object.kind) && old != new && (old.is_some() || world.lacks(&object)) {
+            let (is_known, old) = (!matches!(world.object(&object), Lookup::Unknown(_)), world.object(&object).found());
+            if is_edited_by_people(object.kind) && is_known && old != new {
                 let entry = edit(&object, old, new, now);
                 self.edits.extend(entry.map(|entry| (object.clone(), analyzer.groups_using(&object), entry)));
             }
@@ -48,7 +48,7 @@ impl TimelineRecorder {
                 let listed: HashSet<_> = objects.iter().map(Object::key).collect();
                 objects.iter().for_each(|new| note(new.reference(), Some(new)));
                 world
-                    .objects(*kind)
+                    .of_kind(*kind)
                     .filter(|old| !listed.contains(old.key()))
                     .for_each(|old| note(old.reference(), None));
             }
