@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Draw the README's picture: run `albscope --demo` in tmux and save its screen as SVG.
+"""Draw the README's animation: run `albscope --demo --act` in tmux, press keys, and save the screens as SVG.
 
 cargo build && docs/picture.py
-docs/picture.py --size 80x24 --theme light --output /tmp/rules.svg Enter 3
+docs/picture.py --size 80x24 --theme light --output rules.svg Enter 3    # one screen, after these keys
 """
 
 import argparse
@@ -35,6 +35,26 @@ STROKES = {
 
 
 @dataclass(frozen=True)
+class Step:
+    """One screen: the keys that lead to it, as tmux names them, and a pattern that shows it has arrived."""
+
+    keys: list[str]
+    shows: str = ""
+    caption: str = ""
+
+
+SECONDS_PER_STEP = 4
+WALK_THROUGH = [
+    Step([], "", "The groups, worst first, each with its culprit and its next retry"),
+    Step(["/checkout", "Enter"], "setting-conflict", "/checkout: the field, both sides of the conflict, and who changed it"),
+    Step(["F"], "Cancel", "F previews the fix and its effect"),
+    Step(["Tab", "Enter"], "✓ worked", "The outcome is the controller's own"),
+    Step(["T"], "timeline", "T shows what happened, and when"),
+    Step([":route thumbs.example.com", "Enter"], "CrashLoopBackOff", ":route follows a URL from the ALB to the pods"),
+]
+
+
+@dataclass(frozen=True)
 class Pen:
     ink: str = "#ffffff"
     paper: str = "#000000"
@@ -58,29 +78,35 @@ class Pen:
 Row = list[tuple[str, Pen]]
 
 
-def capture(command: list[str], size: str, keys: list[str]) -> str:
-    """The screen, with its SGR sequences, once the demo has loaded and taken the keys."""
+def capture(command: list[str], size: str, steps: list[Step]) -> Iterator[str]:
+    """Each step's screen, with its SGR sequences."""
     columns, lines = size.split("x")
     with tempfile.TemporaryDirectory() as folder:
         environment = {**os.environ, "COLORTERM": "truecolor", "NO_COLOR": "", "XDG_STATE_HOME": folder}
+        environment["XDG_CONFIG_HOME"] = folder
 
         def tmux(*arguments: str) -> str:
             own = ["tmux", "-u", "-f", os.devnull, "-S", f"{folder}/socket"]
             return subprocess.check_output([*own, *arguments], env=environment, encoding="utf-8")
 
+        def wait_for(pattern: str) -> None:
+            deadline = time.monotonic() + 60
+            while not re.search(pattern, tmux("capture-pane", "-p")):
+                if time.monotonic() > deadline:
+                    sys.exit(f"the demo never showed {pattern}")
+                time.sleep(0.1)
+
         tmux("new-session", "-d", "-x", columns, "-y", lines, *command)
         try:
-            deadline = time.monotonic() + 20
             # The data's age shows once all of AWS has been read.
-            while not re.search(r"\ds old", tmux("capture-pane", "-p")):
-                if time.monotonic() > deadline:
-                    sys.exit("the demo did not finish loading")
-                time.sleep(0.1)
-            for key in keys:
-                tmux("send-keys", key)
-                time.sleep(0.2)
-            time.sleep(0.3)
-            return tmux("capture-pane", "-p", "-e", "-N")
+            wait_for(r"\ds old")
+            for step in steps:
+                for key in step.keys:
+                    tmux("send-keys", key)
+                    time.sleep(0.2)
+                wait_for(step.shows)
+                time.sleep(0.3)
+                yield tmux("capture-pane", "-p", "-e", "-N")
         finally:
             tmux("kill-server")
 
@@ -117,10 +143,23 @@ def shapes(row: Row, y: int, background: str) -> Iterator[str]:
             yield f'<text y="{y + BASELINE}" fill="{pen.ink}"{weight}>{"".join(words)}</text>'
 
 
-def svg(grid: list[Row]) -> str:
-    background = grid[1][0][1].paper
-    width, height = max(map(len, grid)) * WIDTH + 2 * MARGIN, len(grid) * HEIGHT + 2 * MARGIN
-    body = "\n".join(shape for line, row in enumerate(grid) for shape in shapes(row, line * HEIGHT, background))
+def svg(grids: list[list[Row]], captions: list[str]) -> str:
+    """The screens in turn. A viewer that does not animate shows the first."""
+    first, count = grids[0], len(grids)
+    background, ink = first[1][0][1].paper, first[0][1][1].ink
+    width, height = max(map(len, first)) * WIDTH + 2 * MARGIN, (len(first) + 2 * any(captions)) * HEIGHT + 2 * MARGIN
+
+    def frame(index: int) -> Iterator[str]:
+        yield f'<g display="{"none" if index else "inline"}">'
+        values = ";".join("inline" if turn == index else "none" for turn in range(count))
+        yield f'<animate attributeName="display" values="{values}" dur="{count * SECONDS_PER_STEP}s" repeatCount="indefinite"/>'
+        yield from (shape for line, row in enumerate(grids[index]) for shape in shapes(row, line * HEIGHT, background))
+        if caption := captions[index]:
+            place = f'x="{WIDTH}" y="{(len(first) + 1) * HEIGHT + BASELINE}"'
+            yield f'<text {place} fill="{ink}" font-weight="bold">{index + 1}/{count} · {escape(caption)}</text>'
+        yield "</g>"
+
+    body = "\n".join(part for index in range(count) for part in frame(index))
     return f"""<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">
 <title>The albscope console on the demo cluster</title>
 <rect width="{width}" height="{height}" rx="10" fill="{background}"/>
@@ -135,14 +174,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", type=Path, default=ROOT / "target/debug/albscope")
     parser.add_argument("--output", type=Path, default=ROOT / "docs/console.svg")
-    parser.add_argument("--size", default="132x34", metavar="COLUMNSxLINES")
+    parser.add_argument("--size", default="124x32", metavar="COLUMNSxLINES")
     parser.add_argument("--theme", default="dark")
-    parser.add_argument("keys", nargs="*", help="keys to press first, as tmux names them")
+    parser.add_argument("keys", nargs="*", help="keys to press, as tmux names them, in place of the walk-through")
     options = parser.parse_args()
     if not options.binary.exists():
         sys.exit(f"{options.binary} does not exist: run `cargo build` first")
-    screen = capture([str(options.binary), "--demo", "--theme", options.theme], options.size, options.keys)
-    options.output.write_text(svg(list(rows(screen))), encoding="utf-8")
+    steps = [Step(options.keys)] if options.keys else WALK_THROUGH
+    screens = capture([str(options.binary), "--demo", "--act", "--theme", options.theme], options.size, steps)
+    picture = svg([list(rows(screen)) for screen in screens], [step.caption for step in steps])
+    options.output.write_text(picture, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,8 @@ impl SourceArgs {
     /// The name of the cluster that a snapshot is of, or else the files' names.
     pub fn name_of(&self, manifests: &Manifests) -> String {
         let paths = self.files.iter().map(files::Input::path);
-        let mut names = paths.map(|path| path.file_name().unwrap_or(path.as_os_str()).display());
+        let names = paths.map(|path| path.file_name().unwrap_or(path.as_os_str()).to_string_lossy());
+        let mut names = names.map(|name| if name == "-" { "standard input".into() } else { name });
         manifests.snapshot.as_ref().map_or_else(|| names.join(", "), |file| file.cluster.clone())
     }
 

@@ -235,9 +235,10 @@ impl Finding {
     /// Who last wrote the field and when, and what deploys its object. `None` if neither is known.
     pub fn authorship(&self, now: Timestamp) -> Option<String> {
         let write = self.changed.as_ref().map(|FieldWrite { by, at }| {
-            format!("by {by}, {} ago ({})", span(now.duration_since(*at)), at.strftime("%F %T UTC"))
+            let age = now.duration_since(*at);
+            format!("by {by} {} ago, {}", span(age), at.strftime(if age.as_hours() < 24 { "at %T UTC" } else { "on %F" }))
         });
-        write.into_iter().chain(self.deployed_by.iter().map(|by| format!("in {by}"))).reduce(|a, b| format!("{a}, {b}"))
+        write.into_iter().chain(self.deployed_by.iter().map(ToString::to_string)).reduce(|a, b| format!("{a} · {b}"))
     }
 
     pub fn at_hop(self, kind: HopKind, service: Option<&ObjectKey>) -> Self {

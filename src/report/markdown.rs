@@ -36,7 +36,7 @@ pub fn write(out: &mut impl Write, audit: &Audit<'_>) -> io::Result<()> {
 
 /// What the report is of, and as of when.
 pub(super) fn subject(audit: &Audit<'_>) -> String {
-    format!("Of {}, at {}.", escape(audit.cluster), audit.now.strftime("%F %T UTC"))
+    format!("Source: {}, as of {}.", escape(audit.cluster), audit.now.strftime("%F %T UTC"))
 }
 
 fn table(out: &mut impl Write, AuditTable { title, columns, rows, notes }: &AuditTable) -> io::Result<()> {

@@ -13,11 +13,10 @@ struct Console {
 }
 
 impl Console {
-    /// With the offer of the Lease on the screen.
     fn acting() -> Self {
         let state = tempfile::tempdir().unwrap();
         let terminal = Terminal::run(command(&["--demo", "--act"]).env("XDG_STATE_HOME", state.path()));
-        terminal.see("Reconcile from this console");
+        terminal.see("L take the Lease");
         // A reading of AWS that ends behind a dialog changes it, and it would be asked again.
         terminal.see(r"aws 111122223333 .*\ds old");
         Self { terminal, _state: state }
@@ -50,7 +49,6 @@ impl Console {
 #[test]
 fn a_frozen_group_a_stuck_deletion_and_a_long_backoff() {
     let mut console = Console::acting();
-    console.after("\r", "wait for an engine");
 
     console.select("^intranet$", "✗ blocked +intranet .*finance/ledger");
     console.after("i", r"(?s)Isolate finance/ledger from intranet.*it is no longer blocked.*\[ Cancel \]");
@@ -69,16 +67,15 @@ fn a_frozen_group_a_stuck_deletion_and_a_long_backoff() {
 #[test]
 fn an_await_that_never_ends() {
     let mut console = Console::acting();
-    console.agree("ACT · reconciling");
-    console.select("^tickets$", r"\S+ \w+ +tickets").after("\r/seat-map\r", "albscope wait stops at healthy-target");
+    console.after("L", "Reconcile from this console").agree("ACT · reconciling");
+    console.select("^tickets$", r"\S+ \w+ +tickets").after("\r/seat-map\r", "albscope wait would keep waiting");
     console.after("s", "Skip the soft gates of events/seat-map");
-    console.agree("albscope wait passes · healthy-target skipped");
+    console.agree("albscope wait would pass · healthy-target skipped");
 }
 
 #[test]
 fn a_full_alb_and_a_stack_that_rolls_back() {
     let mut console = Console::acting();
-    console.after("\r", "wait for an engine");
 
     console.select("^tenants$", "✓ ready +tenants .*25/25").after("m", "what to move");
     console.after("/app.alder\r\r", "▌✓ tenants-2").after("\r", "create Ingress tenants/alder--source");

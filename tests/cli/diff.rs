@@ -52,7 +52,7 @@ fn codes(findings: &Value) -> String {
 fn a_member_that_puts_an_internal_alb_on_the_internet_fails_the_check() {
     let new = with_public_sibling();
     for format in ["text", "markdown"] {
-        let outcome = diff(INTERNAL, &new, &["-o", format]);
+        let outcome = diff(INTERNAL, &new, &["-o", format, "--at", INCIDENTS_AT]);
         assert_eq!(outcome.status, 1);
         insta::assert_snapshot!(format!("replacement_as_{format}"), outcome.stdout);
     }

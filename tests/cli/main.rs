@@ -16,6 +16,8 @@ mod released;
 mod repositories;
 mod resident;
 mod route;
+mod saved;
+mod settings;
 mod support;
 #[cfg(unix)]
 #[path = "../support/terminal.rs"]

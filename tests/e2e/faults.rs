@@ -29,6 +29,8 @@ fn each_fault_is_shown_and_passes_without_harm() {
     let Scene { site, pod, .. } = scene;
     assert_eq!(pod.terminate(), Some(0));
     let mut console = Terminal::run(&site.albscope(&["--act", "--lease-namespace", "albscope"]));
+    console.see("L take the Lease");
+    console.press("L");
     console.see("Reconcile from this console");
     console.press("\t\r");
     console.see("ACT · reconciling");

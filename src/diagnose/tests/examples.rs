@@ -8,12 +8,14 @@ use serde_json::Value;
 use super::account::line;
 use super::{NOW, from_files};
 use crate::actions::{ActionContext, ClusterDiff};
-use crate::diagnose::{Code, Snapshot};
+use crate::diagnose::{Analyzer, Code, Snapshot};
 use crate::model::aws::*;
 use crate::model::settings::Scheme;
 use crate::model::{Action, Coverage, ForwardTarget, Kind, Observation, Protocol, Quotas};
 use crate::session::EngineStatusRelay;
 use crate::sim::aws::names;
+
+const CHANGE: &str = "# After the change";
 
 #[test]
 fn each_example_raises_its_code_and_names_any_other_that_it_raises() {
@@ -31,9 +33,31 @@ fn each_example_raises_its_code_and_names_any_other_that_it_raises() {
     insta::assert_snapshot!("findings", all.join("\n"));
 }
 
+#[test]
+fn each_example_has_the_same_findings_after_it_is_saved_and_opened() {
+    for code in Code::all().filter(|code| !code.example.contains(CHANGE)) {
+        let (mut original, now, mut saved) = (analyzer(code), time(code), Vec::new());
+        let before = original.snapshot(now);
+        crate::files::snapshot::write(&mut saved, &original.save("test", &Default::default(), now)).unwrap();
+        let file = crate::files::parse("saved", str::from_utf8(&saved).unwrap()).snapshot.expect(code.name);
+        let mut opened = Analyzer::default();
+        file.observations().into_iter().for_each(|observation| opened.observe(observation));
+        opened.restore(&file);
+        EngineStatusRelay::default().update(&mut opened, now);
+        let said = |snapshot: &Snapshot| {
+            snapshot.findings().map(|it| format!("{}: {} {}", line(it), it.message, it.fix)).collect_vec()
+        };
+        assert_eq!(said(&opened.snapshot(now)), said(&before), "{code}");
+    }
+}
+
+fn time(code: Code) -> Timestamp {
+    code.example_time().map_or(NOW, |time| time.parse().unwrap())
+}
+
 fn diagnose(code: Code) -> Snapshot {
-    let now = code.example_time().map_or(NOW, |time| time.parse().unwrap());
-    if let Some((old, new)) = code.example.split_once("# After the change") {
+    let now = time(code);
+    if let Some((old, new)) = code.example.split_once(CHANGE) {
         let [(old, before), (new, after)] = [old, &format!("#{new}")].map(|text| {
             let mut analyzer = from_files(text, false);
             (analyzer.snapshot(now), analyzer)
@@ -42,7 +66,11 @@ fn diagnose(code: Code) -> Snapshot {
             [(&before, &old), (&after, &new)].map(|(analyzer, snapshot)| ActionContext { analyzer, snapshot, now });
         return Snapshot { cluster_findings: ClusterDiff::between(before, after, None).added, ..Snapshot::default() };
     }
-    let (manifests, rest) = code.example_parts();
+    analyzer(code).snapshot(now)
+}
+
+fn analyzer(code: Code) -> Analyzer {
+    let ((manifests, rest), now) = (code.example_parts(), time(code));
     let mut analyzer = from_files(manifests, true);
     let rest: Value = if rest.is_empty() { Value::Null } else { serde_saphyr::from_str(rest).unwrap() };
     if rest["leases"].is_array() {
@@ -51,7 +79,7 @@ fn diagnose(code: Code) -> Snapshot {
         aws(&rest, now).into_iter().for_each(|observation| analyzer.observe_aws(observation));
     }
     EngineStatusRelay::default().update(&mut analyzer, now);
-    analyzer.snapshot(now)
+    analyzer
 }
 
 fn field<T: DeserializeOwned>(object: &Value, name: &str) -> Option<T> {

@@ -15,6 +15,7 @@ mod growth;
 mod hops;
 mod kiac;
 mod managed;
+mod patches;
 mod recordings;
 mod refusals;
 mod size;

@@ -30,13 +30,14 @@ fn showing(state: EngineState) -> TestConsole {
 fn the_plan_in_observe_mode() {
     let mut operator = Rig::demo(EngineMode::Watch, false, false).console_at(1);
     assert_snapshot!(operator.press("p").screen());
-    operator.press("L").sees("Observe mode cannot write").press("w").sees("Observe mode writes nothing");
+    operator.press("L").sees("Writing needs --act").press("w").sees("Observe mode writes nothing");
 }
 
 #[test]
 fn the_question_before_the_lease() {
     let mut operator = Rig::demo(EngineMode::Offer, true, false).console_at(1);
-    assert_snapshot!(operator.screen());
+    operator.misses("Cancel").sees("L take the Lease");
+    assert_snapshot!(operator.press("L").screen());
     operator.press("\r").misses("Cancel").sees("wait for an engine");
     operator.press("L\t\x1b").misses("Cancel").press("LG").sees("workplace").sees("[ Cancel ]");
     assert_eq!(operator.effects, []);

@@ -140,7 +140,7 @@ fn a_bad_command_is_explained_and_does_nothing() {
 #[test]
 fn history_walks_the_views() {
     let mut operator = TestConsole::new(demo());
-    operator.press("fl").sees("findings › log").press("[").sees("╭ findings").press("[").sees("╭ groups");
+    operator.press("fl").sees("groups › log").press("[").sees("╭ findings").press("[").sees("╭ groups");
     operator.press("]").sees("╭ findings").press("-").sees("╭ groups").press("-").sees("╭ findings");
 }
 

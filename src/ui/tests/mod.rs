@@ -3,6 +3,7 @@
 mod act;
 mod aws;
 mod behaviour;
+mod incident;
 mod manifests;
 mod operate;
 mod route;
@@ -46,7 +47,7 @@ fn manifests(text: &str) -> Feed {
     feed(manifests.observations(false))
 }
 
-struct TestConsole {
+pub struct TestConsole {
     app: ConsoleApp,
     size: (u16, u16),
     now: Timestamp,

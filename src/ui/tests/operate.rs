@@ -11,8 +11,8 @@ use crate::session::{ActionReply, ActionRequest, ActionResponse, ActionsState, E
 use crate::sim::tests::{Rig, seconds};
 
 /// A console whose requests reach a session on the demo.
-struct ConsoleRig {
-    rig: Rig,
+pub(super) struct ConsoleRig {
+    pub rig: Rig,
     operator: TestConsole,
 }
 
@@ -31,18 +31,18 @@ impl DerefMut for ConsoleRig {
 }
 
 impl ConsoleRig {
-    fn new(mode: EngineMode, may_write: bool) -> Self {
+    pub fn new(mode: EngineMode, may_write: bool) -> Self {
         let mut rig = Rig::demo(mode, may_write, true);
         let mut console = Self { operator: TestConsole::new(rig.feed()), rig };
         console.after(0);
         console
     }
 
-    fn acting() -> Self {
+    pub fn acting() -> Self {
         Self::new(EngineMode::Follow, true)
     }
 
-    fn keys(&mut self, keys: &str) -> &mut Self {
+    pub fn keys(&mut self, keys: &str) -> &mut Self {
         for key in keys.chars() {
             let before = self.effects.len();
             self.press(&key.to_string());
@@ -54,18 +54,18 @@ impl ConsoleRig {
         self
     }
 
-    fn after(&mut self, elapsed: i64) -> &mut Self {
+    pub fn after(&mut self, elapsed: i64) -> &mut Self {
         self.rig.run_for(seconds(elapsed));
         self.operator.app.attend().into_iter().for_each(|request| self.rig.request(request));
         let mut feed = self.rig.feed();
         (feed.source.aws, self.operator.now) = (Some(PollStatus::default()), self.rig.now);
-        feed.source.contexts = vec!["demo".into()];
+        (feed.source.context, feed.source.contexts) = (Some("demo".into()), vec!["demo".into()]);
         self.operator.app.receive(feed);
         self
     }
 
     #[track_caller]
-    fn until(&mut self, text: &str) -> &mut Self {
+    pub fn until(&mut self, text: &str) -> &mut Self {
         for _ in 0..40 {
             if self.screen().contains(text) {
                 break;
@@ -76,12 +76,12 @@ impl ConsoleRig {
         self
     }
 
-    fn annotate(&mut self, ingress: &str, key: &str, value: &str) -> &mut Self {
+    pub fn annotate(&mut self, ingress: &str, key: &str, value: &str) -> &mut Self {
         self.rig.sim.cluster.lock().annotate(&ingress.parse().unwrap(), key, Some(value));
         self.after(1)
     }
 
-    fn writes(&mut self) -> usize {
+    pub fn writes(&mut self) -> usize {
         self.rig.feed().journal.entries().len()
     }
 }
@@ -106,7 +106,7 @@ fn observe_mode_shows_the_command() {
     assert_snapshot!(console.keys("/blog/legacy\rx").screen());
     let command = "albscope --act release blog/legacy --context demo";
     assert_eq!(console.keys("c").effects.last(), Some(&UiEffect::Copy(command.into())));
-    console.keys("\t\r\x1b/^partners\rr").sees("This needs --act").sees("albscope --act retry partners");
+    console.keys("\t\r\x1b/^partners\rr").sees("Writing needs --act").sees("albscope --act retry partners");
     assert!(!console.effects.iter().any(|it| matches!(it, UiEffect::Ask(UserRequest::Ask(ActionRequest::Act { .. })))));
 }
 
@@ -118,13 +118,21 @@ fn a_refusal_says_why() {
 }
 
 #[test]
-fn retry_goes_ahead_unasked_and_warns_of_a_fault_that_is_still_there() {
+fn a_retry_asks_first_if_it_is_known_to_fail() {
     let mut console = ConsoleRig::acting();
     console.keys("/^(partners|checkout)$\r j ").sees("2 marked").sees("r retry marked");
-    console.keys("r").misses("Cancel").misses("marked").sees("doubles LBC's wait");
+    console.keys("r").sees("This retry of checkout will fail").sees("[ Cancel ]");
+    assert_eq!(console.writes(), 0);
+    console.keys("\t\r").misses("marked");
     assert_eq!(console.writes(), 2);
     console.keys("G").until("✗ failed").is_on("✓ ready");
     assert_snapshot!(console.keys("w").screen());
+}
+
+#[test]
+fn a_retry_of_a_fixed_group_is_one_key() {
+    let mut console = ConsoleRig::acting();
+    console.keys("/^partners$\r").sees("r retry").keys("r").misses("Cancel").until("✓ worked").is_on("✓ ready");
 }
 
 #[test]
@@ -155,9 +163,9 @@ fn a_change_behind_the_dialog_has_it_shown_again() {
 fn skipping_an_await_and_taking_that_back() {
     let mut console = ConsoleRig::acting();
     console.resize(80, 40);
-    console.keys("/^media\r\r").after(1).sees("albscope wait stops at").misses("s skip await");
-    console.keys("s\t\r").until("albscope wait passes").sees("skipped").sees("s await");
-    console.keys("s\t\r").until("albscope wait stops at");
+    console.keys("/^media\r\r").after(1).sees("albscope wait would keep waiting").misses("s skip await");
+    console.keys("s\t\r").until("albscope wait would pass").sees("skipped").sees("s await");
+    console.keys("s\t\r").until("albscope wait would keep waiting");
 }
 
 #[test]

@@ -88,7 +88,7 @@ pub fn readiness(member: &Member, cx: &ViewContext) -> Phrase {
         GateStatus::Unchecked(_) => Some(Phrase::new(TextRole::Unknown, format_args!("{} unchecked", name(gate.kind)))),
         _ => None,
     });
-    Phrase::dotted(std::iter::once(Phrase::new(TextRole::Ok, "✓ albscope wait passes")).chain(caveats))
+    Phrase::dotted(std::iter::once(Phrase::new(TextRole::Ok, "✓ albscope wait would pass")).chain(caveats))
 }
 
 fn name(kind: GateKind) -> String {

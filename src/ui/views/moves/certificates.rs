@@ -90,9 +90,8 @@ impl TableSource for CertificatePicker {
     }
 
     fn heading(&self, _: &ViewContext) -> Option<Phrase> {
-        let advised =
-            if self.0.iter().any(|set| set.is_advised) { "It opened with the advised ones marked. " } else { "" };
-        Some(Phrase::muted(format_args!("{advised}Space marks several, and Enter moves the marked ones together.")))
+        let advised = if self.0.iter().any(|set| set.is_advised) { " The advised ones start marked." } else { "" };
+        Some(Phrase::muted(format_args!("Space marks, and Enter moves all that are marked.{advised}")))
     }
 
     fn mark(row: &Row) -> Option<Mark> {
