@@ -236,7 +236,11 @@ impl Finding {
     pub fn authorship(&self, now: Timestamp) -> Option<String> {
         let write = self.changed.as_ref().map(|FieldWrite { by, at }| {
             let age = now.duration_since(*at);
-            format!("by {by} {} ago, {}", span(age), at.strftime(if age.as_hours() < 24 { "at %T UTC" } else { "on %F" }))
+            format!(
+                "by {by} {} ago, {}",
+                span(age),
+                at.strftime(if age.as_hours() < 24 { "at %T UTC" } else { "on %F" })
+            )
         });
         write.into_iter().chain(self.deployed_by.iter().map(ToString::to_string)).reduce(|a, b| format!("{a} · {b}"))
     }

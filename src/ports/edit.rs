@@ -87,7 +87,7 @@ impl IngressEdit {
         for AnnotationChange { key, new, .. } in self.changes() {
             match new {
                 Some(value) => edited.metadata.annotations.insert((*key).into(), value.clone()),
-                None => edited.metadata.annotations.remove(*key),
+                None => edited.metadata.annotations.remove(key),
             };
         }
         edited

@@ -34,7 +34,10 @@ fn every_command_that_reads_opens_it() {
         (&["isolate", "finance/ledger", "--dry-run"], 0, "no longer blocked"),
     ] {
         let outcome = opened(args, &*DEMO);
-        assert!(outcome.status == status && [&outcome.stdout, &outcome.stderr].iter().any(|it| it.contains(text)), "{args:?}: {outcome:?}");
+        assert!(
+            outcome.status == status && [&outcome.stdout, &outcome.stderr].iter().any(|it| it.contains(text)),
+            "{args:?}: {outcome:?}"
+        );
     }
     assert_eq!(opened(&["--act", "retry", "partners", "--yes"], &*DEMO).status, 2);
 }

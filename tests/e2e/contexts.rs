@@ -25,7 +25,10 @@ fn writes(lab: &Lab) -> usize {
 fn a_read_only_context_writes_nothing_and_another_only_once_allowed() {
     let lab = with_settings("[contexts.prod]\nread-only = true");
     let output = lab.albscope(&["--act", "--context", "prod", "isolate", CULPRIT, "--yes"]).output().unwrap();
-    assert!(output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("read-only"), "{output:?}");
+    assert!(
+        output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("read-only"),
+        "{output:?}"
+    );
 
     let mut console = lab.console(&["--act"]);
     console.see(&format!("(?s)ACT.*{CULPRIT}"));
@@ -65,7 +68,9 @@ fn a_watched_context_shows_its_counts_and_opens_without_a_reload() {
     lab.apply(scenario::secret());
     console.see("prod .*1 pending");
 
-    let lists = || lab.requests().iter().filter(|it| it["verb"] == "list" && it["objectRef"]["resource"] == "ingresses").count();
+    let lists = || {
+        lab.requests().iter().filter(|it| it["verb"] == "list" && it["objectRef"]["resource"] == "ingresses").count()
+    };
     let before = lists();
     console.press(":ctx prod\r");
     console.see("(?s)albscope +prod .*pending +edge");

@@ -13,7 +13,10 @@ const ATTRIBUTES: &str = "alb.ingress.kubernetes.io/load-balancer-attributes";
 
 fn set_timeout(lab: &Lab, seconds: u32, manager: &str) {
     let annotation = format!("{ATTRIBUTES}=idle_timeout.timeout_seconds={seconds}");
-    lab.kubectl(&format!("annotate -n reports ingress exporter --overwrite --field-manager {manager} {annotation}"), "");
+    lab.kubectl(
+        &format!("annotate -n reports ingress exporter --overwrite --field-manager {manager} {annotation}"),
+        "",
+    );
 }
 
 fn timeout(lab: &Lab) -> String {
@@ -29,7 +32,8 @@ fn who_broke_it_the_fix_and_a_snapshot() {
     lab.kubectl("apply --validate=false -f tests/data/cases/conflicting-idle-timeout.yaml", "");
     set_timeout(&lab, 75, "helm");
     lab.grant_everything();
-    let mut console = Terminal::run(lab.albscope(&["--act", "--no-aws"]).env("EDITOR", "sed -i s/seconds=75/seconds=90/"));
+    let mut console =
+        Terminal::run(lab.albscope(&["--act", "--no-aws"]).env("EDITOR", "sed -i s/seconds=75/seconds=90/"));
     console.see("pending +tools");
     // `managedFields` tells time in seconds, and the later writer is to blame.
     std::thread::sleep(std::time::Duration::from_secs(1));

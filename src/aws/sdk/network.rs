@@ -76,7 +76,7 @@ fn inbound_rules(permission: &Ec2Item) -> Vec<InboundRule> {
         _ => return Vec::new(),
     };
     let sources =
-        SOURCES.iter().flat_map(|(list, field)| permission.list(list).filter_map(|source| source.fields.get(*field)));
+        SOURCES.iter().flat_map(|(list, field)| permission.list(list).filter_map(|source| source.fields.get(field)));
     sources.map(|source| InboundRule { ports, source: source.clone() }).collect()
 }
 

@@ -34,7 +34,7 @@ codes! {
 const ANNOTATED_CLASS: Field = Field::Annotation(std::borrow::Cow::Borrowed(CLASS_ANNOTATION));
 
 pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
-    for ingress in cx.group.active().map(|member| &*member.ingress()) {
+    for ingress in cx.group.active().map(|member| member.ingress()) {
         match cx.group.id.owner {
             Owner::Other if IsolationRecord::origin(&ingress.metadata).is_none() => {
                 findings.extend(unclaimed(cx, ingress))

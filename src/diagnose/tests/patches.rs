@@ -26,7 +26,9 @@ const ANNOTATIONS: &[(&str, &[&str])] = &[
 ];
 
 fn member(index: usize, rng: &mut Rng) -> Value {
-    let mut pick = |(name, values): &(&'static str, &[&'static str])| (rng.u8(..5) == 0).then(|| (*name, values[rng.usize(..values.len())]));
+    let mut pick = |(name, values): &(&'static str, &[&'static str])| {
+        (rng.u8(..5) == 0).then(|| (*name, values[rng.usize(..values.len())]))
+    };
     let annotations = Vec::from_iter(ANNOTATIONS.iter().filter_map(&mut pick));
     let paths = (0..rng.usize(1..3)).map(|_| {
         let (path, port) = (rng.choice(["/", "/api", "/api", "/api/*", "/*", "/a*/b"]), rng.choice([80, 80, 80, 8080]));
@@ -60,7 +62,10 @@ fn each_patch_ends_its_finding_and_brings_no_other() {
                 false => member.clone(),
             });
             let (after, case) = (diagnose(patched), format!("seed {seed}, {}: {}", identity(finding), patch.command()));
-            assert!(after.findings().all(|it| (identity(it), &it.message) != (identity(finding), &finding.message)), "{case}");
+            assert!(
+                after.findings().all(|it| (identity(it), &it.message) != (identity(finding), &finding.message)),
+                "{case}"
+            );
             assert_eq!(Vec::from_iter(faults(&after).difference(&faults(&before))), [""; 0], "{case}");
             *tried.entry(finding.code.name).or_default() += 1;
         }

@@ -71,7 +71,7 @@ impl Ownership {
 }
 
 fn first<'a>(tags: &'a StringMap, keys: &[&str]) -> Option<&'a str> {
-    keys.iter().find_map(|key| tags.get(*key)).map(String::as_str)
+    keys.iter().find_map(|key| tags.get(key)).map(String::as_str)
 }
 
 /// The cluster in KIAC's tags. Other tools set `kubernetes:application` too, so a custom id needs a certificate tag.

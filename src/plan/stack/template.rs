@@ -110,7 +110,7 @@ impl StackSpec {
 
     /// Renders the template. `ownership` are the tags that identify the cluster and the group.
     pub fn template(&self, ownership: &StringMap) -> String {
-        let members = self.settings.entries("tags", None).filter(|(key, _)| !ownership.contains_key(*key));
+        let members = self.settings.entries("tags", None).filter(|(key, _)| !ownership.contains_key(key));
         let tags = pairs(members.chain(entries(ownership)));
         let mut resources = Map::new();
         let mut groups = self.security_groups.iter().map(|id| json!(id)).collect_vec();

@@ -39,7 +39,11 @@ fn the_offered_fix_is_previewed_applied_and_put_on_the_timeline() {
 fn observe_mode_and_gitops_get_the_patch_for_the_source() {
     let mut observing = ConsoleRig::new(EngineMode::Watch, false);
     let mut deployed = ConsoleRig::acting();
-    deployed.annotate("payments/invoices", "argocd.argoproj.io/tracking-id", "pay:networking.k8s.io/Ingress:payments/invoices");
+    deployed.annotate(
+        "payments/invoices",
+        "argocd.argoproj.io/tracking-id",
+        "pay:networking.k8s.io/Ingress:payments/invoices",
+    );
     for console in [&mut observing, &mut deployed] {
         let patch = console.keys("/^checkout\rF").copied();
         assert!(patch.contains(&format!("{ATTRIBUTES}: \"idle_timeout.timeout_seconds=60\"")), "{patch}");
@@ -81,8 +85,10 @@ fn the_note_has_all_that_the_next_person_needs() {
 fn marked_certificates_move_together() {
     let mut console = ConsoleRig::acting();
     console.resize(140, 40);
-    console.keys("/^tenants\rmj ").sees("2 marked").keys("\r\r").sees("tenants/alder, tenants/birch");
-    console.keys("\t\r").after(8).sees("New DNS").keys("w").misses("by hand");
+    console.keys("/^tenants\rmj ").sees("2 marked");
+    console.keys("\r\r").sees("tenants/alder, tenants/birch");
+    console.keys("\t\r").after(8).sees("New DNS");
+    console.keys("w").misses("by hand");
 }
 
 #[test]
@@ -95,8 +101,10 @@ fn the_member_that_overflowed_is_blamed_and_the_forecast_of_its_move_comes_true(
     console.rig.sim.cluster.lock().apply(crate::model::Kind::Ingress, late);
     console.resize(160, 50);
     console.after(60).keys("/^tenants$\r").until("TooManyCertificates").is_on("✗ blocked").is_on("tenants/zelkova");
-    console.keys("m").is_on("tenants/zelkova").keys("\r\r").sees("no longer blocked");
-    console.misses("stays blocked").misses("becomes blocked").keys("\t\r").until("✓ worked");
+    console.keys("m").is_on("tenants/zelkova");
+    console.keys("\r\r").sees("no longer blocked");
+    console.misses("stays blocked").misses("becomes blocked");
+    console.keys("\t\r").until("✓ worked");
     console.keys(":groups\r/^tenants\r").after(30).sees("groups 2 of").misses("✗ blocked ");
 }
 

@@ -14,7 +14,7 @@ const LONGEST_EXCERPT: usize = 12;
 pub fn manifest(group: GroupId, key: ObjectKey) -> Box<dyn View> {
     let target = ActionTarget { ingress: Some(key.clone()), ..ActionTarget::group(&group) };
     let page = TextPage::new("yaml", move |cx| {
-        let found = cx.group(&group).and_then(|report| Some(content(report, &report.group.member(&key)?.ingress())));
+        let found = cx.group(&group).and_then(|report| Some(content(report, report.group.member(&key)?.ingress())));
         found.unwrap_or_else(PageContent::gone)
     });
     Box::new(page.about(target))

@@ -21,7 +21,7 @@ const PATH_PUNCTUATION: &str = "_-.$/~\"'@:+&*?";
 const HEADER_PUNCTUATION: &str = "!#$%&'*+-.^_`|~";
 
 pub(super) fn check(route: &Route, config: &MemberConfig, refusals: &mut RefusalCollector<'_>) {
-    let (all, ingress) = (&route.conditions, &*config.member.ingress());
+    let (all, ingress) = (&route.conditions, config.member.ingress());
     let annotation = || rules::origin(route, config, "conditions");
     let is_served = config.member.seems_deployed();
     let miswritten = miswritten(route, ingress)

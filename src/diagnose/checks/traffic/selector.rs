@@ -102,7 +102,7 @@ fn likeness(selector: &StringMap, labels: &StringMap) -> u32 {
 /// The candidate's labels that correspond to the selector's, or else all of them.
 fn counterpart(candidate: &Candidate<'_>, selector: &StringMap) -> StringMap {
     let corresponds = |(key, value): &(&String, &String)| {
-        selector.contains_key(*key) || selector.values().any(|wanted| wanted == *value)
+        selector.contains_key(key) || selector.values().any(|wanted| wanted == *value)
     };
     let is_stable = |(key, _): &(&String, &String)| !key.ends_with("-hash");
     let some = candidate.labels.iter().filter(corresponds).count() > 0;
