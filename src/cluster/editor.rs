@@ -3,13 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::{Api, Patch};
+use crate::model::Kind;
 use crate::model::objects::Ingress;
-use crate::model::{Kind, ObjectRef};
 use crate::ports::{ApiError, IngressEdit, IngressEditor};
 
 impl IngressEditor for Api {
     async fn edit(&self, edit: &IngressEdit, dry_run: bool) -> Result<(), ApiError> {
-        let (api, object) = (Self { dry_run, ..self.clone() }, &ObjectRef::new(Kind::Ingress, edit.key().clone()));
+        let (api, object) = (Self { dry_run, ..self.clone() }, &edit.key().member_object());
         match edit {
             IngressEdit::Annotate { version, changes, .. } => {
                 let annotations: Map<_, _> = changes.iter().map(|it| (it.key.into(), json!(it.new))).collect();

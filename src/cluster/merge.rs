@@ -55,7 +55,8 @@ impl WatchStreamMerger {
             WatchStream::Query(query) => _ = self.changed_queries.insert(query.clone()),
             WatchStream::Named(_)
             | WatchStream::Part(_)
-            | WatchStream::BindingEvents
+            | WatchStream::EventsOf(_)
+            | WatchStream::Beta(_)
             | WatchStream::AutoModeBindings => {}
         }
     }
@@ -141,8 +142,9 @@ impl WatchStreamMerger {
             self.webhooks = listed.iter().map(|object| (object.key().clone(), webhook_services(object))).collect();
         }
         let is_beyond = |stream: &WatchStream| match stream {
-            WatchStream::BindingEvents => !matches!(coverage, Coverage::Unchecked(_)),
+            WatchStream::EventsOf(_) => !matches!(coverage, Coverage::Unchecked(_)),
             WatchStream::AutoModeBindings => true,
+            WatchStream::Beta(_) => matches!(coverage, Coverage::Unchecked(_)),
             WatchStream::Query(_) => false,
             _ => coverage != Coverage::Complete,
         };
@@ -212,7 +214,8 @@ fn webhook_services(object: &Object) -> Vec<ObjectKey> {
 
 fn log_coverage(stream: &WatchStream, coverage: &Coverage, count: usize) {
     match (stream, coverage) {
-        (WatchStream::Part(_) | WatchStream::AutoModeBindings, _)
+        (WatchStream::Part(_) | WatchStream::AutoModeBindings | WatchStream::Beta(_), _)
+        | (WatchStream::Kind(Kind::Gateway), Coverage::Unchecked(CoverageGap::NotInstalled))
         | (WatchStream::Kind(Kind::AutoModeParams), Coverage::Unchecked(_)) => {
             tracing::debug!("read {stream}: {coverage:?}")
         }

@@ -14,6 +14,7 @@ use crate::text::quoted;
 /// Objects per page: few round trips on a large cluster, and pages of a few megabytes.
 const PAGE_SIZE: &str = "2000";
 const CONTROLLER_NAMESPACE: &str = "kube-system";
+const GATEWAY_BETA: &str = "gateway.k8s.aws/v1beta1";
 
 /// A set of objects that one reflector lists and watches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,20 +25,34 @@ pub(super) enum WatchStream {
     Part(LabelQuery),
     /// A query of the diagnosis, whose answer is kept apart from the kind's other objects.
     Query(LabelQuery),
-    /// The Events of TargetGroupBindings. A field selector takes one kind, so they need a stream of their own.
-    BindingEvents,
+    /// The Events of a kind other than Ingress. A field selector takes one kind, so each needs a stream of its own.
+    EventsOf(Kind),
     AutoModeBindings,
+    /// One of LBC's configuration kinds for Gateways, in the API version of releases before 3.5.
+    Beta(Kind),
 }
 
 impl WatchStream {
     pub fn kind(&self) -> Kind {
         match self {
-            Self::Kind(kind) => *kind,
+            Self::Kind(kind) | Self::Beta(kind) => *kind,
             Self::Named(object) => object.kind,
             Self::Part(query) | Self::Query(query) => query.kind,
-            Self::BindingEvents => Kind::Event,
+            Self::EventsOf(_) => Kind::Event,
             Self::AutoModeBindings => Kind::TargetGroupBinding,
         }
+    }
+
+    /// What is read only where Gateways can be.
+    pub fn for_gateways() -> impl Iterator<Item = Self> {
+        let kinds = Kind::diagnosed().filter(|kind| kind.is_for_gateways() && *kind != Kind::Gateway);
+        kinds.map(Self::Kind).chain([Self::EventsOf(Kind::Gateway)])
+    }
+
+    /// The stream to read where the server does not have this one.
+    pub fn older(&self) -> Option<Self> {
+        let Self::Kind(kind) = self else { return None };
+        (GATEWAY_BETA.split('/').next() == Some(kind.api().group())).then_some(Self::Beta(*kind))
     }
 
     /// The Deployments among which the controllers usually are. Their flags are needed before all workloads are in.
@@ -58,7 +73,8 @@ impl fmt::Display for WatchStream {
             Self::Named(object) => object.fmt(f),
             Self::Part(query) | Self::Query(query) => query.fmt(f),
             Self::AutoModeBindings => f.write_str("the targetgroupbindings of EKS Auto Mode"),
-            Self::BindingEvents => f.write_str("the events of targetgroupbindings"),
+            Self::EventsOf(kind) => write!(f, "the events of {}", kind.api().plural),
+            Self::Beta(kind) => write!(f, "{} in {GATEWAY_BETA}", kind.api().plural),
         }
     }
 }
@@ -85,15 +101,23 @@ impl NamespaceScope {
     /// The queries that can read `stream`, best first. Empty if the stream's object name is invalid.
     pub fn queries(&self, stream: &WatchStream) -> Vec<ListQuery> {
         let kind = stream.kind();
-        let api = if *stream == WatchStream::AutoModeBindings { AUTO_MODE_BINDINGS } else { kind.api() };
+        let api = match stream {
+            WatchStream::AutoModeBindings => AUTO_MODE_BINDINGS,
+            WatchStream::Beta(_) => ApiInfo { api_version: GATEWAY_BETA, ..kind.api() },
+            _ => kind.api(),
+        };
         let query =
             |namespace: Option<&str>, filter| ListQuery { kind, api, namespace: namespace.map(Into::into), filter };
-        let everywhere =
-            |filter: ListSelector| self.namespaces(kind).into_iter().map(|at| query(at, filter.clone())).collect();
+        let everywhere = |kind, filter: ListSelector| {
+            self.namespaces(kind).into_iter().map(|at| query(at, filter.clone())).collect()
+        };
         match stream {
-            WatchStream::Kind(_) | WatchStream::AutoModeBindings => everywhere(ListSelector::default_for(kind)),
-            WatchStream::BindingEvents => {
-                everywhere(ListSelector::Fields("involvedObject.kind=TargetGroupBinding".into()))
+            WatchStream::Kind(_) | WatchStream::AutoModeBindings | WatchStream::Beta(_) => {
+                everywhere(kind, ListSelector::default_for(kind))
+            }
+            WatchStream::EventsOf(subject) => {
+                let scope = if *subject == Kind::Gateway { *subject } else { kind };
+                everywhere(scope, ListSelector::Fields(format!("involvedObject.kind={subject}")))
             }
             WatchStream::Named(ObjectRef { key, .. }) if !is_name(key.namespace()) || !is_name(key.name()) => {
                 Vec::new()
@@ -125,6 +149,11 @@ impl NamespaceScope {
             (Kind::Deployment | Kind::Lease, _) => {
                 [None, Some(CONTROLLER_NAMESPACE), own].into_iter().dedup().collect()
             }
+            // So may the Gateway that its routes name.
+            (
+                Kind::Gateway | Kind::ListenerSet | Kind::LoadBalancerConfiguration | Kind::TargetGroupConfiguration,
+                _,
+            ) => vec![None, own],
             (_, Some(_)) => vec![own],
             (_, None) => vec![None, own],
         }
@@ -183,6 +212,11 @@ impl ListQuery {
     pub fn single(&self) -> Option<String> {
         let ListSelector::Get(name) = &self.filter else { return None };
         Some(format!("{}/{name}", collection(self.api, self.namespace.as_deref())))
+    }
+
+    /// The path of the list of the API version's resources, which any user may read.
+    pub fn discovery(&self) -> String {
+        format!("/apis/{}", self.api.api_version)
     }
 
     pub fn first_item(&self) -> String {

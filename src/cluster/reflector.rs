@@ -225,8 +225,10 @@ impl Reflector {
             self.send(StreamUpdate::Listed(query.coverage(), items)).await;
             return Ok((rank, version.map(|version| WatchCursor { query: query.clone(), version })));
         }
-        if !self.queries.is_empty() {
-            return Err(RequestError::Forbidden);
+        if let Some(query) = self.queries.first() {
+            // RBAC answers before the server looks for the resource, and most clusters have no Gateway API.
+            let is_absent = query.kind.is_for_gateways() && is_unserved(&self.shared.client, query).await;
+            return Err(if is_absent { RequestError::NotFound } else { RequestError::Forbidden });
         }
         self.send(StreamUpdate::Listed(Coverage::Complete, Vec::new())).await;
         Ok((0, None))
@@ -234,6 +236,17 @@ impl Reflector {
 
     async fn send(&self, update: StreamUpdate) {
         self.shared.report(&self.stream, ReflectorReport::Update(update)).await;
+    }
+}
+
+/// Whether discovery shows that the server does not have the resource that `query` reads.
+async fn is_unserved(client: &ApiClient, query: &ListQuery) -> bool {
+    match client.get(&query.discovery()).await {
+        Ok(bytes) => serde_json::from_slice::<serde_json::Value>(&bytes).is_ok_and(|list| {
+            let resources = list["resources"].as_array();
+            resources.is_some_and(|all| all.iter().all(|resource| resource["name"] != query.kind.api().plural))
+        }),
+        Err(error) => error == RequestError::NotFound,
     }
 }
 

@@ -83,13 +83,14 @@ impl ClusterWatch {
             this.merger.push(Observation::Listed { kind, coverage: Coverage::OnRequest, objects: Vec::new() });
         }
         let first = Kind::diagnosed().filter(|kind| *kind != Kind::Secret && !Kind::BACKENDS.contains(kind));
+        let first = first.filter(|kind| *kind == Kind::Gateway || !kind.is_for_gateways());
         WatchStream::controllers().into_iter().chain(first.map(WatchStream::Kind)).for_each(|stream| this.add(stream));
         // The bindings follow their Events, so that a failing binding never shows as a working one.
         let bindings = WatchStream::Kind(Kind::TargetGroupBinding);
         let backends = Kind::BACKENDS.map(WatchStream::Kind).into_iter().filter(|stream| *stream != bindings);
         this.deferred = vec![
             vec![bindings.clone(), WatchStream::AutoModeBindings],
-            backends.chain([WatchStream::BindingEvents]).collect(),
+            backends.chain([WatchStream::EventsOf(Kind::TargetGroupBinding)]).collect(),
         ];
         this
     }
@@ -114,7 +115,9 @@ impl ClusterWatch {
 
     /// Whether every kind has been listed, or found to be unreadable.
     pub fn has_lists(&self) -> bool {
-        Kind::diagnosed().all(|kind| kind == Kind::Secret || *self.merger.coverage(kind) != Coverage::Loading)
+        let is_unread = |kind: Kind| kind.is_for_gateways() && !self.reflectors.contains_key(&WatchStream::Kind(kind));
+        Kind::diagnosed()
+            .all(|kind| kind == Kind::Secret || is_unread(kind) || *self.merger.coverage(kind) != Coverage::Loading)
     }
 
     /// Whether some kind is polled, because no watch of it has proved to work.
@@ -168,9 +171,14 @@ impl ClusterWatch {
     /// Takes the pending observations.
     pub fn take(&mut self) -> Vec<Observation> {
         self.catch_up();
-        // Without the controllers' flags, the first diagnosis could show faults that are none.
-        let is_awaited = |stream| self.reflectors.contains_key(stream) && !self.merger.has_result(stream);
-        if WatchStream::controllers().iter().any(is_awaited) { Vec::new() } else { self.merger.take() }
+        let controllers = WatchStream::controllers();
+        // Without these, such as the controllers' flags, the first diagnosis could show faults that are none or miss some.
+        let is_needed = |stream: &&WatchStream| {
+            matches!(stream, WatchStream::Beta(_) | WatchStream::EventsOf(Kind::Gateway))
+                || controllers.contains(stream)
+        };
+        let is_awaited = self.reflectors.keys().filter(is_needed).any(|stream| !self.merger.has_result(stream));
+        if is_awaited { Vec::new() } else { self.merger.take() }
     }
 
     fn is_settled(&self) -> bool {
@@ -244,6 +252,9 @@ impl ClusterWatch {
         let may_move_webhooks =
             stream.kind() == Kind::ValidatingWebhookConfiguration || !matches!(update, StreamUpdate::Delta(_));
         self.merger.apply(stream, update);
+        if stream.kind().is_for_gateways() {
+            self.follow_gateways(stream);
+        }
         if may_move_webhooks {
             let wanted = self.merger.webhook_streams();
             let before = std::mem::take(&mut self.webhook_streams);
@@ -255,6 +266,32 @@ impl ClusterWatch {
             && self.cluster.scope.of_backends.is_none()
         {
             WatchStream::controllers().iter().for_each(|stream| self.remove(stream));
+        }
+    }
+
+    /// Starts the streams that the result of `stream` calls for, so that a cluster without Gateway API is asked for one.
+    fn follow_gateways(&mut self, stream: &WatchStream) {
+        let coverage = self.merger.coverage(stream.kind()).clone();
+        let is_read = matches!(coverage, Coverage::Complete | Coverage::Namespace(_));
+        if stream.kind() == Kind::Gateway
+            && is_read
+            && !self.reflectors.contains_key(&WatchStream::EventsOf(Kind::Gateway))
+        {
+            for stream in WatchStream::for_gateways() {
+                if let WatchStream::Kind(kind) = stream {
+                    self.merger.push(Observation::Listed { kind, coverage: Coverage::Loading, objects: Vec::new() });
+                }
+                self.add(stream);
+            }
+        }
+        match stream.older() {
+            Some(older) if is_read && self.reflectors.contains_key(&older) => self.remove(&older),
+            Some(older)
+                if coverage.gap() == Some(CoverageGap::NotInstalled) && !self.reflectors.contains_key(&older) =>
+            {
+                self.add(older);
+            }
+            _ => {}
         }
     }
 

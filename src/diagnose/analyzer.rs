@@ -147,21 +147,28 @@ impl Analyzer {
 
     /// The groups with this name, or of this member. Groups of different owners can share a name.
     pub fn groups_named(&self, name: &str) -> Vec<GroupId> {
-        let key = name.parse().ok().map(|key| self.member_key(&key));
-        let of_member = key.as_ref().map_or(&[][..], |key| self.groups_of(key));
-        // A route is in each of its Gateways, and an Ingress only leaves its other groups.
-        let of_member = of_member.iter().take_while_inclusive(|id| id.is_gateway()).collect_vec();
-        self.reports.keys().filter(|id| *id.name == *name || of_member.contains(id)).cloned().collect()
+        let keys = ObjectKey::parse_member(name).map(|key| self.members_named(&key)).unwrap_or_default();
+        let of_members = keys.iter().flat_map(|key| self.current_groups_of(key)).collect_vec();
+        // A Gateway's name means its own group, whichever routes have the same name.
+        let is_gateway = self.reports.contains_key(&GroupId::of_gateway(name));
+        self.reports
+            .keys()
+            .filter(|id| *id.name == *name || (of_members.contains(id) && !(is_gateway && id.is_gateway())))
+            .cloned()
+            .collect()
     }
 
-    /// The member that a name means: the Ingress or else the Gateway or route with that name, unless it has a kind.
-    pub fn member_key(&self, name: &ObjectKey) -> ObjectKey {
-        let kinds =
-            [Kind::Ingress].into_iter().chain(Kind::GATEWAY_MEMBERS).filter(|_| name.member_kind() == Kind::Ingress);
-        let mut objects = kinds.map(|kind| ObjectRef::new(kind, name.clone()));
-        let mut members = objects.clone().map(|object| object.member_key());
-        let existing = || objects.find(|object| self.world.object(object).found().is_some()).map(|it| it.member_key());
-        members.find(|key| !self.groups_of(key).is_empty()).or_else(existing).unwrap_or_else(|| name.clone())
+    /// The members that a name means. Without a kind that is the Ingress, or else every Gateway and route of the name.
+    pub fn members_named(&self, name: &ObjectKey) -> Vec<ObjectKey> {
+        let exists = |object: &ObjectRef| self.world.object(object).found().is_some();
+        let others = Kind::GATEWAY_MEMBERS.map(|kind| ObjectRef::new(kind, name.clone())).into_iter().filter(exists);
+        let others = others.map(|object| object.member_key()).collect_vec();
+        if others.is_empty() || exists(&name.member_object()) { vec![name.clone()] } else { others }
+    }
+
+    /// The groups that serve a member: each of a route's Gateways, but none of the groups that an Ingress is leaving.
+    pub fn current_groups_of(&self, member: &ObjectKey) -> impl Iterator<Item = &GroupId> + use<'_> {
+        self.groups_of(member).iter().take_while_inclusive(|id| id.is_gateway())
     }
 
     /// The groups that an Ingress is a member of, its current group first.

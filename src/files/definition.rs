@@ -20,6 +20,10 @@ pub struct ManifestEntry {
 }
 
 impl ManifestEntry {
+    pub fn is_member(&self) -> bool {
+        self.object.kind().is_member()
+    }
+
     pub fn ingress(&self) -> Option<&Ingress> {
         Ingress::of(&self.object).map(Arc::as_ref)
     }

@@ -120,7 +120,7 @@ fn stream(name: &str, input: impl Read, from_folder: bool) -> Result<SourceFile,
     let text = decode(&bytes).or_else(|error| {
         // A folder's file in another encoding is an error only if the audit needs it.
         let lossy = from_folder.then(|| String::from_utf8_lossy(&bytes).into_owned());
-        lossy.filter(|text| skip::reason(text, "").is_some()).ok_or_else(|| FileError::whole(name, error))
+        lossy.filter(|text| skip::reason(text, "", false).is_some()).ok_or_else(|| FileError::whole(name, error))
     })?;
     let mut source = SourceFile::new(name.to_owned(), text);
     source.from_folder = from_folder;

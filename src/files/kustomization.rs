@@ -47,7 +47,7 @@ struct Patch {
 }
 
 /// Replaces the entries of listed files by one copy for each Kustomization that lists them and that no other lists.
-/// Returns the entries, and the folders of those Kustomizations that have an Ingress.
+/// Returns the entries, and the folders of those Kustomizations that have an Ingress, a Gateway or a route.
 pub fn apply(sources: &[SourceFile], entries: Vec<ManifestEntry>) -> (Vec<ManifestEntry>, Vec<PathBuf>) {
     let texts = sources.iter().map(|source| (&*source.path, source.text.as_str())).collect();
     let named = sources.iter().filter(|source| FILE_NAMES.iter().any(|name| source.path.ends_with(name)));
@@ -63,7 +63,7 @@ pub fn apply(sources: &[SourceFile], entries: Vec<ManifestEntry>) -> (Vec<Manife
     let (mut built, mut roots) = (Vec::new(), Vec::new());
     for folder in by_folder.keys().filter(|folder| !listed.contains(*folder)) {
         let objects = builder.build(folder, Vec::new());
-        roots.extend(objects.iter().any(|entry| entry.object.kind() == Kind::Ingress).then(|| folder.to_path_buf()));
+        roots.extend(objects.iter().any(ManifestEntry::is_member).then(|| folder.to_path_buf()));
         built.extend(objects);
     }
     let unlisted = entries.iter().filter(|entry| !builder.used.contains(&*entry.path));

@@ -93,7 +93,7 @@ impl Manifests {
 
     /// Whether input was read, and held nothing to audit.
     pub fn is_blank(&self) -> bool {
-        !self.sources.is_empty() && self.objects.is_empty() && self.problems.is_empty()
+        !self.sources.is_empty() && self.objects.is_empty() && self.unknown.is_empty() && self.problems.is_empty()
     }
 
     fn read(sources: impl Iterator<Item = Result<SourceFile, FileError>>, namespace: Option<&str>) -> Self {
@@ -122,7 +122,8 @@ impl Manifests {
         for found in read_all(&ObjectReader { source: &source, namespace }) {
             match found {
                 Ok(Parsed::Object(object, span)) => {
-                    let is_params = matches!(object.kind(), Kind::IngressClassParams | Kind::AutoModeParams);
+                    let is_read_whole = matches!(object.kind(), Kind::IngressClassParams | Kind::AutoModeParams)
+                        || object.kind().is_for_gateways();
                     let has_placeholder = || {
                         source.text.get(span.clone()).is_some_and(|text| {
                             text.lines()
@@ -130,7 +131,7 @@ impl Manifests {
                                 .any(|line| placeholder(line).is_some())
                         })
                     };
-                    let is_unknown = is_params && !is_dumped(&object) && has_placeholder();
+                    let is_unknown = is_read_whole && !is_dumped(&object) && has_placeholder();
                     let (definition, path) = (Definition(self.documents.len() as u32), source.path.clone());
                     self.entries.push(ManifestEntry { object, definition, path, patches: Vec::new(), is_unknown });
                     self.documents.push(Document { source: self.sources.len(), span });
@@ -146,7 +147,7 @@ impl Manifests {
         let document = source.text.get(error.document.clone()).unwrap_or_default();
         let start = source.line_at(error.offset).1.max(error.document.start);
         let line = source.text.get(start..error.document.end).and_then(|rest| rest.lines().next()).unwrap_or_default();
-        match source.from_folder.then(|| skip::reason(document, line)).flatten() {
+        match source.from_folder.then(|| skip::reason(document, line, error.cause.contains("` is missing"))).flatten() {
             Some(reason) => self.skipped.push((reason, source.name.clone())),
             None => self.problems.push(FileError::at(source, &error)),
         }
@@ -172,8 +173,8 @@ impl Manifests {
                 |it: &ManifestEntry| it.path == path || (is_dumped(&it.object) && self.dumped.contains(&kind));
             self.entries.extend(earlier.filter(|earlier| !is_replaced(earlier)));
         }
-        let ingresses = self.objects.values().filter(|entry| entry.ingress().is_some());
-        if !self.entries.is_empty() || !ingresses.map(|entry| entry.definition).all_unique() {
+        let members = self.objects.values().filter(|entry| entry.is_member());
+        if !self.entries.is_empty() || !members.map(|entry| entry.definition).all_unique() {
             self.entries.extend(self.objects.values().cloned());
         }
         self.unknown = self.objects.extract_if(.., |_, entry| entry.is_unknown).map(|(object, _)| object).collect();

@@ -1,6 +1,6 @@
 //! The files as observations: on their own, or laid over a cluster's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -30,11 +30,15 @@ impl Manifests {
         complete: bool,
     ) -> Vec<Observation> {
         let (mut by_kind, mut unknown, mut services) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
+        let mut partly_known: BTreeSet<_> = self.malformed.iter().map(|object| object.kind).collect();
         for (object, entry) in entries {
             services.extend((object.kind == Kind::Service).then(|| object.key.clone()));
             match entry.filter(|entry| !entry.is_unknown) {
                 Some(entry) => by_kind.entry(object.kind).or_default().push(entry.object.clone()),
-                None => unknown.push(Observation::Unreadable(object.clone(), CoverageGap::NotInFiles)),
+                None => {
+                    partly_known.insert(object.kind);
+                    unknown.push(Observation::Unreadable(object.clone(), CoverageGap::NotInFiles));
+                }
             }
         }
         if !self.dumped.contains(&Kind::Service) {
@@ -44,9 +48,14 @@ impl Manifests {
             let mut objects = by_kind.remove(&kind).unwrap_or_default();
             // A Pod without a status is a manifest, such as a chart's test, and says nothing about which pods run.
             objects.retain(|object| !matches!(object, Object::Pod(pod) if pod.status == Default::default()));
+            let is_declared = complete || self.dumped.contains(&kind);
             let known = match COMPLETED.contains(&kind) {
+                // An application's files hold routes and no Gateway. Of an unknown object even the target is unknown.
+                _ if kind.is_for_gateways() && !Kind::ROUTES.contains(&kind) => {
+                    is_declared && !partly_known.contains(&kind) && (kind != Kind::Gateway || !objects.is_empty())
+                }
                 // Files that hold a class describe the cluster, not one application.
-                true => complete || self.dumped.contains(&kind) || (kind == Kind::IngressClass && !objects.is_empty()),
+                true => is_declared || (kind == Kind::IngressClass && !objects.is_empty()),
                 // Leases never count as complete: a dump with one Lease may have left out others.
                 false => !objects.is_empty() && kind != Kind::Lease,
             };
@@ -119,10 +128,14 @@ fn applied(manifest: &Object, live: Option<&Object>, now: Timestamp) -> Object {
         (Object::Ingress(new), Some(Object::Ingress(live))) => Arc::make_mut(new).status = live.status.clone(),
         (Object::Ingress(new), _) => Arc::make_mut(new).status = Default::default(),
         (Object::Deployment(new), Some(Object::Deployment(live))) => Arc::make_mut(new).status = live.status.clone(),
-        _ => {}
+        _ => object.take_gateway_status(live),
     }
     // A live Service always differs from its manifest, by what the server fills in.
-    object.metadata_mut().is_proposed = live.is_none_or(|live| live.kind() == Kind::Ingress && *live != object);
+    let differs = |live: &Object| match live.kind() {
+        Kind::Ingress => *live != object,
+        _ => live.gateway_spec() != object.gateway_spec(),
+    };
+    object.metadata_mut().is_proposed = live.is_none_or(differs);
     object
 }
 

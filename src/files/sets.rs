@@ -18,9 +18,14 @@ use crate::session::EngineStatusRelay;
 
 /// The most members of a group, and the most workloads of a folder, that a set takes from outside.
 const MAX_SHARED: usize = 100;
-/// The kinds that bear on every Ingress.
-const CLUSTER_WIDE: [Kind; 4] =
-    [Kind::IngressClass, Kind::IngressClassParams, Kind::AutoModeParams, Kind::ValidatingWebhookConfiguration];
+/// The kinds that bear on every group.
+const CLUSTER_WIDE: [Kind; 5] = [
+    Kind::IngressClass,
+    Kind::IngressClassParams,
+    Kind::AutoModeParams,
+    Kind::ValidatingWebhookConfiguration,
+    Kind::GatewayClass,
+];
 
 /// The definition that a set uses for each object. `None` where several differ and none is nearest.
 type FileSet<'a> = BTreeMap<ObjectRef, Option<&'a ManifestEntry>>;
@@ -79,6 +84,8 @@ struct Index<'a> {
     /// Each object's definitions, in the order of their paths.
     by_object: BTreeMap<ObjectRef, Vec<&'a ManifestEntry>>,
     workloads_by_folder: HashMap<Option<&'a Path>, Vec<&'a ManifestEntry>>,
+    /// The TargetGroupConfigurations of each Service, and the ReferenceGrants of each namespace.
+    attached: HashMap<ObjectRef, Vec<ObjectRef>>,
 }
 
 impl<'a> Index<'a> {
@@ -86,23 +93,33 @@ impl<'a> Index<'a> {
         let by_path = entries.iter().sorted_by_key(|entry| &entry.path);
         let by_object = by_path.into_group_map_by(|entry| entry.object.reference()).into_iter().collect();
         let workloads = entries.iter().filter(|entry| entry.object.workload().is_some());
-        Self { entries, by_object, workloads_by_folder: workloads.into_group_map_by(|entry| entry.path.parent()) }
+        let workloads_by_folder = workloads.into_group_map_by(|entry| entry.path.parent());
+        let attached_to = |entry: &ManifestEntry| match &entry.object {
+            Object::TargetGroupConfiguration(it) => Some((it.target()?, entry.object.reference())),
+            Object::ReferenceGrant(it) => Some((namespace_of(&it.metadata.key), entry.object.reference())),
+            _ => None,
+        };
+        let attached = entries.iter().filter_map(attached_to).unique().into_group_map();
+        Self { entries, by_object, workloads_by_folder, attached }
     }
 
     /// The folders and files that are alternatives to some other.
     fn alternatives(&self) -> HashSet<&'a Path> {
-        let ingresses = || self.entries.iter().filter(|entry| entry.ingress().is_some());
-        let used: HashSet<_> = ingresses().filter_map(ManifestEntry::ingress).flat_map(services_of).collect();
+        let members = || self.entries.iter().filter(|entry| entry.is_member());
+        let of_routes = members().flat_map(|entry| entry.object.gateway_references());
+        let of_routes = of_routes.filter(|object| object.kind == Kind::Service).map(|object| object.key);
+        let used: HashSet<_> =
+            members().filter_map(ManifestEntry::ingress).flat_map(services_of).chain(of_routes).collect();
         let competes = |(object, entries): &(&ObjectRef, &Vec<&ManifestEntry>)| {
             let differ = || !entries.iter().map(|entry| &entry.object).all_equal();
             match object.kind {
-                Kind::Ingress => true,
+                kind if kind.is_member() => true,
                 Kind::Service => used.contains(&object.key) && differ(),
-                kind => CLUSTER_WIDE.contains(&kind) && differ(),
+                kind => (CLUSTER_WIDE.contains(&kind) || kind.is_for_gateways()) && differ(),
             }
         };
         // Overlays of one base are alternatives even if each has a namespace of its own.
-        let copies = ingresses().sorted_by_key(|entry| &entry.path).into_group_map_by(|entry| entry.definition);
+        let copies = members().sorted_by_key(|entry| &entry.path).into_group_map_by(|entry| entry.definition);
         let rivals = self.by_object.iter().filter(competes).map(|(_, entries)| entries).chain(copies.values());
         let branch = |own: &'a ManifestEntry, other: &ManifestEntry| {
             own.path.ancestors().take_while(|folder| !other.path.starts_with(folder)).last()
@@ -117,9 +134,8 @@ impl<'a> Index<'a> {
         for entry in self.entries {
             by_set.entry(entry.path.ancestors().find(|path| alternatives.contains(path))).or_default().push(entry);
         }
-        let group_of = |entry: &'a ManifestEntry| entry.ingress()?.metadata.annotation(GROUP_NAME);
         let common = by_set.get(&None).into_iter().flatten();
-        let common = common.filter_map(|entry| Some((group_of(entry)?, *entry))).into_group_map();
+        let common = common.flat_map(|entry| groups_of(entry).map(|group| (group, *entry))).into_group_map();
         let is_cluster_wide = |entry: &&ManifestEntry| match &entry.object {
             Object::Deployment(deployment) => is_controller(deployment),
             other => CLUSTER_WIDE.contains(&other.kind()),
@@ -128,12 +144,12 @@ impl<'a> Index<'a> {
             self.entries.iter().filter(is_cluster_wide).map(|it| it.object.reference()).collect();
 
         let set = |own: &Vec<&'a ManifestEntry>| {
-            let ingresses = own.iter().copied().filter(|entry| entry.ingress().is_some()).collect_vec();
-            let path = &ingresses.first()?.path;
-            let siblings = ingresses.iter().filter_map(|entry| group_of(entry)).unique();
-            let siblings = siblings.flat_map(|group| common.get(group).into_iter().flatten().take(MAX_SHARED));
+            let members = own.iter().copied().filter(|entry| entry.is_member()).collect_vec();
+            let path = &members.first()?.path;
+            let siblings = members.iter().flat_map(|entry| groups_of(entry)).unique();
+            let siblings = siblings.flat_map(|group| common.get(&group).into_iter().flatten().take(MAX_SHARED));
             let mut set = FileSet::new();
-            ingresses.iter().chain(siblings).for_each(|entry| self.add_ingress(&mut set, entry));
+            members.iter().chain(siblings).for_each(|entry| self.add_member(&mut set, entry));
             own.iter().for_each(|entry| _ = self.add(&mut set, entry.object.reference(), &entry.path));
             cluster_wide.iter().for_each(|object| _ = self.add(&mut set, object.clone(), path));
             Some(set)
@@ -141,19 +157,30 @@ impl<'a> Index<'a> {
         by_set.values().filter_map(set).collect()
     }
 
-    /// Adds an Ingress, and the objects that it uses.
-    fn add_ingress(&self, set: &mut FileSet<'a>, entry: &'a ManifestEntry) {
-        let Some(ingress) = entry.ingress() else { return };
+    /// Adds a member of a group, and the objects that it uses.
+    fn add_member(&self, set: &mut FileSet<'a>, entry: &'a ManifestEntry) {
         set.entry(entry.object.reference()).or_insert(Some(entry));
-        let secrets = ingress.metadata.annotations.values().flat_map(|json| values_of(json, "secretName"));
-        for name in secrets {
-            self.add(set, ObjectRef::new(Kind::Secret, ingress.key().sibling(name)), &entry.path);
+        self.add_used(set, entry);
+    }
+
+    fn add_used(&self, set: &mut FileSet<'a>, entry: &'a ManifestEntry) {
+        let (key, mut used) = (entry.object.key(), entry.object.gateway_references());
+        if let Some(ingress) = entry.ingress() {
+            let secrets = ingress.metadata.annotations.values().flat_map(|json| values_of(json, "secretName"));
+            used.extend(secrets.map(|name| ObjectRef::new(Kind::Secret, key.sibling(name))));
+            used.extend(services_of(ingress).map(|key| ObjectRef::new(Kind::Service, key)));
         }
-        self.add(set, ObjectRef::new(Kind::Namespace, ObjectKey::global(ingress.key().namespace())), &entry.path);
-        for key in services_of(ingress) {
-            let Some(service) = self.add(set, ObjectRef::new(Kind::Service, key), &entry.path) else { continue };
-            let beside = self.workloads_by_folder.get(&service.path.parent()).filter(|all| all.len() <= MAX_SHARED);
-            beside.into_iter().flatten().for_each(|it| _ = self.add(set, it.object.reference(), &service.path));
+        used.extend(entry.is_member().then(|| namespace_of(key)));
+        if let Object::Service(_) = entry.object {
+            let beside = self.workloads_by_folder.get(&entry.path.parent()).filter(|all| all.len() <= MAX_SHARED);
+            used.extend(beside.into_iter().flatten().map(|it| it.object.reference()));
+        }
+        let backends =
+            used.iter().filter(|it| matches!(it.kind, Kind::Service | Kind::Gateway) && entry.object.route().is_some());
+        let subjects = backends.flat_map(|backend| [backend.clone(), namespace_of(&backend.key)]);
+        let attached = subjects.filter_map(|subject| self.attached.get(&subject)).flatten().cloned().collect_vec();
+        for object in used.into_iter().chain(attached) {
+            self.add(set, object, &entry.path).into_iter().for_each(|added| self.add_used(set, added));
         }
     }
 
@@ -168,4 +195,16 @@ impl<'a> Index<'a> {
         let agree = nearest.len() <= MAX_SHARED && nearest.iter().map(|it| (&it.object, it.is_unknown)).all_equal();
         *set.entry(object).or_insert(nearest.first().copied().filter(|_| agree))
     }
+}
+
+fn namespace_of(key: &ObjectKey) -> ObjectRef {
+    ObjectRef::new(Kind::Namespace, ObjectKey::global(key.namespace()))
+}
+
+/// The names of the groups that a member may share with others. A Gateway's has a slash, unlike an IngressGroup's.
+fn groups_of(entry: &ManifestEntry) -> impl Iterator<Item = String> + use<> {
+    let named = entry.ingress().and_then(|ingress| ingress.metadata.annotation(GROUP_NAME)).map(String::from);
+    let parents = entry.object.gateway_references().into_iter().chain([entry.object.reference()]);
+    let parents = parents.filter(|object| matches!(object.kind, Kind::Gateway | Kind::ListenerSet));
+    named.into_iter().chain(parents.map(|parent| parent.key.to_string()))
 }

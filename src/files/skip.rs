@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::model::placeholder;
+use crate::model::{Kind, placeholder};
 
 /// The kinds without which a group cannot be judged.
 const AUDITED: [&str; 5] = ["ingress", "ingressclass", "ingressclassparams", "service", "secret"];
@@ -17,16 +17,23 @@ pub enum SkipReason {
     Unrelated,
 }
 
-/// Why a document that could not be read is skipped, or `None` if it is an error. `line` is the line at fault.
-pub fn reason(document: &str, line: &str) -> Option<SkipReason> {
+/// Why a document that could not be read is skipped, or `None` if it is an error. `line` is the line at fault,
+/// and `is_incomplete` says that the fault is a missing field.
+pub fn reason(document: &str, line: &str, is_incomplete: bool) -> Option<SkipReason> {
     let kinds = kinds(document);
     let is = |wanted: &str| kinds.iter().any(|kind| strsim::osa_distance(kind, wanted) <= 1);
     let lacks_kind =
         kinds.is_empty() && document.lines().any(|line| line.starts_with("apiVersion: networking.k8s.io/"));
+    // A patch has only some fields, and other products have kinds of the same names.
+    let is_for_gateways = || {
+        let mut kinds =
+            Kind::diagnosed().filter(|kind| kind.is_for_gateways() && document.contains(kind.api().group()));
+        !is_incomplete && kinds.any(|kind| is(&kind.to_string().to_lowercase()))
+    };
     match () {
         () if is_template(document, line) && is("ingress") => Some(SkipReason::IngressTemplate),
         () if is_template(document, line) => Some(SkipReason::Template),
-        () if lacks_kind || AUDITED.into_iter().any(is) => None,
+        () if lacks_kind || AUDITED.into_iter().any(is) || is_for_gateways() => None,
         () => Some(SkipReason::Unrelated),
     }
 }

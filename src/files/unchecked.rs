@@ -10,7 +10,7 @@ use crate::text::{count, some_of};
 
 impl Manifests {
     /// The subjects of the notes.
-    pub const NOTES: [&str; 4] = ["files", "kustomizations", "definitions", "rollouts"];
+    pub const NOTES: [&str; 5] = ["files", "kustomizations", "definitions", "rollouts", "gateway-objects"];
 
     /// The notes for a report. `every_definition` says that [`Self::check_every_definition`] has run.
     pub fn unchecked(&self, every_definition: bool) -> Vec<UncheckedItem> {
@@ -19,6 +19,7 @@ impl Manifests {
             self.kustomization_note(),
             self.definition_note(every_definition),
             self.rollout_note(),
+            self.gateway_note(),
         ];
         let item =
             |(what, detail): (_, Option<_>)| Some(UncheckedItem { what, why: CoverageGap::NotRead, detail: detail? });
@@ -50,14 +51,22 @@ impl Manifests {
     }
 
     fn definition_note(&self, every_definition: bool) -> Option<String> {
-        let ingresses = self.entries.iter().filter_map(|entry| Some(entry.ingress()?.key()));
-        let repeated = Some(some_of(ingresses.duplicates())).filter(|text| !text.is_empty())?;
+        let members = self.entries.iter().filter(|entry| entry.is_member());
+        let members = members.map(|entry| entry.object.reference().member_key());
+        let repeated = Some(some_of(members.duplicates())).filter(|text| !text.is_empty())?;
         Some(match every_definition {
             true => format!("Several files define {repeated}. Each is checked, but not against the other overlays."),
             false => {
                 format!("Several files define {repeated}, and only the last is used. Give one overlay, as with -k.")
             }
         })
+    }
+
+    fn gateway_note(&self) -> Option<String> {
+        let alternatives = self.entries.iter().filter(|entry| entry.is_unknown).map(|entry| entry.object.reference());
+        let unknown = self.unknown.iter().cloned().chain(alternatives).filter(|object| object.kind.is_for_gateways());
+        let unknown = Some(some_of(unknown.unique())).filter(|text| !text.is_empty())?;
+        Some(format!("A placeholder or a patch leaves {unknown} unknown. Render the files first, or use -k DIR."))
     }
 
     fn rollout_note(&self) -> Option<String> {

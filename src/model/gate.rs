@@ -12,7 +12,7 @@ pub struct Gate<F = ()> {
 }
 
 /// The gates, in the order in which they usually open. The engine neither evaluates nor stores the first three.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum GateKind {

@@ -56,6 +56,15 @@ impl ObjectKey {
         }
     }
 
+    /// Parses `NAMESPACE/NAME`, or `KIND/NAMESPACE/NAME` for one of a Gateway's members.
+    pub fn parse_member(text: &str) -> Result<Self, ParseKeyError> {
+        let with_kind = text.split_once('/').and_then(|(kind, key)| {
+            let kind = Kind::GATEWAY_MEMBERS.into_iter().find(|it| kind.eq_ignore_ascii_case(it.into()))?;
+            Some(ObjectRef::new(kind, key.parse().ok()?).member_key())
+        });
+        with_kind.map_or_else(|| text.parse(), Ok)
+    }
+
     pub fn without_kind(&self) -> &str {
         self.split_kind().map_or(&self.0, |(_, key)| key)
     }

@@ -9,7 +9,8 @@ use super::ChangeVerb::{Added, Changed, Removed};
 use super::{Change, ChangeKind, ChangeVerb};
 use crate::diagnose::change::{ClaimedValue, GroupConfig, ListenerChange};
 use crate::model::aws::AlbContents;
-use crate::model::{Listener, Route};
+use crate::model::gateway::in_gateway_terms;
+use crate::model::{Kind, Listener, Route};
 use crate::text::{quoted, some_of};
 
 pub fn change(kind: ChangeKind, change: ChangeVerb, text: String) -> Change {
@@ -38,7 +39,9 @@ pub fn between(before: &GroupConfig, after: &GroupConfig) -> Vec<Change> {
     changes.extend(before.certificates.difference(&after.certificates).map(certificate(Removed)));
     changes.extend(after.certificates.difference(&before.certificates).map(certificate(Added)));
     if after.scheme.is_some() {
-        changes.extend(of_settings(before, after).chain(of_members(before, after)));
+        let is_gateway = after.members.iter().any(|member| member.member_kind() == Kind::Gateway);
+        let reword = |it: Change| if is_gateway { Change { text: in_gateway_terms(&it.text), ..it } } else { it };
+        changes.extend(of_settings(before, after).map(reword).chain(of_members(before, after)));
     }
     changes
 }

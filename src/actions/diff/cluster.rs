@@ -67,9 +67,13 @@ impl ClusterDiff {
             return;
         }
         let served = before.served(id);
-        self.groups.push(GroupDiff::of(before, id, &served, &desired, new));
+        let mut diff = GroupDiff::of(before, id, &served, &desired, new);
+        if new.is_some_and(|report| !report.has_known_order()) {
+            diff.notes.push("the order of its rules is unchecked on this release of LBC".into());
+        }
+        self.groups.push(diff);
         self.added.extend(hazards::check(id, &served, &desired));
-        let joined = desired.members.difference(&asked.members);
+        let joined = desired.members.difference(&asked.members).filter(|_| !id.is_gateway());
         let left =
             joined.filter_map(|key| Some((before.analyzer.groups_of(key).first().filter(|from| *from != id)?, key)));
         for (from, key) in left.unique_by(|(from, _)| *from) {

@@ -1,19 +1,18 @@
-//! The soft gates: whether an Ingress's Services exist and have a healthy target.
+//! The soft gates: whether a member's Services exist and have a healthy target.
 
-use super::{GateSubject, balancer};
+use super::{GateSubject, balancer, gateway};
 use crate::diagnose::{AlbCondition, BackendHealth, Finding, Severity, codes};
 use crate::model::aws::{AwsReadCategory, TargetState, tags};
 use crate::model::objects::{PortRef, Service};
-use crate::model::{CoverageGap, Gate, GateKind, GateStatus, Lookup, ObjectKey, Owner, Reader};
+use crate::model::{CoverageGap, ForwardTarget, Gate, GateKind, GateStatus, Lookup, ObjectKey, Owner, Reader, Route};
 use crate::plan::awaited_backends;
 
 pub(super) fn gates(subject: GateSubject<'_>) -> Vec<Gate<Finding>> {
-    let backends = awaited_backends(subject.ingress, subject.cx.analyzer.world());
+    let mut backends = awaited_backends(subject.member.ingress(), subject.cx.analyzer.world());
+    backends.extend(gateway::backends(subject));
     let worst = |kind: GateKind, evaluate: fn(GateSubject<'_>, &ObjectKey, &PortRef) -> GateStatus<Finding>| {
         let all = backends.iter().map(|(service, port)| evaluate(subject, service, port));
-        let worst =
-            all.min_by_key(|it| (!matches!(it, GateStatus::Closed { .. }), !it.is_blocking(), *it == GateStatus::Open));
-        worst.map(|status| kind.with(status))
+        super::worst(all).map(|status| kind.with(status))
     };
     worst(GateKind::BackendPresent, presence).into_iter().chain(worst(GateKind::HealthyTarget, health)).collect()
 }
@@ -82,7 +81,15 @@ fn targets(subject: GateSubject<'_>, service: &ObjectKey, port: &PortRef) -> Gat
     let world = subject.cx.analyzer.world();
     let is_vouched_for =
         subject.reported().iter().any(|it| it.kind == GateKind::HealthyTarget && it.status == GateStatus::Open);
-    let id = Some(tags::backend_id(subject.ingress.key(), service, port));
+    let is_for = |route: &&Route| {
+        route.action.targets().iter().any(
+            |it| matches!(&it.target, ForwardTarget::Service { service: to, port: at } if (to, at) == (service, port)),
+        )
+    };
+    let route = balancer::routes(subject).map(|(_, route)| route).find(is_for);
+    let id = Some(
+        route.map_or_else(|| tags::backend_id(subject.member.key(), service, port), |it| it.backend_id(service, port)),
+    );
     let usage = balancer::find(subject).and_then(|alb| alb.usage.as_ref());
     let target_group = usage.and_then(|usage| usage.contents.target_groups.iter().find(|it| it.backend() == id));
     // A pod with a readiness gate is unready until its target is healthy, so the engine's report outranks endpoints.

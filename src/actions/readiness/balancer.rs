@@ -1,4 +1,4 @@
-//! The hard gates: what AWS shows of the ALB at an Ingress's address.
+//! The hard gates: what AWS shows of the ALB at a member's address.
 
 use std::sync::Arc;
 
@@ -6,8 +6,10 @@ use itertools::Itertools;
 
 use super::GateSubject;
 use crate::diagnose::{AlbReport, AlbUsage, CertificateReport, Finding, Severity, codes};
-use crate::model::aws::{AlbContents, AwsErrorKind, AwsReadCategory, AwsReadUnit, BalancerState, LiveListener, tags};
-use crate::model::{Action, CoverageGap, ForwardTarget, Gate, GateKind, GateStatus, Lookup, Owner, Protocol, Route};
+use crate::model::aws::{AlbContents, AwsErrorKind, AwsReadCategory, AwsReadUnit, BalancerState, LiveListener};
+use crate::model::{
+    Action, CoverageGap, ForwardTarget, Gate, GateKind, GateStatus, Lookup, ObjectKey, Owner, Protocol, Route,
+};
 use crate::text::some_of;
 
 pub(super) fn gates(subject: GateSubject<'_>) -> Vec<Gate<Finding>> {
@@ -28,7 +30,7 @@ pub(super) fn gates(subject: GateSubject<'_>) -> Vec<Gate<Finding>> {
 }
 
 fn seen_in_aws(subject: GateSubject<'_>) -> Vec<Gate<Finding>> {
-    if subject.ingress.address().is_none() {
+    if subject.member.address().is_none() {
         return Vec::new();
     }
     let alb = find(subject).ok_or_else(|| unfound(subject));
@@ -51,7 +53,7 @@ fn seen_in_aws(subject: GateSubject<'_>) -> Vec<Gate<Finding>> {
 
 pub(super) fn find(subject: GateSubject<'_>) -> Option<&AlbReport> {
     let mut all = subject.cx.snapshot.aws.load_balancers.iter().map(|it| &**it);
-    all.find(|alb| subject.ingress.address().is_some_and(|it| it.eq_ignore_ascii_case(&alb.balancer.dns_name)))
+    all.find(|alb| subject.member.address().is_some_and(|it| it.eq_ignore_ascii_case(&alb.balancer.dns_name)))
 }
 
 /// A gate's status while `part` has not been read from AWS.
@@ -69,7 +71,7 @@ pub(super) fn is_placement_loading(subject: GateSubject<'_>) -> bool {
     let aws = subject.cx.analyzer.world().aws();
     let is_awaited = |it: &Arc<CertificateReport>| {
         it.certificate == Lookup::Unknown(CoverageGap::Loading)
-            && it.needed_by.iter().any(|need| need.ingress == *subject.ingress.key())
+            && it.needed_by.iter().any(|need| need.ingress == *subject.member.key())
     };
     let has_certificates = aws.certificates().is_read() && !subject.cx.snapshot.aws.certificates.iter().any(is_awaited);
     let parts = [
@@ -84,7 +86,7 @@ pub(super) fn is_placement_loading(subject: GateSubject<'_>) -> bool {
 fn unfound(subject: GateSubject<'_>) -> GateStatus<Finding> {
     let analyzer = subject.cx.analyzer;
     match analyzer.world().aws().read_at(&AwsReadUnit::LoadBalancers) {
-        Some(read) if Some(read) > analyzer.edited_at(subject.ingress.key()) => {
+        Some(read) if Some(read) > analyzer.edited_at(subject.member.key()) => {
             GateStatus::Unchecked("AWS shows no ALB of this cluster's at its address".into())
         }
         _ => unread(subject, AwsReadCategory::LoadBalancers),
@@ -102,17 +104,21 @@ fn activity(alb: &AlbReport) -> GateStatus<Finding> {
 
 /// Checks that the ALB has every explicit certificate of the Ingress, and a discovered one for each host.
 fn certificates(subject: GateSubject<'_>, usage: &AlbUsage) -> GateStatus<Finding> {
-    let (key, all) = (subject.ingress.key(), &subject.cx.snapshot.aws.certificates);
+    let (group, all) = (&subject.report.group, &subject.cx.snapshot.aws.certificates);
+    let is_own = |member: &ObjectKey| subject.awaits(member) && group.member(member).is_some();
     let needed = |explicit| {
-        all.iter().filter(move |it| it.needed_by.iter().any(|need| need.ingress == *key && need.explicit == explicit))
+        all.iter().filter(move |it| it.needed_by.iter().any(|need| is_own(&need.ingress) && need.explicit == explicit))
     };
     let is_held = |it: &CertificateReport| usage.contents.all_certificates().contains(&it.arn);
     let is_bare = |host: &&str| {
         let covering = needed(false).filter(|it| matches!(&it.certificate, Lookup::Found(it) if it.covers(host)));
         covering.map(|it| is_held(it)).max() == Some(false)
     };
-    let absent = needed(true).filter(|it| !is_held(it)).map(|it| it.arn.clone());
-    let bare = subject.ingress.hosts().unique().filter(is_bare).map(|host| format!("a certificate for {host}"));
+    // A route's other Gateways may name other certificates.
+    let is_named =
+        |arn| !group.id.is_gateway() || subject.report.listeners.iter().any(|it| it.certificates.contains(arn));
+    let absent = needed(true).filter(|it| is_named(&it.arn) && !is_held(it)).map(|it| it.arn.clone());
+    let bare = subject.member.hosts().unique().filter(is_bare).map(|host| format!("a certificate for {host}"));
     let lacking = absent.chain(bare).collect_vec();
     let finding = subject.finding(codes::LACKS_CERTIFICATE);
     match finding {
@@ -125,9 +131,9 @@ fn certificates(subject: GateSubject<'_>, usage: &AlbUsage) -> GateStatus<Findin
     }
 }
 
-fn routes(subject: GateSubject<'_>) -> impl Iterator<Item = (u16, &Route)> {
+pub(super) fn routes(subject: GateSubject<'_>) -> impl Iterator<Item = (u16, &Route)> {
     let all = subject.report.listeners.iter().flat_map(|it| it.rules.iter().map(|route| (it.port, &**route)));
-    all.filter(move |(_, route)| route.member == *subject.ingress.key())
+    all.filter(move |(_, route)| subject.awaits(&route.member))
 }
 
 fn rules(subject: GateSubject<'_>, usage: &AlbUsage) -> GateStatus<Finding> {
@@ -147,7 +153,7 @@ fn rules(subject: GateSubject<'_>, usage: &AlbUsage) -> GateStatus<Finding> {
 /// Whether a live rule implements `route`. A rule that still forwards to a previous backend does not count.
 fn serves(subject: GateSubject<'_>, contents: &AlbContents, listener: &LiveListener, route: &Route) -> bool {
     let desired = route.action.targets().iter().filter_map(|it| match &it.target {
-        ForwardTarget::Service { service, port } => Some(tags::backend_id(&route.member, service, port)),
+        ForwardTarget::Service { service, port } => Some(route.backend_id(service, port)),
         ForwardTarget::GroupArn(_) | ForwardTarget::GroupName(_) => None,
     });
     let desired = desired.collect_vec();

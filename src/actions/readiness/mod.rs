@@ -1,19 +1,19 @@
-//! Whether an Ingress is ready for traffic, gate by gate, whoever its owner is.
+//! Whether an Ingress, a Gateway or a route is ready for traffic, gate by gate, whoever its owner is.
 //!
 //! An address alone proves little, since no controller ever removes one from an Ingress's status.
 
 mod backends;
 mod balancer;
+mod gateway;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use itertools::Itertools;
 
 use super::{ActionContext, Intent, pulumi_advice};
 use crate::diagnose::{Code, Finding, GroupReport, GroupState, codes};
-use crate::model::objects::Ingress;
 use crate::model::{
-    Gate, GateKind, GateStatus, IsolationRecord, Lookup, Member, MemberProgress, ObjectKey, Owner, SKIP_AWAIT,
+    Gate, GateKind, GateStatus, IsolationRecord, Kind, Lookup, Member, MemberProgress, ObjectKey, Owner, SKIP_AWAIT,
 };
 
 const SKIP_ANNOTATIONS: [&str; 2] = [SKIP_AWAIT, "pulumi.com/skipAwait"];
@@ -28,29 +28,43 @@ pub struct Readiness {
 
 impl Readiness {
     pub fn of(cx: ActionContext<'_>, key: &ObjectKey) -> Self {
-        let absent =
-            |why: &str| Self { gates: vec![GateKind::Exists.with(GateStatus::closed(why))], advice: Vec::new() };
-        let ingress = match cx.analyzer.world().get::<Ingress>(key) {
-            Lookup::Found(ingress) if ingress.metadata.is_terminating() => return absent("it is being deleted"),
-            Lookup::Found(ingress) => ingress,
-            Lookup::Missing => return absent("there is no such Ingress yet"),
-            Lookup::Unknown(gap) => return absent(&format!("it could not be read ({})", gap.name())),
+        let absent = |why: &str, cause| Self {
+            gates: vec![GateKind::Exists.with(GateStatus::because(why, cause))],
+            advice: Vec::new(),
         };
-        let report = cx.analyzer.groups_of(key).first().and_then(|id| cx.snapshot.group(id));
-        let Some(report) = report else { return absent("it is in no group") };
-        let subject = GateSubject { cx, ingress, report };
+        let object = key.member_object();
+        match cx.analyzer.world().object(&object) {
+            Lookup::Found(found) if found.metadata().is_terminating() => return absent("it is being deleted", None),
+            Lookup::Found(_) => {}
+            Lookup::Missing => return absent(&format!("there is no such {} yet", gateway::kinds_meant(cx, key)), None),
+            Lookup::Unknown(gap) => return absent(&format!("it could not be read ({})", gap.name()), None),
+        };
+        let reports = cx.analyzer.current_groups_of(key).filter_map(|id| cx.snapshot.group(id));
+        let subjects = reports
+            .filter_map(|report| Some(GateSubject { cx, member: report.group.member(key)?, report }))
+            .collect_vec();
+        let stray = gateway::stray(cx, key);
+        let Some(subject) = subjects.first().filter(|_| stray.is_none()) else {
+            let why = match object.kind {
+                Kind::Ingress => "it is in no group",
+                Kind::Gateway => "its class is not one of LBC's for ALBs",
+                _ if subjects.is_empty() => "it names no Gateway of LBC's that is seen",
+                _ => "one of its parents does not exist",
+            };
+            return absent(why, stray);
+        };
 
-        let mut gates = vec![
-            GateKind::Exists.with(GateStatus::Open),
-            GateKind::Reconciled.with(subject.reconciled()),
-            GateKind::Address.with(subject.address()),
-        ];
-        gates.extend(balancer::gates(subject));
-        gates.extend(backends::gates(subject).into_iter().map(|gate| subject.waive(gate)));
-
-        let skip = Intent::SkipAwait { ingress: key.clone(), undo: false };
-        let skip = is_worth_skipping(&gates).then(|| format!("To waive the soft gates: {}", skip.command()));
-        Self { gates, advice: skip.into_iter().chain(pulumi_advice(ingress)).collect() }
+        // A route is ready once it is on each of its Gateways.
+        let all = subjects.iter().flat_map(|subject| subject.gates()).sorted_by_key(|gate| gate.kind);
+        let by_kind = all.chunk_by(|gate| gate.kind);
+        let gates = by_kind.into_iter().filter_map(|(kind, gates)| Some(kind.with(worst(gates.map(|it| it.status))?)));
+        let gates = gates.collect_vec();
+        let waiver = match object.kind {
+            Kind::Ingress => Intent::SkipAwait { ingress: key.clone(), undo: false }.command(),
+            _ => gateway::skip_command(key),
+        };
+        let skip = is_worth_skipping(&gates).then(|| format!("To waive the soft gates: {waiver}"));
+        Self { gates, advice: skip.into_iter().chain(pulumi_advice(subject.member.ingress())).collect() }
     }
 
     /// Whether skipping the await would open a gate that is known to be closed.
@@ -75,7 +89,7 @@ impl Readiness {
 #[derive(Clone, Copy)]
 struct GateSubject<'a> {
     cx: ActionContext<'a>,
-    ingress: &'a Arc<Ingress>,
+    member: &'a Member,
     report: &'a GroupReport,
 }
 
@@ -85,7 +99,27 @@ fn is_worth_skipping(gates: &[Gate<Finding>]) -> bool {
     closed.peek().is_some() && closed.all(|gate| backends::may_be_intended(&gate.status))
 }
 
+fn worst(all: impl Iterator<Item = GateStatus<Finding>>) -> Option<GateStatus<Finding>> {
+    all.min_by_key(|it| (!matches!(it, GateStatus::Closed { .. }), !it.is_blocking(), *it == GateStatus::Open))
+}
+
 impl<'a> GateSubject<'a> {
+    fn gates(self) -> Vec<Gate<Finding>> {
+        let mut gates = vec![
+            GateKind::Exists.with(GateStatus::Open),
+            GateKind::Reconciled.with(self.reconciled()),
+            GateKind::Address.with(self.address()),
+        ];
+        gates.extend(balancer::gates(self));
+        gates.extend(backends::gates(self).into_iter().map(|gate| self.waive(gate)));
+        gates
+    }
+
+    /// Whether the rules and certificates of a member are awaited. A Gateway awaits those of all its routes.
+    fn awaits(self, member: &ObjectKey) -> bool {
+        member == self.member.key() || matches!(self.member.kind(), Kind::Gateway | Kind::ListenerSet)
+    }
+
     fn owner(self) -> Owner {
         self.report.group.id.owner
     }
@@ -94,13 +128,13 @@ impl<'a> GateSubject<'a> {
         let controllers = self.cx.analyzer.controllers();
         match self.owner() {
             Owner::Lbc => self.report.lbc.outage.is_some(),
-            Owner::Kiac => controllers.kiac_for(self.ingress).outage.is_some(),
+            Owner::Kiac => controllers.kiac_for(self.member.ingress()).outage.is_some(),
             Owner::Albscope | Owner::AutoMode | Owner::Other => false,
         }
     }
 
     fn own_findings(self) -> impl Iterator<Item = &'a Finding> {
-        self.report.findings.iter().filter(move |it| it.blames(self.ingress.key()))
+        self.report.findings.iter().filter(move |it| it.blames(self.member.key()))
     }
 
     fn finding(self, code: Code) -> Option<&'a Finding> {
@@ -109,7 +143,7 @@ impl<'a> GateSubject<'a> {
 
     /// The Ingress's progress, as reported by a running albscope engine.
     fn progress(self) -> Option<&'a MemberProgress> {
-        self.report.progress.as_ref().filter(|it| !it.preview)?.members.get(self.ingress.key())
+        self.report.progress.as_ref().filter(|it| !it.preview)?.members.get(self.member.key())
     }
 
     /// The gates that the engine reports. Empty during a move, when they describe the destination ALB.
@@ -120,14 +154,14 @@ impl<'a> GateSubject<'a> {
     fn reconciled(self) -> GateStatus<Finding> {
         let (report, id) = (self.report, &self.report.group.id);
         let own_blocker = self.own_findings().find(|it| it.effect.blocks());
-        if let Some(group) = IsolationRecord::origin(&self.ingress.metadata) {
+        if let Some(group) = IsolationRecord::origin(self.member.metadata()) {
             return GateStatus::closed(format!("it is isolated from {group}, and not served"));
         }
-        if !report.group.member(self.ingress.key()).is_some_and(Member::is_active) {
+        if !self.member.is_active() {
             return GateStatus::because("no controller takes it", own_blocker.or(self.own_findings().next()));
         }
         let blocked = || {
-            let stale = self.ingress.address().map(|_| ", so its address may be stale").unwrap_or_default();
+            let stale = self.member.address().map(|_| ", so its address may be stale").unwrap_or_default();
             GateStatus::because(
                 format!("{id} is blocked{stale}"),
                 own_blocker.or(report.findings.iter().find(|it| it.stops_owner())),
@@ -156,6 +190,7 @@ impl<'a> GateSubject<'a> {
             _ if self.is_owner_down() => {
                 GateStatus::closed(format!("{} is not running, so its latest edits may not be deployed", self.owner()))
             }
+            _ if let Some(closed) = gateway::obstacle(self) => closed,
             GroupState::Unknown => GateStatus::Unchecked(report.summary.clone()),
             _ if self.owner() == Owner::Other => GateStatus::Unchecked("albscope does not know its controller".into()),
             GroupState::Degraded | GroupState::Pending | GroupState::Ready => GateStatus::Open,
@@ -163,7 +198,7 @@ impl<'a> GateSubject<'a> {
     }
 
     fn address(self) -> GateStatus<Finding> {
-        let Some(address) = self.ingress.address() else { return self.missing_address() };
+        let Some(address) = self.member.address() else { return self.missing_address() };
         if let Some(overwritten) = self.finding(codes::ADDRESS_OF_KIAC) {
             return GateStatus::because(format!("{address} is KIAC's"), Some(overwritten));
         }
@@ -171,7 +206,12 @@ impl<'a> GateSubject<'a> {
             return GateStatus::because(format!("{address} is stale"), Some(gone));
         }
         let ActionContext { analyzer, snapshot, .. } = self.cx;
-        let mut left = analyzer.groups_of(self.ingress.key()).iter().skip(1).filter_map(|id| snapshot.group(id));
+        let mut left = analyzer
+            .groups_of(self.member.key())
+            .iter()
+            .skip(1)
+            .filter(|id| !id.is_gateway())
+            .filter_map(|id| snapshot.group(id));
         let former = left
             .find(|it| it.group.active().next().is_none() || it.group.active().any(|it| it.address() == Some(address)));
         let tagged = balancer::find(self).and_then(|alb| alb.group.as_ref()).filter(|_| self.owner() != Owner::Kiac);
@@ -194,7 +234,7 @@ impl<'a> GateSubject<'a> {
     }
 
     fn waive(self, gate: Gate<Finding>) -> Gate<Finding> {
-        let waiver = SKIP_ANNOTATIONS.into_iter().find(|key| self.ingress.metadata.annotation(key) == Some("true"));
+        let waiver = SKIP_ANNOTATIONS.into_iter().find(|key| self.member.metadata().annotation(key) == Some("true"));
         gate.kind.with(match (gate.status, waiver) {
             (GateStatus::Closed { why, .. }, Some(by)) => GateStatus::Waived { why, by },
             (GateStatus::Loading, Some(by)) => GateStatus::Waived { why: "it was not read".into(), by },

@@ -51,7 +51,8 @@ fn plan() -> Role<'static> {
 }
 
 fn operate() -> Role<'static> {
-    let rules = vec![rule(Kind::Ingress, "", "get, create, patch, delete"), rule(Kind::Event, "", "create")];
+    let retry = rule_for(Kind::Gateway.api().group(), "gateways, httproutes, grpcroutes", "patch");
+    let rules = vec![rule(Kind::Ingress, "", "get, create, patch, delete"), retry, rule(Kind::Event, "", "create")];
     global("albscope-operate", "Annotations and finalizers, Events, and the copies of Ingresses in a move.", rules)
 }
 

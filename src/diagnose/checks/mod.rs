@@ -181,6 +181,8 @@ pub mod codes {
     pub use super::deletion::{CLASS_GONE, REFUSED as DELETION_REFUSED};
     pub use super::drift::RULES_DIFFER;
     pub use super::gateway::parents::{HOSTNAMES_LOST, LISTENER_DROPPED, NOT_ATTACHED};
+    pub use super::gateway::parents::{HOSTNAMES_LOST, LISTENER_DROPPED, NOT_ATTACHED};
+    pub use super::gateway::rules::{BACKEND_DROPPED, CONFIGURATION_UNUSABLE};
     pub use super::kiac::ingresses::{ADDRESS_DELAYED, ADDRESS_OF_KIAC};
     pub use super::listeners::SSL_REDIRECT_DROPS_ROUTES;
     pub use super::network::{BACKEND_RULES_UNMANAGED, LISTENER_PORT_CLOSED};

@@ -45,7 +45,10 @@ fn state_of(cx: &CheckContext<'_>, findings: &[Finding]) -> (GroupState, String)
         return (GroupState::Pending, findings.first().map_or_else(|| "being removed".to_owned(), summarize));
     }
     let (has_failed, success) = (cx.history.failure().is_some(), cx.history.success());
-    if let Some(unread) = unread(cx).filter(|_| success.is_none() || controller::failure(cx).is_some()) {
+    // The status shows what LBC has yet to do, whatever else is unread.
+    let is_awaited = cx.group.gateway().is_some_and(|it| it.address().is_some()) && awaited(cx).is_some();
+    if let Some(unread) = unread(cx).filter(|_| (success.is_none() && !is_awaited) || controller::failure(cx).is_some())
+    {
         let but = if has_failed { "last error fixed, but " } else { "" };
         return (GroupState::Unknown, format!("{but}could not read {unread}"));
     }

@@ -3,6 +3,7 @@
 //! A field that the API server would default is optional here, since a manifest may leave it out.
 
 mod configuration;
+mod document;
 mod route;
 
 use jiff::Timestamp;
