@@ -18,13 +18,13 @@ use crate::ports::ClientAccess;
 const LARGE_CLUSTER: usize = 2000;
 
 /// Lists every kind, then reads the Secrets, pods and nodes that the diagnosis of `scope` asks for. Each observation
-/// passes through `overlay` on its way to `analyzer`. Returns the objects that had to be skipped.
+/// passes through `overlay` on its way to `analyzer`. Returns the context's name, and the objects that were skipped.
 pub async fn read_once(
     source: &SourceArgs,
     scope: ReadScope<'_>,
     analyzer: &mut Analyzer,
     mut overlay: impl FnMut(Observation) -> Observation,
-) -> anyhow::Result<Vec<UncheckedItem>> {
+) -> anyhow::Result<(String, Vec<UncheckedItem>)> {
     let cluster = Cluster::connect(&source.target(), ClientAccess::Observe, PluginPrompt::Allowed).await?;
     let mut watch = ClusterWatch::once(cluster);
     let mut skipped = Vec::new();
@@ -56,13 +56,15 @@ pub async fn read_once(
             ReadScope::Everything | ReadScope::Changes => analyzer.wanted_queries([], false),
         });
         if !watch.want(&secrets, &queries) {
-            return Ok(skipped);
+            return Ok((watch.cluster().context.clone(), skipped));
         }
     }
 }
 
 /// The one namespace whose Ingresses may serve a request, in a cluster so large that reading the others is slow.
 fn sole_namespace(request: &RequestUrl, world: &World) -> Option<String> {
+    // A route's backends may be in any namespace.
+    world.of_kind(Kind::Gateway).next().is_none().then_some(())?;
     let serving = world.all::<Ingress>().filter(|ingress| request.may_be_served_by(ingress));
     let namespace = serving.map(|ingress| ingress.key().namespace()).all_equal_value().ok()?;
     world.all::<Ingress>().nth(LARGE_CLUSTER).map(|_| namespace.to_owned())

@@ -1,4 +1,4 @@
-//! `albscope wait`: blocks until Ingresses are ready, and prints each gate as it opens.
+//! `albscope wait`: blocks until Ingresses, Gateways or routes are ready, and prints each gate as it opens.
 
 use std::time::Duration;
 
@@ -8,8 +8,7 @@ use tokio::time::Instant;
 use super::args::{SourceArgs, WaitArgs};
 use super::runner::{CommandRunner, WaitError};
 use super::{ExitStatus, output};
-use crate::model::objects::Ingress;
-use crate::model::{CoverageGap, GateStatus, Lookup};
+use crate::model::{CoverageGap, GateStatus, Lookup, ObjectKey};
 use crate::report::readiness::GatePrinter;
 use crate::session::{Session, SourceState};
 
@@ -20,7 +19,11 @@ pub async fn run(source: &SourceArgs, args: &WaitArgs) -> anyhow::Result<ExitSta
     let deadline = Instant::now() + args.timeout;
     let mut runner = CommandRunner::open(source, Session::read_only_awaited).await?;
     for key in &args.ingresses {
-        if runner.context().analyzer.world().get::<Ingress>(key) == Lookup::Unknown(CoverageGap::OtherNamespaces) {
+        let analyzer = runner.context().analyzer;
+        let is_unread = |it: &ObjectKey| {
+            analyzer.world().object(&it.member_object()) == Lookup::Unknown(CoverageGap::OtherNamespaces)
+        };
+        if analyzer.members_named(key).iter().any(is_unread) {
             bail!("{key} is outside the namespace that is read\nPass -n {}.", key.namespace());
         }
     }
@@ -37,11 +40,15 @@ pub async fn run(source: &SourceArgs, args: &WaitArgs) -> anyhow::Result<ExitSta
     let error = loop {
         let all = &runner.feed.actions.readiness;
         output::print(|out| tracker.print_changes(out, all))?;
-        let is_current =
-            runner.feed.source.state == SourceState::Live && runner.runtime.session.missing_evidence().is_none();
+        let is_frozen = matches!(runner.feed.source.state, SourceState::Frozen { .. });
+        let is_current = (is_frozen || runner.feed.source.state == SourceState::Live)
+            && runner.runtime.session.missing_evidence().is_none();
         if is_current && all.values().all(|it| it.is_ready()) {
             output::print(|out| GatePrinter::print_summary(out, all))?;
             return Ok(ExitStatus::Fine);
+        }
+        if is_frozen {
+            break WaitError::Frozen;
         }
         let is_loading = all.values().flat_map(|it| &it.gates).any(|it| it.status == GateStatus::Loading);
         if let Err(error) = runner.next(Some(if is_loading { grace } else { deadline })).await {

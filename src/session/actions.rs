@@ -11,7 +11,7 @@ use crate::model::{GroupId, ObjectKey};
 #[derive(Default)]
 pub(super) struct SessionActions {
     pub runner: ActionRunner,
-    /// The Ingresses that a command waits for.
+    /// The Ingresses, Gateways and routes that a command waits for.
     pub awaited: BTreeSet<ObjectKey>,
     /// The group that the operator is looking at.
     pub selected: Option<GroupId>,
@@ -24,7 +24,8 @@ pub(super) struct SessionActions {
 impl SessionActions {
     pub fn awaited_groups(&self, analyzer: &Analyzer) -> BTreeSet<GroupId> {
         let moving = self.runner.move_states().iter().flat_map(|it| [it.record.source(), it.record.destination()]);
-        moving.chain(self.awaited.iter().filter_map(|key| analyzer.groups_of(key).first().cloned())).collect()
+        let awaited = self.awaited.iter().flat_map(|name| analyzer.members_named(name));
+        moving.chain(awaited.flat_map(|key| analyzer.current_groups_of(&key).cloned())).collect()
     }
 
     /// Handles the queued outcomes and requests. `obstacle` is the reason why nothing may be written now, if any.
@@ -39,9 +40,10 @@ impl SessionActions {
             outbox.start(IoCall::Action(effect));
         }
         let selected = self.selected.iter().filter_map(|id| cx.snapshot.group(id));
-        let gated = selected.flat_map(|report| &report.group.members).map(|member| member.key()).chain(&self.awaited);
+        let gated = selected.flat_map(|report| &report.group.members).map(|member| member.key().clone());
+        let gated = gated.chain(self.awaited.iter().flat_map(|name| cx.analyzer.members_named(name)));
         ActionsState {
-            readiness: gated.map(|key| (key.clone(), Readiness::of(cx, key))).collect(),
+            readiness: gated.map(|key| (key.clone(), Readiness::of(cx, &key))).collect(),
             answer: self.response.clone(),
             started: self.runner.started().to_vec(),
             move_states: self.runner.move_states().to_vec(),
@@ -56,8 +58,8 @@ impl SessionActions {
         outbox: &mut EffectQueue,
     ) -> Result<ActionReply, ActionRefused> {
         match (request, obstacle) {
-            (ActionRequest::Destinations { certificate, from }, _) => {
-                moves::destinations(cx, certificate, from.as_deref()).map(ActionReply::Destinations)
+            (ActionRequest::Destinations(request), _) => {
+                moves::destinations(cx, request).map(ActionReply::Destinations)
             }
             (ActionRequest::Preview(intent), _) => Ok(ActionReply::Proposed(cx.propose(intent)?.into())),
             (ActionRequest::Act { .. }, Some(why)) => Err(why.into()),

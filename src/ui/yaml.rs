@@ -1,12 +1,11 @@
-//! Renders an Ingress as YAML lines that carry their field paths, so that a field can be highlighted.
+//! Renders a group's member as YAML lines that carry their field paths, so that a field can be highlighted.
 
 use std::borrow::Cow;
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::model::objects::Ingress;
-use crate::model::{Field, FieldSegment};
+use crate::model::{Field, FieldSegment, Object};
 use crate::text::{printable, redact};
 
 pub struct YamlLine {
@@ -18,12 +17,11 @@ pub struct YamlLine {
     path: Vec<FieldSegment<'static>>,
 }
 
-/// Renders an Ingress with its keys in alphabetical order, as kubectl does.
-pub fn lines(ingress: &Ingress) -> Vec<YamlLine> {
-    let mut object = serde_json::json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress"});
-    if let (Value::Object(object), Ok(Value::Object(fields))) = (&mut object, serde_json::to_value(ingress)) {
-        object.extend(fields);
-    }
+/// Renders an object with its keys in alphabetical order, as kubectl does.
+pub fn lines(member: &Object) -> Vec<YamlLine> {
+    let mut object = member.gateway_document().unwrap_or_else(|| serde_json::json!(member));
+    object["apiVersion"] = member.kind().api().api_version.into();
+    object["kind"] = member.kind().to_string().into();
     let annotations = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
     for value in annotations.into_iter().flat_map(|annotations| annotations.values_mut()) {
         *value = redact(value.as_str().unwrap_or_default()).into();
@@ -33,11 +31,18 @@ pub fn lines(ingress: &Ingress) -> Vec<YamlLine> {
     writer.lines
 }
 
+/// Renders any document.
+pub fn of(document: &Value) -> String {
+    let mut writer = YamlWriter::default();
+    writer.node(document, 0);
+    text(&writer.lines)
+}
+
 pub fn text(lines: &[YamlLine]) -> String {
     lines.iter().map(|YamlLine { lead, key, value, .. }| format!("{lead}{key}{value}\n")).collect()
 }
 
-/// The lines of `field`, if the Ingress sets it.
+/// The lines of `field`, if the object sets it.
 pub fn find(lines: &[YamlLine], field: &Field) -> Option<std::ops::RangeInclusive<usize>> {
     let steps = field.steps();
     // Lines are in the order of their paths.
@@ -141,6 +146,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::objects::Ingress;
 
     #[test]
     fn what_is_shown_reads_back_as_the_same_ingress() {
@@ -153,7 +159,7 @@ mod tests {
             "spec": {"rules": [{}, {"host": "a.example", "http": {"paths": [path, path]}}]},
         }))
         .unwrap();
-        let lines = lines(&ingress);
+        let lines = lines(&ingress.clone().into());
         assert_eq!(serde_saphyr::from_str::<Ingress>(&text(&lines)).unwrap(), ingress);
         assert!(text(&lines).lines().all(is_printable));
 

@@ -74,7 +74,7 @@ pub(super) fn kinds_meant(cx: ActionContext<'_>, key: &ObjectKey) -> String {
     }
 }
 
-pub(in crate::actions) fn skip_command(route: &ObjectKey) -> String {
+pub fn skip_command(route: &ObjectKey) -> String {
     let (namespace, name) = (shell_word(route.namespace()), shell_word(route.name()));
     format!("kubectl annotate {} -n {namespace} {name} {SKIP_AWAIT}=true", route.member_kind().api().plural)
 }

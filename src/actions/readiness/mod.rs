@@ -10,6 +10,7 @@ mod tests;
 
 use itertools::Itertools;
 
+pub(super) use self::gateway::skip_command;
 use super::{ActionContext, Intent, pulumi_advice};
 use crate::diagnose::{Code, Finding, GroupReport, GroupState, codes};
 use crate::model::{
@@ -61,7 +62,7 @@ impl Readiness {
         let gates = gates.collect_vec();
         let waiver = match object.kind {
             Kind::Ingress => Intent::SkipAwait { ingress: key.clone(), undo: false }.command(),
-            _ => gateway::skip_command(key),
+            _ => skip_command(key),
         };
         let skip = is_worth_skipping(&gates).then(|| format!("To waive the soft gates: {waiver}"));
         Self { gates, advice: skip.into_iter().chain(pulumi_advice(subject.member.ingress())).collect() }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand};
 
+use super::SubcommandFiles;
 use super::values::duration;
 use crate::model::ObjectKey;
 
@@ -85,6 +86,10 @@ pub struct MoveArgs {
     #[arg(value_name = "ARN", value_parser = NonEmptyStringValueParser::new())]
     pub certificate: String,
 
+    /// More certificates of the same ALB, to move with it
+    #[arg(value_name = "MORE", value_parser = NonEmptyStringValueParser::new(), conflicts_with_all = ["cancel", "confirm_dns"])]
+    pub more: Vec<String>,
+
     /// Where to; without it, list the destinations. The same again resumes an unfinished move
     #[arg(long, value_name = "DEST")]
     pub to: Option<String>,
@@ -111,11 +116,14 @@ pub struct MoveArgs {
 
 #[derive(Debug, Args)]
 pub struct WaitArgs {
-    /// They need not exist yet
-    #[arg(value_name = "NS/NAME", required = true)]
+    /// Ingresses, Gateways or routes, which need not exist yet; httproute/NS/NAME says which kind
+    #[arg(value_name = "NS/NAME", required = true, value_parser = ObjectKey::parse_member)]
     pub ingresses: Vec<ObjectKey>,
 
     /// When to give up, with status 1; 0 checks once
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub timeout: Duration,
+
+    #[command(flatten)]
+    pub(super) late: SubcommandFiles,
 }

@@ -12,7 +12,7 @@ use crate::model::objects::gateway::{
     GATEWAY_CONTROLLER, ListenerConfiguration, LoadBalancerSpec, MutualAuthentication, SubnetConfiguration,
 };
 use crate::model::objects::{
-    GatewayClass, LoadBalancerConfiguration, ParamsSpec, Resource, SubnetSelector, TargetGroupConfiguration,
+    GatewayClass, LoadBalancerConfiguration, ParamsSpec, Resource, StringMap, SubnetSelector, TargetGroupConfiguration,
 };
 use crate::model::settings::{
     ClaimCollector, ListenerSettings, LoadBalancerSettings, MutualTls, SourcedMap, SubnetSetting, ValueError, pairs,
@@ -133,7 +133,7 @@ impl<'a> Configurations<'a> {
             .find_map(|layer| Some(Sourced { value: get(&layer.spec)?, origin: origin(layer, Field::At(path)) }))
     }
 
-    fn merged(&self, path: &'static str, get: impl Fn(&LoadBalancerSpec) -> BTreeMap<String, String>) -> SourcedMap {
+    fn merged(&self, path: &'static str, get: impl Fn(&LoadBalancerSpec) -> StringMap) -> SourcedMap {
         let entries = self.layers.iter().rev().flat_map(|layer| {
             let at = origin(layer, Field::At(path));
             get(&layer.spec).into_iter().map(move |(key, value)| (key, Sourced { value, origin: at.clone() }))

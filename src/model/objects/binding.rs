@@ -1,6 +1,6 @@
 //! LBC's link between a target group and a Service.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{ApiInfo, Metadata, PortRef};
 use crate::model::{GroupId, ObjectKey, Owner};
@@ -16,7 +16,7 @@ const AUTO_MODE_LABELS: [&str; 2] = ["ingress.eks.amazonaws.com/stack", "ingress
 /// The labels with the name and the namespace of a binding's Gateway.
 const GATEWAY_LABELS: [&str; 2] = ["gateway.k8s.aws.alb/stack-name", "gateway.k8s.aws.alb/stack-namespace"];
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct TargetGroupBinding {
     pub metadata: Metadata,
     pub spec: BindingSpec,
@@ -54,7 +54,7 @@ impl TargetGroupBinding {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BindingSpec {
     pub service_ref: ServiceReference,
@@ -62,7 +62,7 @@ pub struct BindingSpec {
     pub target_group_arn: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ServiceReference {
     pub name: String,
     pub port: PortRef,

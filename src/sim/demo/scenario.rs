@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::app::{DemoApp, app, issue_until};
-use super::platform;
 use super::pods::DemoPods;
+use super::{gateway, platform};
 use crate::model::aws::TargetState;
 use crate::model::{GroupId, Kind, ObjectKey, ObjectRef, Owner};
 use crate::sim::Sim;
@@ -38,6 +38,7 @@ enum Incident {
     Fault(GroupId),
     Deletion(ObjectKey),
     Secret(ObjectKey),
+    Edit(fn(&mut SimStore, Timestamp)),
 }
 
 /// Returns LBC as it is at `now`, with the backoffs and Events that the incidents have caused.
@@ -61,6 +62,7 @@ pub fn stage(sim: &Sim, now: Timestamp) -> SimLbc {
         match incident {
             Incident::Fault(group) => lbc.wake(group, at),
             Incident::Secret(key) => put_secret(&mut cluster.store, &key, at),
+            Incident::Edit(edit) => edit(&mut cluster.store, at),
             Incident::Deletion(key) => {
                 let ingress = ObjectRef::new(Kind::Ingress, key);
                 cluster.store.edit(&ingress, at, |it| it["metadata"]["deletionTimestamp"] = stamp(at));
@@ -97,7 +99,7 @@ impl ScenarioBuilder<'_> {
                 app("docs", "handbook", "handbook.corp.example.com"),
                 app("docs", "old-wiki", "wiki.corp.example.com").deleted(seconds(410)),
                 app("finance", "expenses", "expenses.corp.example.com"),
-                app("finance", "ledger", "ledger.corp.example.com").oidc("ledger-oidc"),
+                app("finance", "ledger", "ledger.corp.example.com").oidc("ledger-oidc").upgraded(seconds(410)),
                 app("it", "helpdesk", "helpdesk.corp.example.com"),
                 app("people", "directory", "people.corp.example.com"),
             ],
@@ -112,7 +114,9 @@ impl ScenarioBuilder<'_> {
             [
                 idle(app("payments", "cart", "cart.example.com"), 60).with("scheme", "internet-facing"),
                 idle(app("payments", "gateway", "pay.example.com"), 60),
-                idle(app("payments", "invoices", "invoices.example.com"), 300).created(seconds(86_400)),
+                idle(app("payments", "invoices", "invoices.example.com"), 300)
+                    .created(seconds(86_400))
+                    .upgraded(seconds(840)),
             ],
         );
 
@@ -137,6 +141,10 @@ impl ScenarioBuilder<'_> {
                 app("data", "reports", "reports.corp.example.com").with("wafv2-acl-arn", acl),
             ],
         );
+
+        gateway::install(self.store, self.account, self.now);
+        self.incidents.push((seconds(700), Incident::Edit(gateway::add_filter)));
+        self.incidents.push((seconds(200), Incident::Edit(gateway::add_newcomer)));
 
         // The Helm chart that provided the IngressClass was uninstalled before the Ingress.
         self.foreign(app("blog", "legacy", "blog.example.com").class("nginx").deleted(seconds(3 * 3600)));

@@ -2,6 +2,7 @@
 
 mod deploy;
 mod failure;
+mod gateway;
 mod targets;
 mod watch;
 
@@ -99,6 +100,7 @@ impl SimLbc {
         let Some(report) = self.watch.groups(now).into_iter().find(|report| report.group.id == group) else { return };
         let Err(failure) = self.attempt(&report, cluster, aws, now) else { return };
         if let Some((reason, message)) = failure.event(now) {
+            gateway::report_failure(&report, cluster, now);
             self.emit_event(&report, cluster, EventType::Warning, reason, &message, now);
         }
         let due = now + SignedDuration::from_millis((5 << failures.min(18)).min(1_000_000));
@@ -114,7 +116,8 @@ impl SimLbc {
         now: Timestamp,
     ) -> Result<(), LbcError> {
         failure::on_loading(report)?;
-        for member in report.group.active().filter(|member| !member.claimed) {
+        gateway::accept_routes(report, cluster, now);
+        for member in ingresses(report).filter(|member| !member.claimed) {
             set_claim(cluster, &report.group.id, member, true)?;
         }
         failure::on_building(report, account)?;
@@ -135,18 +138,24 @@ impl SimLbc {
         }
         self.watch.follow_secrets(report);
         // A member that has left the group keeps its old address.
-        for member in report.group.active().filter(|member| member.address() != address.as_deref()) {
+        gateway::report_success(report, address.as_deref(), self.resources.balancer(&report.group.id), cluster, now);
+        for member in ingresses(report).filter(|member| member.address() != address.as_deref()) {
             let status = json!({"loadBalancer": {"ingress": [{"hostname": address}]}});
             cluster.edit(&reference(member), |ingress| ingress["status"] = status);
         }
-        for member in report.group.members.iter().filter(|member| member.claimed && !member.is_active()) {
+        for member in report
+            .group
+            .members
+            .iter()
+            .filter(|member| member.claimed && !member.is_active() && member.gateway().is_none())
+        {
             set_claim(cluster, &report.group.id, member, false)?;
         }
         self.emit_event(report, cluster, EventType::Normal, "SuccessfullyReconciled", "Successfully reconciled", now);
         Ok(())
     }
 
-    /// Records the same Event on every active member.
+    /// Records the same Event on every active Ingress, or on the Gateway.
     fn emit_event(
         &mut self,
         report: &GroupReport,
@@ -156,14 +165,18 @@ impl SimLbc {
         message: &str,
         now: Timestamp,
     ) {
-        for member in report.group.active() {
+        for member in report.group.active().filter(|it| matches!(it.kind(), Kind::Ingress | Kind::Gateway)) {
             self.recorder.record(&mut cluster.store, member.key(), r#type, reason, message, now);
         }
     }
 }
 
+fn ingresses(report: &GroupReport) -> impl Iterator<Item = &Member> {
+    report.group.active().filter(|member| member.kind() == Kind::Ingress)
+}
+
 fn reference(member: &Member) -> ObjectRef {
-    ObjectRef::new(Kind::Ingress, member.key().clone())
+    member.key().member_object()
 }
 
 /// Adds or removes the group's finalizer. LBC's own webhook validates this write too.

@@ -1,4 +1,4 @@
-//! A group's member Ingresses: which are at fault, and which only wait.
+//! A group's members: which are at fault, and which only wait.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -104,7 +104,8 @@ impl Row {
             MemberState::InvalidGroupName(_) => "ignored",
         };
         let note = match (self.finding(), self.member_state()) {
-            (Some(finding), _) => Phrase::plain(&finding.message),
+            // The state says that it is being deleted, and the cell is short.
+            (Some(finding), _) => Phrase::plain(finding.message.trim_start_matches("Cannot finish deleting: ")),
             (None, MemberRowState::HeldBack) => {
                 self.progress().and_then(|it| it.hold.as_ref()).map(Phrase::plain).unwrap_or_default()
             }
@@ -144,9 +145,10 @@ impl TableSource for MembersView {
 
     fn columns(&self) -> Vec<Column<Row>> {
         type C = Column<Row>;
-        vec![
+        let is_gateway = self.group.is_gateway();
+        let mut columns = vec![
             C::new("STATUS", |row, _| row.status()).sorts(Sort::Status, |a, b| a.member_state().cmp(&b.member_state())),
-            C::new("INGRESS", |row, _| Phrase::strong(row.member().key()))
+            C::new(if is_gateway { "MEMBER" } else { "INGRESS" }, |row, _| Phrase::strong(row.member().key()))
                 .sorts(Sort::Name, |a, b| a.member().key().cmp(b.member().key()))
                 .shrinks(),
             C::new("ORDER", |row, _| Phrase::plain(row.member().order))
@@ -158,7 +160,10 @@ impl TableSource for MembersView {
                 .sorts(Sort::Age, |a, b| b.member().metadata().created.cmp(&a.member().metadata().created))
                 .right_aligned()
                 .needs(96),
-        ]
+        ];
+        // A route has no order of its own: its rules are ranked one by one.
+        columns.extract_if(2..3, |_| is_gateway).for_each(drop);
+        columns
     }
 
     fn rows(&self, cx: &ViewContext) -> Vec<Row> {
@@ -198,11 +203,11 @@ impl TableSource for MembersView {
     }
 
     fn detail(row: &Row, cx: &ViewContext) -> Document {
-        let (report, ingress) = (&*row.report, &row.member().ingress());
+        let (report, member) = (&*row.report, row.member());
         let mut document = Document::default();
         match row.finding() {
             Some(finding) => {
-                evidence::summarize(&mut document, finding);
+                evidence::summarize(&mut document, finding, cx);
                 if row.held_back {
                     document.field("Held", Phrase::plain(HELD_BACK));
                 }
@@ -222,19 +227,21 @@ impl TableSource for MembersView {
         }
         document.field("Wait", progress::readiness(row.member(), cx));
         let findings = report.findings.iter().enumerate();
-        let own = findings.filter(|(index, finding)| finding.blames(ingress.key()) && row.finding != Some(*index));
+        let own = findings.filter(|(index, finding)| finding.blames(member.key()) && row.finding != Some(*index));
         evidence::others(&mut document, own.map(|(_, finding)| finding));
         if row.finding.is_some() {
             document.blank();
         }
-        let metadata = &ingress.metadata;
-        let class = ingress.spec.ingress_class_name.as_deref().or(metadata.annotation("kubernetes.io/ingress.class"));
+        let metadata = member.metadata();
+        let class =
+            member.ingress().spec.ingress_class_name.as_deref().or(metadata.annotation("kubernetes.io/ingress.class"));
+        let class = member.gateway().map_or(class, |gateway| Some(&gateway.spec.gateway_class_name));
         if !matches!(row.member_state(), MemberRowState::Served | MemberRowState::Moving) {
             document.field("Retry", evidence::retry(report, cx));
         }
         document.field("Hosts", row.hosts());
         document.field("Class", Phrase::plain(class.unwrap_or_default()));
-        document.field("Address", Phrase::plain(ingress.address().unwrap_or("none published")));
+        document.field("Address", Phrase::plain(member.address().unwrap_or("none published")));
         document.field("Created", Phrase::plain(metadata.created.map(words::date).unwrap_or_default()));
         if let Some(deleted) = metadata.deleted {
             document.field("Deleted", Phrase::plain(words::date(deleted)));
@@ -243,8 +250,9 @@ impl TableSource for MembersView {
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
-        ("the Ingress's name", row.member().key().to_string())
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
+        let whose = if row.member().gateway().is_some() { "its name" } else { "the Ingress's name" };
+        (whose, row.member().key().without_kind().to_owned())
     }
 
     fn is_fault(row: &Row) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{evidence, group};
 use crate::diagnose::hops::RequestUrl;
 use crate::diagnose::{Finding, GroupReport, GroupState, Severity};
-use crate::model::{Field, GroupId, Kind, Listener, Member, ObjectKey, Owner, Route};
+use crate::model::{Field, GroupId, Listener, Member, ObjectKey, Owner, Route};
 use crate::ui::{Column, Document, Phrase, Sort, TableSource, TextRole, ViewContext, words};
 
 #[derive(Clone)]
@@ -55,6 +55,7 @@ impl Row {
         let mark = mark.map(|(role, glyph)| Phrase::new(role, glyph)).unwrap_or_default();
         let number = match self.rule() {
             _ if self.held_back => Phrase::new(TextRole::Error, "held"),
+            Some(_) if !self.report.has_known_order() => Phrase::muted("?"),
             Some(_) => Phrase::plain(self.rule + 1),
             None => Phrase::muted("last"),
         };
@@ -85,18 +86,18 @@ impl Row {
     }
 }
 
-/// The rule and path indexes of the Ingress path that a field belongs to.
-fn path_of(field: &Field) -> Option<(usize, usize)> {
+/// The indexes of the rule that a field belongs to, and of the Ingress's path or the route's match if it lies in one.
+fn path_of(field: &Field) -> Option<(usize, Option<usize>)> {
     match *field {
-        Field::Path { rule, path } | Field::Backend { rule, path } => Some((rule, path)),
-        _ => None,
+        Field::Path { rule, path } | Field::Backend { rule, path } => Some((rule, Some(path))),
+        _ => field.route_position(),
     }
 }
 
 impl TableSource for RulesView {
     type Row = Row;
-    /// The port, and the path that a rule was made from.
-    type Id = (u16, Option<(ObjectKey, Field)>);
+    /// The port, and the path or match that a rule was made from. A route's match makes a rule for each hostname.
+    type Id = (u16, Option<(ObjectKey, Field, Option<String>)>);
 
     const NAME: &'static str = "rules";
 
@@ -109,7 +110,7 @@ impl TableSource for RulesView {
                 .right_aligned(),
             C::new("MATCH", |row, _| row.matches()).shrinks(),
             C::new("ACTION", |row, _| row.brief_action()).takes_the_rest(20),
-            C::new("INGRESS", |row, _| Phrase::plain(row.ingress()))
+            C::new(if self.group.is_gateway() { "ROUTE" } else { "INGRESS" }, |row, _| Phrase::plain(row.ingress()))
                 .sorts(Sort::Name, |a, b| a.ingress().cmp(b.ingress()))
                 .shrinks()
                 .needs(106),
@@ -120,10 +121,10 @@ impl TableSource for RulesView {
         let Some(report) = cx.group(&self.group) else { return Vec::new() };
         let mut blamed = HashMap::new();
         for (index, finding) in report.findings.iter().enumerate().filter(|(_, f)| f.severity < Severity::Info) {
-            if let Some(origin) = finding.origin.as_ref().filter(|origin| origin.object.kind == Kind::Ingress)
+            if let Some(origin) = finding.origin.as_ref().filter(|origin| origin.object.kind.is_member())
                 && let Some(path) = path_of(&origin.field)
             {
-                blamed.entry((&origin.object.key, path)).or_insert(index);
+                blamed.entry((origin.object.member_key(), path)).or_insert(index);
             }
         }
         let held = report.held_back();
@@ -131,7 +132,14 @@ impl TableSource for RulesView {
         let places = places.flat_map(|(index, listener)| (0..=listener.rules.len()).map(move |rule| (index, rule)));
         let row = |(listener, rule)| {
             let row = Row { report: report.clone(), listener, rule, finding: None, held_back: false };
-            let finding = row.route().and_then(|route| blamed.get(&(&route.member, path_of(&route.field)?)).copied());
+            let finding = row.route().and_then(|route| {
+                let (rule, path) = path_of(&route.field)?;
+                [path, None]
+                    .into_iter()
+                    .filter_map(|path| blamed.get(&(route.member.clone(), (rule, path))))
+                    .min()
+                    .copied()
+            });
             let held_back = row.route().is_some_and(|route| held.contains(&route.member));
             Row { finding, held_back, ..row }
         };
@@ -142,13 +150,15 @@ impl TableSource for RulesView {
         match cx.group(&self.group) {
             None => group::GONE,
             Some(_) if self.group.owner == Owner::Other => "Another controller serves this, so its rules are unknown.",
+            Some(_) if self.group.is_gateway() => "No rules: LBC makes a listener only once a route is attached to it.",
             Some(_) => "No rules: no active member has a usable listener.",
         }
         .into()
     }
 
     fn id(row: &Row) -> Self::Id {
-        (row.listener().port, row.rule().map(|route| (route.member.clone(), route.field.clone())))
+        let host = |route: &Route| route.field.route_position().and(route.conditions.hosts.values.first()).cloned();
+        (row.listener().port, row.rule().map(|route| (route.member.clone(), route.field.clone(), host(route))))
     }
 
     fn searchable(row: &Row) -> String {
@@ -160,13 +170,16 @@ impl TableSource for RulesView {
         let which = match (row.rule(), row.report.is_managed()) {
             (None, false) => "default action".into(),
             (None, true) => "last in order".into(),
+            (Some(_), _) if !row.report.has_known_order() => {
+                "rule, in an order that is unchecked on this release".into()
+            }
             (Some(_), false) => format!("rule {}", row.rule + 1),
             (Some(_), true) => format!("{} of {} in order", row.rule + 1, row.listener().rules.len()),
         };
         Phrase::strong(format_args!("{} {which}", row.port()))
     }
 
-    fn detail(row: &Row, _: &ViewContext) -> Document {
+    fn detail(row: &Row, cx: &ViewContext) -> Document {
         let mut document = Document::default();
         document.field("Match", row.matches());
         document.field("Auth", row.auth());
@@ -190,13 +203,13 @@ impl TableSource for RulesView {
         }
         if let Some(finding) = row.finding() {
             document.blank();
-            evidence::summarize(&mut document, finding);
+            evidence::summarize(&mut document, finding, cx);
         }
         document.list("Certs", row.listener().certificates.iter().take(30).map(Phrase::muted));
         document
     }
 
-    fn copy(row: &Row) -> (&'static str, String) {
+    fn copy(row: &Row, _: &ViewContext) -> (&'static str, String) {
         ("the rule", format!("{} {}: {}", row.port(), row.matches(), row.action()))
     }
 
