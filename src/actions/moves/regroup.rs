@@ -24,7 +24,7 @@ pub(super) fn destinations(cx: ActionContext<'_>, moving: &MovingMembers<'_>) ->
     let from = &moving.report.group.id;
     check_movable(cx, moving)?;
     let ids = cx.snapshot.groups.iter().map(|it| &it.group.id);
-    let named = ids.filter(|id| id.owner == Owner::Lbc && !id.is_implicit() && *id != from);
+    let named = ids.filter(|id| id.owner == Owner::Lbc && !id.is_implicit() && !id.is_gateway() && *id != from);
     let stem: String = from.name.replace('/', "-").chars().take(58).collect();
     let fresh =
         (2..).map(|n| GroupId::named(Owner::Lbc, &format!("{stem}-{n}"))).find(|id| cx.snapshot.group(id).is_none());
