@@ -34,6 +34,6 @@ pub use self::code::Code;
 use self::context::CheckContext;
 pub use self::evaluate::CheckedGroup;
 pub use self::finding::{ActionKind, ConflictSide, Finding, Impact, Severity, SuggestedAction};
-pub use self::history::{is_engine_event, is_lbc_event};
+pub use self::history::{is_engine_event, is_lbc_event, is_provisioning};
 use self::snapshot::held_back;
 pub use self::snapshot::{GroupReport, GroupState, NextRetry, RetryCertainty, Snapshot, UncheckedItem};

@@ -168,6 +168,14 @@ impl ObjectReader<'_> {
                 }
             }
         }
+        if kind == Kind::Service
+            && let Some(spec) = node.section("spec").filter(|spec| spec.text("clusterIP") == Some("None"))
+            && ["selector", "ipFamilies", "ipFamilyPolicy"].iter().all(|key| spec.get(key).is_none())
+        {
+            // A headless Service without a selector gets both families, in any cluster.
+            let family = |name: &'static str| YamlNode { value: Value::Text(name.into()), span: spec.span.clone() };
+            spec.set("ipFamilies", Value::List(vec![family("IPv4"), family("IPv6")]));
+        }
         let metadata = node.section("metadata")?;
         if metadata.get("name").is_none() {
             let prefix = metadata.take("generateName")?;

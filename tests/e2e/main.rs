@@ -12,6 +12,7 @@ mod busy_stack;
 mod connection;
 mod emulator;
 mod faults;
+mod gateways;
 mod incident;
 mod installation;
 mod keeper;

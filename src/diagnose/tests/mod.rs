@@ -11,6 +11,7 @@ mod checks;
 mod controllers;
 mod examples;
 pub mod fixtures;
+pub mod gateways;
 mod growth;
 mod hops;
 mod kiac;

@@ -87,7 +87,7 @@ fn listener(listener: &Listener) -> Value {
     })
 }
 
-fn conditions(conditions: &Conditions) -> Vec<Value> {
+pub(super) fn conditions(conditions: &Conditions) -> Vec<Value> {
     let config = |patterns: &Patterns| match &patterns.regexes[..] {
         [] => json!({"values": patterns.values}),
         regexes => json!({"regexValues": regexes}),
@@ -113,7 +113,7 @@ fn conditions(conditions: &Conditions) -> Vec<Value> {
     others.chain(hosts).chain(paths).collect()
 }
 
-fn actions(listener: &Listener, route: &Route) -> Vec<Value> {
+pub(super) fn actions(listener: &Listener, route: &Route) -> Vec<Value> {
     let auth = route.auth.iter().filter(|_| listener.authenticates(route)).map(|auth| match auth.method {
         AuthMethod::Oidc(..) => json!({"type": "authenticate-oidc"}),
         AuthMethod::Cognito(..) => json!({"type": "authenticate-cognito"}),

@@ -95,6 +95,8 @@ pub enum Rejection {
     /// The parent is a ListenerSet that its Gateway does not allow.
     ParentNotAllowed,
     Namespace,
+    /// The listener selects namespaces by labels that the route's lacks.
+    Unlabelled,
     Kind,
     Hostname,
 }

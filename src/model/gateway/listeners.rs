@@ -217,11 +217,14 @@ fn validate<'a>(
 }
 
 fn reject(build: &Build<'_>, route: &Member, index: usize, parent: ObjectRef, why: Rejection) {
-    let field = match why {
-        Rejection::Hostname => Field::At("spec.hostnames"),
-        _ => Field::nested(format_args!("spec.parentRefs[{index}]")),
+    let origin = match why {
+        Rejection::Hostname => Origin::member(route.key(), Field::At("spec.hostnames")),
+        Rejection::Unlabelled => {
+            Origin::new(Kind::Namespace, &ObjectKey::global(route.key().namespace()), Field::At("metadata.labels"))
+        }
+        _ => Origin::member(route.key(), Field::nested(format_args!("spec.parentRefs[{index}]"))),
     };
-    build.fault_at(route.key(), field, Fault::NotAttached { parent, why });
+    build.fault(route.key(), origin, Fault::NotAttached { parent, why });
 }
 
 fn allows_set(build: &Build<'_>, set: &Member) -> bool {
@@ -246,7 +249,8 @@ fn admit<'a>(
     let (spec, owner) = (listener.spec, listener.owner.key());
     let at = || Origin::member(owner, listener.field(".allowedRoutes.namespaces.selector"));
     if !admits(build, spec.allowed_routes.as_ref(), FromNamespaces::Same, owner, member.key(), at) {
-        return Err(Rejection::Namespace);
+        let from = spec.allowed_routes.as_ref().and_then(|allowed| allowed.namespaces.as_ref()?.from);
+        return Err(if from == Some(FromNamespaces::Selector) { Rejection::Unlabelled } else { Rejection::Namespace });
     }
     let takes_kind = match spec.allowed_routes.as_ref().map_or(&[][..], |allowed| &allowed.kinds) {
         [] => spec.protocol == "HTTPS" || (spec.protocol == "HTTP" && member.kind() == Kind::HTTPRoute),

@@ -57,6 +57,7 @@ fn it_shows_its_faults_and_no_others() {
             "tenants ready certificates-near-quota",
             "tickets blocked group-unattended",
             "workplace blocked group-unattended oidc-secret-missing",
+            "www/public blocked filter-refused live-rules-differ",
         ]
     );
     assert!(snapshot.cluster_findings.is_empty());
@@ -74,8 +75,12 @@ fn the_fixed_group_recovers_and_the_others_keep_counting_down() {
         let counting = snapshot.groups.iter().filter(|report| {
             report.retry.is_some_and(|retry| retry.certainty == RetryCertainty::Estimated && retry.at >= now)
         });
-        assert_eq!(counting.map(|report| &report.group.id).join(" "), "analytics checkout intranet", "{elapsed}");
-        assert_eq!(problems(&snapshot).len(), 13);
+        assert_eq!(
+            counting.map(|report| &report.group.id).join(" "),
+            "analytics checkout intranet www/public",
+            "{elapsed}"
+        );
+        assert_eq!(problems(&snapshot).len(), 14);
     }
 }
 

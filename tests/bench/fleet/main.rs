@@ -1,12 +1,13 @@
 //! albscope beside k9s and kubectl, on a real API server that holds 10,000 Ingresses. Linux only.
 //!
-//! Run with `cargo bench`, or `cargo bench -- cluster`, `-- aws`, `-- files` or `-- growth` for one part.
-//! Only the first two need the server.
+//! Run with `cargo bench`, or `cargo bench -- cluster`, `-- aws`, `-- gateways`, `-- files` or `-- growth` for one
+//! part. Only the first three need the server.
 
 mod account;
 #[expect(dead_code, reason = "the end-to-end tests use more of it")]
 #[path = "../../e2e/emulator.rs"]
 mod emulator;
+mod gateways;
 mod growth;
 #[path = "../../e2e/keeper.rs"]
 mod keeper;
@@ -44,6 +45,9 @@ fn main() {
     }
     if is_asked("aws") {
         account::run();
+    }
+    if is_asked("gateways") {
+        gateways::run();
     }
     if is_asked("files") {
         files();

@@ -46,7 +46,7 @@ impl Fleet {
         Self::foundations().into_iter().chain(self.apps()).map(document).collect()
     }
 
-    fn ingress(self, index: usize) -> Value {
+    pub fn ingress(self, index: usize) -> Value {
         let mut metadata = metadata(index);
         let name = metadata["name"].as_str().unwrap().to_owned();
         let mut annotate = |key: &str, value: String| metadata["annotations"][format!("{ALB}{key}")] = value.into();
@@ -93,7 +93,7 @@ impl Fleet {
     }
 }
 
-fn service(index: usize) -> Value {
+pub fn service(index: usize) -> Value {
     let spec = json!({"selector": {"app": metadata(index)["name"]}, "ports": [{"port": 80, "targetPort": 8080}]});
     json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata(index), "spec": spec})
 }

@@ -93,13 +93,13 @@ impl Server {
 
     pub fn load(&self, fleet: Fleet) {
         eprintln!("loading {} Ingresses", fleet.ingresses);
-        self.runtime.block_on(async {
-            stream::iter(Fleet::foundations()).for_each(|object| self.create(object)).await;
-            stream::iter(fleet.apps().chain(fleet.workloads()))
-                .for_each_concurrent(WRITERS, |object| self.create(object))
-                .await;
-            stream::iter(fleet.events()).for_each(|object| self.create(object)).await;
-        });
+        self.create_all(Fleet::foundations());
+        self.create_at_once(fleet.apps().chain(fleet.workloads()));
+        self.create_all(fleet.events());
+    }
+
+    pub fn create_at_once(&self, objects: impl IntoIterator<Item = Value>) {
+        self.runtime.block_on(stream::iter(objects).for_each_concurrent(WRITERS, |object| self.create(object)));
     }
 
     pub fn create_all(&self, objects: impl IntoIterator<Item = Value>) {

@@ -154,6 +154,13 @@ fn of_rule(cx: &CheckContext<'_>, route: &Member, rule: &RouteRule, add: &mut im
             add(format!("filters[{index}].extensionRef"), finding);
         }
     }
+    let keeps_prefix =
+        |filter: &RouteFilter| filter.request_redirect.as_ref()?.path.as_ref()?.replace_prefix_match.as_ref().map(drop);
+    if let Some(index) = rule.filters.iter().position(|filter| keeps_prefix(filter).is_some()) {
+        let message = "LBC makes a URL rewrite of ReplacePrefixMatch and gives the redirect no path, so it may keep the request's";
+        let fix = "Check where it leads. ReplaceFullPath does set the redirect's path.";
+        add(format!("filters[{index}].requestRedirect.path"), ignored(message, fix));
+    }
     for (index, backend) in rule.backend_refs.iter().enumerate().filter(|(_, it)| !it.filters.is_empty()) {
         let extension = backend.filters.iter().find_map(|it| skipped_extension(cx, route, it, "is on a backend"));
         let types = some_of(backend.filters.iter().map(|filter| clip(&filter.r#type, 80)));

@@ -10,7 +10,7 @@ use super::events::causes::{self, UNEXPLAINED};
 use super::{auth, backends, hazards, quotas, redirects, refusals, shadows, traffic};
 use crate::diagnose::{CheckContext, Code, Finding, Impact, Severity};
 use crate::model::gateway::{GatewayFault, GatewayFaultKind, in_gateway_terms};
-use crate::model::{LbcChange, placeholder};
+use crate::model::{Kind, LbcChange, placeholder};
 
 /// The faults for which LBC stops before its build. It then posts no Event, and cannot delete the Gateway either.
 const BEFORE_BUILD: [Code; 6] = [
@@ -126,12 +126,17 @@ pub fn soften_uncertain(cx: &CheckContext<'_>, findings: &mut [Finding]) {
         let culprit = finding.culprit.as_ref().and_then(|key| cx.model.config(key));
         culprit.is_some_and(|config| !config.member.metadata().is_stored())
     };
+    let is_grpc = |finding: &Finding| finding.culprit.as_ref().is_some_and(|key| key.member_kind() == Kind::GRPCRoute);
     for finding in findings.iter_mut().filter(|finding| finding.severity == Severity::Error) {
         let why = match finding.code {
             _ if is_manifest(finding) && placeholder(&finding.message).is_some() => {
                 "unless that placeholder is filled in"
             }
             code if [controller::DISABLED, parents::CLASS_MISSING].contains(&code) => continue,
+            // Only a regular expression gets such a character into a gRPC method. LBC passes it on, and no refusal is recorded.
+            code if code == refusals::RULE_REFUSED && is_grpc(finding) && finding.message.contains(" in the path ") => {
+                "by its documentation"
+            }
             _ if is_older && finding.effect.blocks() => "which blocks a Gateway of v3.5, and may on this release",
             _ => continue,
         };

@@ -127,6 +127,10 @@ pub fn not_attached(cx: &CheckContext<'_>, member: &ObjectKey, parent: &ObjectRe
         }
         Rejection::Namespace => (
             format!("allows no route from namespace {namespace}"),
+            "Have the owner widen the listener's allowedRoutes, which by default admit only its own namespace.".into(),
+        ),
+        Rejection::Unlabelled => (
+            format!("selects namespaces by labels that {namespace} lacks"),
             "Label the namespace for the listener's selector, or have the owner widen its allowedRoutes. A label \
              does not wake LBC, so retry afterwards."
                 .into(),

@@ -82,8 +82,7 @@ pub fn wildcard_in_prefix(path: &str) -> Finding {
 
 pub fn wildcard_in_redirect(path: &str) -> Finding {
     let message = format!("The redirect's path {} contains a wildcard", quoted(path));
-    Finding::blocking(FILTER_REFUSED, message)
-        .fix("Drop the * or ?, or use ReplacePrefixMatch to keep the rest of the path.")
+    Finding::blocking(FILTER_REFUSED, message).fix("Drop the * or ?.")
 }
 
 pub fn filter_unsupported(fault: &GatewayFault, name: &str) -> Finding {
@@ -154,7 +153,7 @@ pub fn backend_dropped(fault: &GatewayFault, backend: &ObjectKey, why: &BackendF
         }
         BackendFault::NotGranted => (
             BACKEND_DROPPED,
-            format!("No ReferenceGrant in {to} lets a {kind} of {from} use {backend}"),
+            format!("No ReferenceGrant in {to} lets the {kind}s of {from} use {backend}"),
             format!(
                 "Have a ReferenceGrant in {to} name the group {}, the kind {kind} and the namespace {from}.",
                 kind.api().group()

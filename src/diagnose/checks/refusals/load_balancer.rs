@@ -8,6 +8,22 @@ use crate::model::settings::{SubnetSetting, ValueError};
 use crate::model::{Arn, LbcFlags, MemberConfig};
 use crate::text::quoted;
 
+/// The attributes of an ALB that are set most often.
+const ATTRIBUTES: [&str; 12] = [
+    "access_logs.s3.bucket",
+    "access_logs.s3.enabled",
+    "access_logs.s3.prefix",
+    "client_keep_alive.seconds",
+    "deletion_protection.enabled",
+    "idle_timeout.timeout_seconds",
+    "routing.http.desync_mitigation_mode",
+    "routing.http.drop_invalid_header_fields.enabled",
+    "routing.http.preserve_host_header.enabled",
+    "routing.http.xff_client_port.enabled",
+    "routing.http.xff_header_processing.mode",
+    "routing.http2.enabled",
+];
+
 #[derive(Clone, Copy)]
 pub(super) struct AlbRegion<'a> {
     name: &'a str,
@@ -50,11 +66,28 @@ pub(super) fn check(
     for (key, range) in [("idle_timeout.timeout_seconds", 1..=4000), ("client_keep_alive.seconds", 60..=604_800)] {
         out.validate(SETTING_REFUSED, settings.attributes.get(key), |value| attribute_outside(key, range, value));
     }
+    for (key, written) in settings.attributes.iter().filter(|_| !config.member.seems_deployed()) {
+        out.add(SETTING_REFUSED, &written.origin, misspelt_attribute(key));
+    }
     for arns in config.explicit_certificates() {
         for arn in &arns.value {
             out.add(CERTIFICATE_UNUSABLE, &arns.origin, unusable(arn, region));
         }
     }
+}
+
+/// A key that is a known one with a word or a letter left out. Any other may be one that AWS has added since.
+fn misspelt_attribute(key: &str) -> Option<ValueError> {
+    fn words(key: &str) -> Vec<&str> {
+        key.split(['.', '_']).collect()
+    }
+    let is_meant = |known: &&str| {
+        let (own, known_words) = (words(key), words(known));
+        let lacks_a_word = known_words.len() == own.len() + 1 && own.iter().all(|word| known_words.contains(word));
+        lacks_a_word || own == known_words || (key.len() < 100 && strsim::osa_distance(key, known) == 1)
+    };
+    let meant = ATTRIBUTES.into_iter().find(is_meant).filter(|_| !ATTRIBUTES.contains(&key))?;
+    Some(ValueError::advising(format!("AWS knows no attribute {}", quoted(key)), format!("write {meant}")))
 }
 
 fn unusable(text: &str, region: Option<AlbRegion<'_>>) -> Option<ValueError> {
