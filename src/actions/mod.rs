@@ -12,6 +12,7 @@ mod deploy_tool;
 mod diff;
 mod display;
 mod edit;
+mod gateway;
 mod isolate;
 pub mod moves;
 mod patch;
@@ -174,6 +175,7 @@ impl<'a> ActionContext<'a> {
     fn ingress(self, key: &ObjectKey) -> OrRefused<&'a Arc<Ingress>> {
         match self.analyzer.world().get(key) {
             Lookup::Found(ingress) => Ok(ingress),
+            _ if let Some(refusal) = gateway::refusal(self, key) => Err(refusal),
             Lookup::Missing => Err(ActionRefused(format!("There is no Ingress {key}"))),
             Lookup::Unknown(gap) => Err(ActionRefused(format!("Ingress {key} could not be read ({})", gap.name()))),
         }

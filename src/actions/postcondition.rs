@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{ActionContext, moves};
-use crate::diagnose::{GroupReport, GroupState, is_lbc_event};
+use crate::diagnose::{GroupReport, GroupState, is_lbc_event, is_provisioning};
 use crate::model::objects::{Event, EventType, Ingress};
 use crate::model::{
     GROUP_MOVE, GROUP_NAME, GroupId, IngressPatch, Kind, Lookup, MOVE, NextAttempt, ObjectKey, ObjectRef, Owner,
@@ -155,6 +155,9 @@ fn lbc_attempt(report: &GroupReport, before: &[Arc<Event>], waited: SignedDurati
     let id = &report.group.id;
     let (owner, is_blocked) = (id.owner, report.state == GroupState::Blocked);
     let mut fresh = report.events.iter().filter(|event| is_lbc_event(event) && !before.contains(event));
+    if report.state == GroupState::Pending && fresh.clone().any(|event| is_provisioning(event)) {
+        return ActionStatus::Done(format!("{owner} has reconciled {id}, whose ALB is provisioning"));
+    }
     match fresh.clone().find(|event| event.r#type == EventType::Normal).filter(|_| !is_blocked).or_else(|| fresh.next())
     {
         Some(event) if event.r#type == EventType::Normal => ActionStatus::Done(format!("{owner} has reconciled {id}")),

@@ -1,7 +1,7 @@
 //! Retry now: LBC and albscope both take any change of an annotation as a reason to reconcile.
 
 use super::diff::GroupDiff;
-use super::{ActionContext, ActionRefused, OrRefused, Postcondition, Proposal};
+use super::{ActionContext, ActionRefused, OrRefused, Postcondition, Proposal, gateway};
 use crate::diagnose::{GroupReport, GroupState, codes, hazards};
 use crate::model::aws::StackStatus;
 use crate::model::objects::IngressClass;
@@ -40,14 +40,18 @@ fn add(cx: ActionContext<'_>, report: &GroupReport, proposal: &mut Proposal) -> 
         }
         Owner::Lbc | Owner::AutoMode | Owner::Albscope => {}
     }
-    let admitted = report.group.members.iter().filter(|member| is_admitted(cx, report, member));
+    let admitted = report.group.members.iter().filter(|member| match id.is_gateway() {
+        true => gateway::wakes_lbc(cx, report, member),
+        false => is_admitted(cx, report, member),
+    });
     // Prefer the culprit, so that no other team's Ingress is touched, and then one that no tool's diff would show.
     let blockers = report.blockers();
     let Some(member) = admitted.min_by_key(|member| {
-        (!member.is_active(), !blockers.contains(member.key()), DeployTool::of(member.metadata()))
+        (!member.is_active(), !blockers.contains(member.key()), member.kind(), DeployTool::of(member.metadata()))
     }) else {
         refuse!("LBC's webhook would deny a change to any member of {id}. Fix what blocks it: {}", report.summary);
     };
+    gateway::require_running(report)?;
     if let Some(fault) = report.certain_blocker() {
         proposal.is_futile = true;
         proposal.warnings.push(format!(
@@ -59,7 +63,11 @@ fn add(cx: ActionContext<'_>, report: &GroupReport, proposal: &mut Proposal) -> 
     if id.owner.runs_lbc() {
         add_warnings(cx, report, proposal);
     }
-    proposal.edits.push(IngressEdit::annotate(member.ingress(), [(RETRY_AT, Some(format!("{:.3}", cx.now)))]));
+    proposal.edits.push(IngressEdit::annotate_member(
+        member.key(),
+        member.metadata(),
+        [(RETRY_AT, Some(format!("{:.3}", cx.now)))],
+    ));
     proposal.postconditions.push(Postcondition::attempt(report));
     Ok(())
 }

@@ -9,6 +9,7 @@ use crate::ports::IngressEdit;
 const PULUMI: &str = r#"no live annotation ends a running `pulumi up`. For the next, add to the program's annotations: "pulumi.com/skipAwait": "true""#;
 
 pub(super) fn propose(cx: ActionContext<'_>, key: &ObjectKey, undo: bool) -> OrRefused<Proposal> {
+    super::gateway::refuse_skip(cx, key)?;
     let (ingress, report) = (cx.ingress(key)?, cx.group_of(key)?);
     let mut proposal = Proposal::new(format!("{} the soft gates of {key}", if undo { "Await again" } else { "Skip" }));
     if (ingress.metadata.annotation(SKIP_AWAIT) == Some("true")) != undo {

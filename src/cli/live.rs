@@ -63,6 +63,8 @@ pub async fn read_once(
 
 /// The one namespace whose Ingresses may serve a request, in a cluster so large that reading the others is slow.
 fn sole_namespace(request: &RequestUrl, world: &World) -> Option<String> {
+    // A route's backends may be in any namespace.
+    world.of_kind(Kind::Gateway).next().is_none().then_some(())?;
     let serving = world.all::<Ingress>().filter(|ingress| request.may_be_served_by(ingress));
     let namespace = serving.map(|ingress| ingress.key().namespace()).all_equal_value().ok()?;
     world.all::<Ingress>().nth(LARGE_CLUSTER).map(|_| namespace.to_owned())

@@ -142,7 +142,7 @@ impl OneShotDiagnosis {
     pub fn report_problems(&self) -> ExitStatus {
         if self.manifests.is_blank() {
             output::warn(
-                "the input holds no Ingress, and nothing that one uses; check the command or path that gave it",
+                "the input holds no Ingress or route, and nothing that one uses; check the command or path that gave it",
             );
         }
         let problems = self.manifests.problems();

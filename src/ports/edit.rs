@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::model::objects::Ingress;
+use crate::model::objects::{Ingress, Metadata};
 use crate::model::{COPY_OF, Field, FieldChange, GROUP_MOVE, IngressPatch, ObjectKey, RETRY_AT};
 use crate::text::quoted;
 
@@ -33,9 +33,21 @@ pub struct AnnotationChange {
 
 impl IngressEdit {
     pub fn annotate<const N: usize>(ingress: &Ingress, values: [(&'static str, Option<String>); N]) -> Self {
-        let change = |(key, new)| AnnotationChange { key, old: ingress.metadata.annotation(key).map(Into::into), new };
-        let version = ingress.metadata.resource_version.clone();
-        Self::Annotate { ingress: ingress.key().clone(), version, changes: values.map(change).into() }
+        Self::annotate_member(ingress.key(), &ingress.metadata, values)
+    }
+
+    /// As [`Self::annotate`], for any member of a group.
+    pub fn annotate_member<const N: usize>(
+        member: &ObjectKey,
+        metadata: &Metadata,
+        values: [(&'static str, Option<String>); N],
+    ) -> Self {
+        let change = |(key, new)| AnnotationChange { key, old: metadata.annotation(key).map(Into::into), new };
+        Self::Annotate {
+            ingress: member.clone(),
+            version: metadata.resource_version.clone(),
+            changes: values.map(change).into(),
+        }
     }
 
     pub fn delete(ingress: &Ingress) -> Self {
@@ -153,7 +165,7 @@ impl fmt::Display for IngressEdit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Annotate { ingress, changes, .. } => {
-                write!(f, "annotate Ingress {ingress}: {}", changes.iter().format(", "))
+                write!(f, "annotate {}: {}", ingress.member_object(), changes.iter().format(", "))
             }
             Self::Patch { patch, .. } => {
                 write!(f, "patch Ingress {}: {}", patch.ingress, patch.changes.iter().format("; "))

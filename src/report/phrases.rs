@@ -9,7 +9,7 @@ use super::Audit;
 use crate::diagnose::{Finding, GroupReport, GroupState, NextRetry, RetryCertainty, Severity, Snapshot, UncheckedItem};
 use crate::files::Manifests;
 use crate::model::objects::Event;
-use crate::model::{CoverageGap, Kind, LbcInstallation, Owner};
+use crate::model::{CoverageGap, LbcInstallation, Owner};
 use crate::text::{clip, count, quoted, some_of, span};
 
 const MAX_SIDES: usize = 8;
@@ -62,8 +62,8 @@ pub fn about_group(report: &GroupReport, now: Timestamp) -> Vec<LabelledText> {
 
 pub fn about_finding(finding: &Finding, now: Timestamp) -> Vec<LabelledText> {
     let mut details = Vec::new();
-    details.extend(finding.origin.as_ref().map(|origin| match origin.object.kind {
-        Kind::Ingress if Some(&origin.object.key) == finding.culprit.as_ref() => ("field", origin.field.to_string()),
+    details.extend(finding.origin.as_ref().map(|origin| match &finding.culprit {
+        Some(culprit) if origin.is_in_member(culprit) => ("field", origin.field.to_string()),
         _ => ("field", format!("{} of {}", origin.field, origin.object)),
     }));
     details.extend(finding.authorship(now).map(|text| ("changed", text)));

@@ -127,6 +127,8 @@ struct JsonRule<'a> {
     priority: Option<u32>,
     position: Option<u32>,
     ingress: Option<&'a ObjectKey>,
+    /// The Ingress or the route that the rule comes from.
+    member: Option<super::json::JsonObject>,
     action: &'static str,
     backends: Vec<String>,
     authenticated: bool,
@@ -149,8 +151,9 @@ impl<'a> From<&'a TracedRoute> for JsonRoute<'a> {
         let report = &route.report;
         let rule = route.matched.as_ref().map(|RuleMatch { position, route, action, is_authenticated, .. }| JsonRule {
             priority: position.filter(|_| report.has_known_priorities()),
-            position: *position,
-            ingress: route.as_ref().map(|route| &route.member),
+            position: position.filter(|_| report.has_known_order()),
+            ingress: route.as_ref().map(|route| &route.member).filter(|_| !report.group.id.is_gateway()),
+            member: route.as_ref().map(|route| route.member.member_object().into()),
             action: action.name(),
             backends: action.targets().iter().map(|each| each.target.to_string()).collect(),
             authenticated: *is_authenticated,

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::explain;
 use crate::diagnose::{Code, Finding, Impact, Snapshot, hazards};
-use crate::model::objects::Ingress;
 use crate::model::{IGNORE, ObjectKey, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -32,7 +31,8 @@ impl FromStr for IgnoreRule {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (code, ingress) = text.split_once(':').map_or((text, None), |(code, ingress)| (code, Some(ingress)));
-        let ingress = ingress.map(str::parse).transpose().map_err(|_| "expected CODE, or CODE:NAMESPACE/NAME")?;
+        let ingress =
+            ingress.map(ObjectKey::parse_member).transpose().map_err(|_| "expected CODE, or CODE:NAMESPACE/NAME")?;
         Ok(Self { code: explain::find(code).map_err(|error| error.to_string())?, ingress })
     }
 }
@@ -50,7 +50,15 @@ struct KnownFinding {
     severity: String,
     group: Option<String>,
     ingress: Option<String>,
+    /// A Gateway's member, where there is no Ingress.
+    member: Option<KnownMember>,
     field: Option<String>,
+}
+
+#[derive(PartialEq, Eq, Hash, Deserialize)]
+struct KnownMember {
+    kind: String,
+    name: String,
 }
 
 impl KnownFinding {
@@ -59,14 +67,19 @@ impl KnownFinding {
             code: finding.code.to_string(),
             severity: finding.severity.to_string(),
             group: finding.group.as_ref().map(ToString::to_string),
-            ingress: finding.culprit.as_ref().map(ToString::to_string),
+            ingress: finding.ingress().map(ToString::to_string),
+            member: finding
+                .culprit
+                .as_ref()
+                .map(|key| KnownMember { kind: key.member_kind().to_string(), name: key.without_kind().into() }),
             field: finding.origin.as_ref().map(|origin| origin.field.to_string()),
         }
     }
 
     /// Drops a field under `spec.rules`, whose index shifts as rules are added.
     fn unindexed(self) -> Self {
-        Self { field: self.field.filter(|field| !field.starts_with("spec.rules[")), ..self }
+        let member = self.member.filter(|_| self.ingress.is_none());
+        Self { member, field: self.field.filter(|field| !field.starts_with("spec.rules[")), ..self }
     }
 }
 
@@ -96,12 +109,15 @@ impl Silencer {
 
     fn reason(&mut self, finding: &Finding, world: &World) -> Option<IgnoredBy> {
         let is_named = |rule: &IgnoreRule| {
-            rule.code == finding.code && rule.ingress.as_ref().is_none_or(|key| finding.blames(key))
+            let is_meant =
+                |key: &ObjectKey| finding.culprits().any(|it| it == key || it.without_kind() == key.as_str());
+            rule.code == finding.code && rule.ingress.as_ref().is_none_or(is_meant)
         };
-        // An Ingress's author may not waive what stops or exposes other members.
+        // A member's author may not waive what stops or exposes other members.
         let is_own = finding.effect > Impact::BlocksDeletion && !hazards::CODES.contains(&finding.code);
-        let culprit = finding.culprit.as_ref().filter(|_| is_own).and_then(|key| world.get::<Ingress>(key).found());
-        let codes = culprit.and_then(|ingress| ingress.metadata.annotation(IGNORE)).unwrap_or_default();
+        let culprit =
+            finding.culprit.as_ref().filter(|_| is_own).and_then(|key| world.object(&key.member_object()).found());
+        let codes = culprit.and_then(|member| member.metadata().annotation(IGNORE)).unwrap_or_default();
         if self.rules.iter().any(is_named) {
             return Some(IgnoredBy::Flag);
         } else if codes.split(',').any(|code| code.trim() == finding.code.name) {

@@ -43,7 +43,12 @@ fn process(page: &mut MetricsText, feed: &Feed) {
 fn groups(page: &mut MetricsText, snapshot: &Snapshot) {
     let named = |GroupReport { group, .. }: &GroupReport| {
         let owner = serde_json::json!(group.id.owner);
-        [label("group", &group.id), label("owner", owner.as_str().unwrap_or_default())].join(",")
+        // An Ingress's own group can have the name of a Gateway's. Its series keep the labels that they always had.
+        let kind = group.id.is_gateway().then(|| label("kind", "Gateway"));
+        [label("group", &group.id), label("owner", owner.as_str().unwrap_or_default())]
+            .into_iter()
+            .chain(kind)
+            .join(",")
     };
     let groups = snapshot.groups.iter().map(|report| (named(report), report)).collect_vec();
 

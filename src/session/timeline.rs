@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Feed;
 use crate::diagnose::{Analyzer, GroupReport, GroupState, Snapshot};
+use crate::model::objects::gateway::GATEWAY_CONTROLLER;
 use crate::model::objects::{Event, EventType};
 use crate::model::{
     Coverage, FieldChange, GroupId, JournalEntry, Kind, Lookup, Object, ObjectRef, Observation, TimelineEntry,
@@ -157,7 +158,11 @@ fn of_event(event: &Event, at: Timestamp) -> TimelineEntry {
         "OperatorAction" => (TimelineKind::Action, event.message.clone()),
         reason => (TimelineKind::Attempt, format!("{reason}: {}", event.message)),
     };
-    let by = if event.source.component == "ingress" { "LBC" } else { &event.source.component };
+    let by = if matches!(&*event.source.component, "ingress" | GATEWAY_CONTROLLER) {
+        "LBC"
+    } else {
+        &event.source.component
+    };
     TimelineEntry { is_failure: event.r#type == EventType::Warning, ..TimelineEntry::new(at, kind, by, text) }
 }
 

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::store::{SimStore, stamp};
 use crate::model::objects::EventType;
-use crate::model::{Kind, Object, ObjectKey, ObjectRef};
+use crate::model::objects::gateway::GATEWAY_CONTROLLER;
+use crate::model::{Kind, Object, ObjectKey};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(1);
 /// The number of distinct messages from which similar Events are merged.
@@ -49,14 +50,15 @@ impl EventRecorder {
         if !sent {
             return;
         }
-        let involved = store.get(&ObjectRef::new(Kind::Ingress, ingress.clone()));
+        let subject = ingress.member_object();
+        let involved = store.get(&subject);
         let event = json!({
             "metadata": {
                 "namespace": ingress.namespace(),
                 "name": format!("{}.{:x}", ingress.name(), series.first.as_nanosecond()),
             },
             "involvedObject": {
-                "kind": "Ingress",
+                "kind": subject.kind.to_string(),
                 "namespace": ingress.namespace(),
                 "name": ingress.name(),
                 "uid": involved.and_then(|object| object.metadata().uid.as_ref()),
@@ -64,7 +66,7 @@ impl EventRecorder {
             "type": r#type.to_string(),
             "reason": reason,
             "message": if merged { format!("(combined from similar events): {message}") } else { message.to_owned() },
-            "source": {"component": "ingress"},
+            "source": {"component": if subject.kind == Kind::Gateway { GATEWAY_CONTROLLER } else { "ingress" }},
             "count": series.count,
             "firstTimestamp": stamp(series.first),
             "lastTimestamp": stamp(now),

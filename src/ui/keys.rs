@@ -118,7 +118,7 @@ pub const BINDINGS: &[KeyBinding] = {
         bind(Route, "follow to the pods", &[Char('o')]).commands(super::command::ROUTE).hint("route"),
         bind(Describe, "describe in full", &[Char('d')]).hint("describe"),
         bind(Timeline, "the group's timeline", &[Char('T')]).hint("timeline"),
-        bind(Yaml, "YAML of the Ingress", &[Char('y')]).hint("yaml"),
+        bind(Yaml, "YAML of the member", &[Char('y')]).hint("yaml"),
         bind(Filter, "filter", &[Char('/')]).hint("filter"),
         bind(Copy, "copy", &[Char('c')]).hint("copy"),
         bind(FaultsOnly, "faults only", &[Ctrl('z')]).hint("faults"),

@@ -14,6 +14,7 @@ mod contexts;
 mod emulator;
 mod faults;
 mod fix;
+mod gateways;
 mod incident;
 mod installation;
 mod keeper;

@@ -20,7 +20,7 @@ use super::{ActionContext, ActionRefused, OrRefused, Proposal};
 use crate::diagnose::{AlbReport, AlbUsage, GroupReport, QuotaGauge, Snapshot};
 use crate::model::objects::Ingress;
 use crate::model::pattern::{self, LetterCase};
-use crate::model::{DEFAULT_DRAIN, Group, GroupId, KIAC_CERTIFICATE, Lookup, Member, ObjectKey, Owner};
+use crate::model::{DEFAULT_DRAIN, Group, GroupId, KIAC_CERTIFICATE, Kind, Lookup, Member, ObjectKey, Owner};
 use crate::text::some_of;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -156,6 +156,9 @@ impl<'a> MovingMembers<'a> {
         candidates.retain(|moving| from.is_none_or(|from| moving.names().contains(&from)));
         match (candidates.len(), from) {
             (1, _) => Ok(candidates.remove(0)),
+            (0, _) if needing(cx, certificate).iter().any(|it| it.member_kind() != Kind::Ingress) && from.is_none() => {
+                refuse!("Only Gateways need {certificate}, and moves are for Ingresses")
+            }
             (0, Some(from)) => refuse!("No Ingress on {from} needs {certificate}"),
             (0, None) => refuse!("No Ingress is seen to need {certificate}"),
             _ => {

@@ -116,8 +116,8 @@ pub struct MoveArgs {
 
 #[derive(Debug, Args)]
 pub struct WaitArgs {
-    /// They need not exist yet
-    #[arg(value_name = "NS/NAME", required = true)]
+    /// Ingresses, Gateways or routes, which need not exist yet; httproute/NS/NAME says which kind
+    #[arg(value_name = "NS/NAME", required = true, value_parser = ObjectKey::parse_member)]
     pub ingresses: Vec<ObjectKey>,
 
     /// When to give up, with status 1; 0 checks once

@@ -177,11 +177,15 @@ pub mod codes {
     pub use super::actions::ISOLATED;
     pub use super::addresses::{ALB_GONE, LACKS_CERTIFICATE};
     pub use super::auth::AUTH_ON_HTTP;
-    pub use super::backends::EXTERNAL_NAME_BACKEND;
+    pub use super::backends::{EXTERNAL_NAME_BACKEND, SERVICE_PORT_MISSING};
     pub use super::deletion::{CLASS_GONE, REFUSED as DELETION_REFUSED};
     pub use super::drift::RULES_DIFFER;
     pub use super::events::causes::QUOTA as AWS_QUOTA;
-    pub use super::gateway::parents::{HOSTNAMES_LOST, LISTENER_DROPPED, NOT_ATTACHED};
+    pub use super::gateway::controller::DISABLED as GATEWAYS_DISABLED;
+    pub use super::gateway::parents::{
+        CLASS_MISSING as GATEWAY_CLASS_MISSING, HOSTNAMES_LOST, LISTENER_DROPPED, NOT_ATTACHED,
+    };
+    pub use super::gateway::rules::{BACKEND_DROPPED, CONFIGURATION_UNUSABLE};
     pub use super::kiac::ingresses::{ADDRESS_DELAYED, ADDRESS_OF_KIAC};
     pub use super::listeners::SSL_REDIRECT_DROPS_ROUTES;
     pub use super::network::{BACKEND_RULES_UNMANAGED, LISTENER_PORT_CLOSED};

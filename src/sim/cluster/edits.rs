@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{SimCluster, set_annotation};
-use crate::model::{Kind, ObjectRef};
+use crate::model::Kind;
 use crate::ports::{ApiError, IngressEdit, IngressEditor};
 
 impl IngressEditor for SimCluster {
     async fn edit(&self, edit: &IngressEdit, dry_run: bool) -> Result<(), ApiError> {
-        let (mut cluster, object) = (self.lock(), ObjectRef::new(Kind::Ingress, edit.key().clone()));
+        let (mut cluster, object) = (self.lock(), edit.key().member_object());
         let is_current = match (edit, cluster.store.get(&object).map(|it| it.metadata())) {
             (IngressEdit::Create(_), stored) => stored.is_none(),
             (_, None) => return Err(ApiError::Gone),

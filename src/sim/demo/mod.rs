@@ -4,6 +4,7 @@
 //! whether the simulated LBC fails.
 
 mod app;
+mod gateway;
 mod lease;
 mod managed;
 mod platform;

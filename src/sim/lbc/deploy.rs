@@ -9,13 +9,11 @@ use serde_json::json;
 use super::failure::LbcError;
 use super::targets;
 use crate::diagnose::GroupReport;
-use crate::model::aws::{
-    AuthKind, BalancerState, CertificateStatus, LiveAction, LiveListener, LiveRule, LoadBalancer, tags::backend_id,
-};
+use crate::model::aws::{AuthKind, BalancerState, CertificateStatus, LiveAction, LiveListener, LiveRule, LoadBalancer};
 use crate::model::objects::{Ingress, PortRef, StringMap, TargetGroupBinding};
 use crate::model::settings::Scheme;
 use crate::model::{
-    ALB_PREFIX, Action, AuthMethod, ForwardTarget, GroupId, Kind, Listener, ObjectKey, ObjectRef, Observation,
+    ALB_PREFIX, Action, AuthMethod, ForwardTarget, GroupId, Kind, Listener, Member, ObjectKey, ObjectRef, Observation,
     Protocol, Route,
 };
 use crate::sim::aws::names::{self, CLUSTER};
@@ -53,7 +51,13 @@ impl LbcResources {
         check_quotas(report, account)?;
         let (id, mut members) = (&report.group.id, report.group.active().peekable());
         let is_needed = members.peek().is_some();
-        let is_public = members.any(|member| annotation(member.ingress(), "scheme") == Some("internet-facing"));
+        let configured = |member: &Member| {
+            let name = &member.gateway()?.parameters()?.name;
+            let key = member.gateway()?.metadata.key.sibling(name);
+            cluster.store.document(&ObjectRef::new(Kind::LoadBalancerConfiguration, key))?["spec"]["scheme"].as_str()
+        };
+        let is_public =
+            members.any(|it| annotation(it.ingress(), "scheme").or(configured(it)) == Some("internet-facing"));
         let scheme = if is_public { Scheme::InternetFacing } else { Scheme::Internal };
 
         let old = self.balancers.remove(id).and_then(|arn| account.remove_open_alb(&arn));
@@ -95,6 +99,11 @@ impl LbcResources {
             let arns = self.target_groups.values().filter(|it| it.service == *service).map(|it| &it.arn).collect_vec();
             !arns.is_empty() && targets::follow(service, &arns, cluster, account)
         });
+    }
+
+    /// The ARN of a group's ALB.
+    pub fn balancer(&self, group: &GroupId) -> Option<&str> {
+        self.balancers.get(group).map(String::as_str)
     }
 
     pub fn next_due(&self) -> Option<Timestamp> {
@@ -196,7 +205,8 @@ impl ListenerBuilder<'_> {
         if let Action::Forward(forward) = &mut action {
             for each in &mut forward.targets {
                 if let ForwardTarget::Service { service, port } = &each.target {
-                    each.target = ForwardTarget::GroupArn(self.target_group(&route.member, service, port));
+                    each.target =
+                        ForwardTarget::GroupArn(self.target_group(route.backend_id(service, port), service, port));
                 }
             }
         }
@@ -210,8 +220,8 @@ impl ListenerBuilder<'_> {
     }
 
     /// Returns the ARN of a backend's target group. A missing target group is created, without targets.
-    fn target_group(&mut self, ingress: &ObjectKey, service: &ObjectKey, port: &PortRef) -> String {
-        let (group, backend) = (&self.report.group.id, backend_id(ingress, service, port));
+    fn target_group(&mut self, backend: String, service: &ObjectKey, port: &PortRef) -> String {
+        let group = &self.report.group.id;
         self.used.insert(backend.clone());
         if let Some(bound) = self.resources.target_groups.get(&(group.clone(), backend.clone())) {
             return bound.arn.clone();
@@ -239,11 +249,11 @@ pub fn annotation<'a>(ingress: &'a Ingress, name: &str) -> Option<&'a str> {
 }
 
 fn tags(group: &GroupId, resource: &str) -> StringMap {
-    names::tags([
-        ("elbv2.k8s.aws/cluster", CLUSTER),
-        ("ingress.k8s.aws/stack", &group.name),
-        ("ingress.k8s.aws/resource", resource),
-    ])
+    let (stack, own) = match group.is_gateway() {
+        true => ("gateway.k8s.aws.alb/stack", "gateway.k8s.aws.alb/resource"),
+        false => ("ingress.k8s.aws/stack", "ingress.k8s.aws/resource"),
+    };
+    names::tags([("elbv2.k8s.aws/cluster", CLUSTER), (stack, &group.name), (own, resource)])
 }
 
 fn balancer_name(group: &GroupId, seed: &str) -> String {

@@ -77,6 +77,10 @@ fn wording(report: &GroupReport, finding: &Finding) -> String {
     let secret = watch::oidc_routes(report).find(|(ingress, _)| ingress.as_str() == culprit).map(|(_, secret)| secret);
     match (finding.code.name, secret) {
         ("oidc-secret-missing", Some(secret)) => format!(r#"ingress: {culprit}: secrets "{secret}" not found"#),
+        ("filter-refused", _) => {
+            let filter = finding.message.rsplit(' ').next().unwrap_or_default();
+            format!("Unsupported filter type: {filter}. Only request redirect is supported.")
+        }
         ("setting-conflict", _) => {
             let setting = finding.message.split(" is ").next().unwrap_or_default();
             let (key, name) = setting.split_once(" in ").unwrap_or(("", setting));

@@ -46,7 +46,7 @@ impl LbcWatch {
                 Observation::Listed { .. } | Observation::Answered(..) | Observation::Unreadable(..) => continue,
             };
             if is_seen(object.kind) {
-                affected.extend(self.ingresses_affected_by(&object, new));
+                affected.extend(self.members_affected_by(&object, new));
                 let readers = self.secrets.get(&object.key).filter(|_| object.kind == Kind::Secret);
                 woken.extend(readers.into_iter().flatten().cloned());
                 self.view.observe(observation.clone());
@@ -60,7 +60,7 @@ impl LbcWatch {
         woken
     }
 
-    fn ingresses_affected_by(&self, object: &ObjectRef, new: Option<&Object>) -> Vec<ObjectKey> {
+    fn members_affected_by(&self, object: &ObjectRef, new: Option<&Object>) -> Vec<ObjectKey> {
         let (world, name) = (self.view.world(), object.key.name());
         let is_affected = |ingress: &&Arc<Ingress>| match object.kind {
             Kind::IngressClass => ingress.spec.ingress_class_name.as_deref() == Some(name),
@@ -80,6 +80,12 @@ impl LbcWatch {
                         == (&new.spec, &new.metadata.annotations, new.metadata.deleted)
                 });
                 Vec::from_iter((!is_same).then(|| new.key().clone()))
+            }
+            // Any write to a Gateway or a route triggers one. LBC's own writes of their status are left out.
+            (kind, Some(new)) if kind.is_member() => {
+                let gist = |it: &Object| (it.gateway_spec(), it.metadata().annotations.clone(), it.metadata().deleted);
+                let is_same = world.object(object).found().is_some_and(|old| gist(old) == gist(new));
+                Vec::from_iter((!is_same).then(|| object.member_key()))
             }
             _ => Vec::new(),
         }

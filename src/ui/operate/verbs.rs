@@ -6,7 +6,7 @@ use super::{ActionTarget, CertificateSet};
 use crate::actions::Intent;
 use crate::actions::moves::MoveRequest;
 use crate::diagnose::{ActionKind, GroupState, Severity};
-use crate::model::{IsolationRecord, Kind, Member, ObjectKey, Origin, SKIP_AWAIT};
+use crate::model::{IsolationRecord, Member, ObjectKey, Origin, SKIP_AWAIT};
 use crate::session::{ActionRequest, UserRequest, WriteMode};
 use crate::ui::{ViewContext, ViewEffect, views};
 
@@ -30,12 +30,15 @@ impl ActionVerb {
         let member = || self.member(target, cx).ok_or("That takes one Ingress. Open its group, and select it");
         let moving =
             || target.move_status(cx).and_then(|it| it.certificates.first().cloned()).ok_or("It is not moving");
+        let is_gateway = target.report(cx).is_some_and(|report| report.group.id.is_gateway());
         let intent = match self {
+            Self::Fix if is_gateway => return Err("A Gateway's findings have no mechanical fix. Use kubectl edit"),
+            Self::Edit if is_gateway => return Err("Only an Ingress can be edited here. Use kubectl edit"),
+            Self::Isolate | Self::Release | Self::Move if is_gateway => {
+                return Err("That is for Ingresses. On a Gateway, correct the culprit; r retries");
+            }
             Self::Fix => {
                 Intent::Patch(target.offered_patch(cx).ok_or("No mechanical fix is known here. e edits the Ingress")?)
-            }
-            Self::Edit if member()?.kind() != Kind::Ingress => {
-                return Err("Only an Ingress can be edited here. Use kubectl edit");
             }
             Self::Edit => return Ok(ViewEffect::Edit(member()?.ingress().clone())),
             Self::Retry => return retry(target, cx),
@@ -68,12 +71,11 @@ impl ActionVerb {
         let resolves = |shortcut| member.is_some_and(|it| is_advised(shortcut, Some(it.key())));
         let is_move_page = target.is_move_page;
         match self {
+            _ if self != Self::Retry && report.is_some_and(|it| it.group.id.is_gateway()) => None,
             Self::Fix if !target.marked.is_empty() => None,
             Self::Fix => target.offered_patch(cx).map(|_| "fix"),
             Self::Edit => {
-                let is_in_member = |origin: &Origin| {
-                    member.is_some_and(|it| origin.is_in_member(it.key()) && it.kind() == Kind::Ingress)
-                };
+                let is_in_member = |origin: &Origin| member.is_some_and(|it| origin.is_in_member(it.key()));
                 let faults = report.iter().flat_map(|it| &it.findings).filter(|it| it.severity < Severity::Info);
                 faults.filter_map(|it| it.origin.as_ref()).any(is_in_member).then_some("edit")
             }

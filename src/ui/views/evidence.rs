@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::manifest;
 use crate::diagnose::{ConflictSide, Finding, GroupReport, GroupState, Severity, SuggestedAction};
-use crate::model::{Kind, ObjectKey, TimelineKind};
+use crate::model::{ObjectKey, TimelineKind};
 use crate::text::{count, span};
 use crate::ui::{Document, Phrase, TextRole, ViewContext, words};
 
@@ -69,11 +69,11 @@ pub fn summarize(document: &mut Document, finding: &Finding, cx: &ViewContext) {
 
 /// Adds the culprit's offending YAML lines, and the controller's Event.
 pub fn proof(document: &mut Document, finding: &Finding, report: Option<&GroupReport>) {
-    let origin = finding.origin.as_ref().filter(|origin| origin.object.kind == Kind::Ingress);
-    if let Some((origin, report)) = origin.zip(report)
-        && let Some(member) = report.group.member(&origin.object.key)
+    if let Some((origin, report)) = finding.origin.as_ref().zip(report)
+        && let Some(member) =
+            report.group.member(&origin.object.member_key()).filter(|it| origin.is_in_member(it.key()))
     {
-        manifest::excerpt(document, member.ingress(), &origin.field);
+        manifest::excerpt(document, member, &origin.field);
     }
     if let Some(event) = &finding.event {
         document.blank();

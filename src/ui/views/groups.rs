@@ -200,7 +200,8 @@ impl TableSource for GroupsView {
             ..=1 => Phrase::muted(finding.code),
             all => Phrase::muted(format_args!("{} and {} more", finding.code, all - 1)),
         });
-        let name = Phrase::strong(words::with_short_names(&row.report.group.id.name));
+        let kind = Phrase::muted(if row.report.group.id.is_gateway() { "Gateway " } else { "" });
+        let name = kind.and(TextRole::Strong, words::with_short_names(&row.report.group.id.name));
         Phrase::dotted([name, words::group_state(&row.report)].into_iter().chain(code))
     }
 

@@ -1,4 +1,4 @@
-//! Every host, with the Ingress that serves it and its worst fault.
+//! Every host, with the member that serves it and its worst fault.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,12 +15,12 @@ use crate::ui::{Column, Document, Phrase, Sort, TableSource, TextRole, ViewConte
 #[derive(Clone, Default)]
 pub struct HostsView;
 
-/// One Ingress's rules for one host.
+/// One member's rules for one host.
 pub struct Row {
     report: Arc<GroupReport>,
     member: usize,
-    /// The index of the first rule with the host.
-    rule: usize,
+    /// The index of the host's first mention in the member.
+    mention: usize,
     /// The index of the worst finding that concerns the host.
     finding: Option<usize>,
 }
@@ -31,12 +31,19 @@ impl Row {
     }
 
     fn host(&self) -> &str {
-        &self.member().ingress().spec.rules[self.rule].host
+        self.member().rule_hosts().nth(self.mention).unwrap_or_default()
     }
 
     fn paths(&self) -> impl Iterator<Item = &str> {
         let own = self.member().ingress().paths().filter(|(.., host, _)| *host == self.host());
-        own.map(|(.., written)| if written.path.is_empty() { "/" } else { &written.path })
+        let matches = self
+            .member()
+            .route()
+            .into_iter()
+            .flat_map(|route| route.rules())
+            .flat_map(|(_, rule)| rule.matches.iter().flatten());
+        let of_route = matches.filter_map(|it| it.path.as_ref()?.value.as_deref());
+        own.map(|(.., written)| if written.path.is_empty() { "/" } else { &written.path }).chain(of_route)
     }
 
     fn finding(&self) -> Option<&Finding> {
@@ -73,6 +80,7 @@ fn concerns(finding: &Finding, member: &Member, host: &str) -> bool {
     let mut backends =
         member.ingress().paths().filter(|(.., own, _)| *own == host).map(|(.., it)| it.backend.service_port());
     match service {
+        _ if member.gateway().is_some() => true,
         Some(service) => backends.any(|backend| backend.is_none_or(|(name, _)| name == service.name())),
         None => rule.is_none_or(|rule| rule.host == host),
     }
@@ -92,7 +100,7 @@ impl TableSource for HostsView {
             C::new("HOST", |row, _| Phrase::strong(row.host()))
                 .sorts(Sort::Name, |a, b| a.host().cmp(b.host()))
                 .shrinks(),
-            C::new("INGRESS", |row, _| Phrase::plain(row.member().key())).shrinks(),
+            C::new("MEMBER", |row, _| Phrase::plain(row.member().key())).shrinks(),
             C::new("GROUP", |row, _| Phrase::muted(words::with_short_names(&row.report.group.id.name)))
                 .shrinks()
                 .needs(116),
@@ -113,13 +121,16 @@ impl TableSource for HostsView {
             });
             let blamed: HashMap<_, _> = blamed.into_group_map();
             for (index, member) in report.group.members.iter().enumerate() {
-                let rules = member.ingress().spec.rules.iter().enumerate().filter(|(_, rule)| !rule.host.is_empty());
-                rows.extend(rules.unique_by(|(_, rule)| &rule.host).map(|(rule, written)| {
+                rows.extend(member.rule_hosts().enumerate().unique_by(|(_, host)| *host).map(|(mention, host)| {
                     let mut against =
                         [Some(member.key()), None].into_iter().filter_map(|key| blamed.get(&key)).flatten();
-                    let finding =
-                        against.find(|(_, it)| !it.blames(member.key()) || concerns(it, member, &written.host));
-                    Row { report: Arc::clone(report), member: index, rule, finding: finding.map(|(index, _)| *index) }
+                    let finding = against.find(|(_, it)| !it.blames(member.key()) || concerns(it, member, host));
+                    Row {
+                        report: Arc::clone(report),
+                        member: index,
+                        mention,
+                        finding: finding.map(|(index, _)| *index),
+                    }
                 }));
             }
         }
@@ -127,11 +138,11 @@ impl TableSource for HostsView {
     }
 
     fn when_empty(&self, cx: &ViewContext) -> String {
-        if cx.feed.snapshot.loading { "Still loading…" } else { "No Ingress names a host." }.into()
+        if cx.feed.snapshot.loading { "Still loading…" } else { "No Ingress or route names a host." }.into()
     }
 
     fn id(row: &Row) -> Self::Id {
-        (row.report.group.id.clone(), row.member().key().clone(), row.rule)
+        (row.report.group.id.clone(), row.member().key().clone(), row.mention)
     }
 
     fn searchable(row: &Row) -> String {
@@ -148,7 +159,7 @@ impl TableSource for HostsView {
             Some(finding) => evidence::summarize(&mut document, finding, cx),
             None => document.field("Status", row.problem()),
         }
-        document.field("Ingress", Phrase::plain(row.member().key()));
+        document.field("Member", Phrase::plain(row.member().key()));
         document.field("Paths", Phrase::new(TextRole::Accent, some_of(row.paths())));
         document.field("Group", Phrase::dotted([Phrase::plain(&row.report.group.id), words::state(row.report.state)]));
         document.field("Address", Phrase::plain(row.member().address().unwrap_or_default()));

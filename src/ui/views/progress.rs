@@ -77,7 +77,7 @@ pub fn readiness(member: &Member, cx: &ViewContext) -> Phrase {
         let held = Phrase::new(TextRole::Pending, "◔ albscope wait would keep waiting")
             .and(TextRole::Text, format_args!(": {}", gate.status.why_closed().unwrap_or("AWS has not been read yet")));
         return match gate.status {
-            GateStatus::Closed { .. } if gate.kind.is_soft() => {
+            GateStatus::Closed { .. } if gate.kind.is_soft() && member.gateway().is_none() => {
                 held.and(TextRole::Muted, " · ").and(TextRole::Key, 's').and(TextRole::Muted, " skips it")
             }
             _ => held,
