@@ -17,7 +17,7 @@ pub fn run(source: &SourceArgs, args: &PlanArgs) -> anyhow::Result<ExitStatus> {
         let saved = OneShotDiagnosis::of(source, manifests, ReadScope::Everything)?.snapshot;
         ensure!(
             saved.managed().all(|report| report.progress.is_some()),
-            "the snapshot holds no plan\nSave one with :snapshot in the console, which plans where no engine runs."
+            "the snapshot holds no plan\nSave another where `albscope plan` works, with the same flags."
         );
         Arc::new(saved)
     } else {
@@ -33,7 +33,7 @@ pub fn run(source: &SourceArgs, args: &PlanArgs) -> anyhow::Result<ExitStatus> {
     Ok(if unplanned.is_empty() { ExitStatus::Fine } else { ExitStatus::Failed })
 }
 
-async fn preview(source: &SourceArgs) -> anyhow::Result<Arc<Snapshot>> {
+pub(super) async fn preview(source: &SourceArgs) -> anyhow::Result<Arc<Snapshot>> {
     let mut runtime = source.connect(EngineMode::Plan).await?;
     loop {
         runtime.step(jiff::Timestamp::now());

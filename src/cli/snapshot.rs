@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::args::SourceArgs;
 use super::one_shot::{OneShotDiagnosis, ReadScope};
-use super::{ExitStatus, output};
+use super::{ExitStatus, block_on, output, plan};
 use crate::files::{self, Manifests, snapshot};
 use crate::model::Timelines;
 use crate::runtime::DataSource;
@@ -20,6 +20,13 @@ pub fn run(source: &SourceArgs) -> anyhow::Result<ExitStatus> {
     }
     let mut file = reading.analyzer.save(&reading.cluster, &Timelines::default(), reading.now);
     file.timeline = reading.manifests.snapshot.iter().flat_map(|opened| opened.timeline.clone()).collect();
+    let is_unplanned = reading.snapshot.managed().any(|report| report.progress.is_none());
+    if is_unplanned && source.files.is_empty() && source.check_whole_view().is_ok() {
+        // A snapshot is of use without a plan, and `plan` says so on opening it.
+        for report in block_on(plan::preview(source)).iter().flat_map(|planned| planned.managed()) {
+            file.progress.extend(report.progress.clone().map(|progress| (report.group.id.name.clone(), progress)));
+        }
+    }
     output::print(|out| snapshot::write(out, &file))?;
     Ok(ExitStatus::Fine)
 }

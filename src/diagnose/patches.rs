@@ -1,70 +1,49 @@
 //! The check that a finding's patch ends it, and brings no other.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::json;
+use itertools::Itertools;
 
-use super::change::added_findings;
 use super::{Finding, Severity};
-use crate::model::objects::Ingress;
-use crate::model::{Group, GroupResolver, Member, ObjectKey};
+use crate::model::{Group, GroupResolver, IngressPatch};
 
-/// Withdraws the patches that would not work. All are tried at once, so that a group costs one more evaluation however
-/// many it has. `check` gives the findings in a group's manifests.
+/// The most patches that one group offers at a time, since each costs an evaluation.
+const MOST_PATCHES: usize = 8;
+
+/// Withdraws the patches that would not work. `check` gives the findings in a group's manifests.
 pub(super) fn verify<'a>(
     findings: &mut [Finding],
     group: &Group,
     resolver: impl FnOnce() -> GroupResolver<'a>,
-    check: impl FnOnce(&Group) -> Vec<Finding>,
+    check: impl Fn(&Group) -> Vec<Finding>,
 ) {
-    let documents = patched_documents(findings, group);
-    if documents.is_empty() {
-        return;
-    }
-    let (resolver, mut refused) = (resolver(), HashSet::new());
-    let patch = |member: &Member| {
-        let parsed: Ingress = serde_json::from_value(documents.get(member.key())?.clone()).ok()?;
-        let mut ingress = Ingress { spec: parsed.spec, ..Ingress::clone(member.ingress()) };
-        ingress.metadata.annotations = parsed.metadata.annotations;
-        // A patch that moves the Ingress to another group changes its address, which is no mechanical fix.
-        let joined = resolver.memberships(&Arc::new(ingress)).into_iter().find(|it| it.group == group.id)?;
-        Some(joined.member).filter(|patched| patched.state == member.state)
+    let resolver = LazyCell::new(resolver);
+    let known =
+        LazyCell::new(|| findings.iter().map(|it| (it.code.name, &it.culprit, &it.origin)).collect::<HashSet<_>>());
+    let works = |finding: &Finding| {
+        let remains =
+            |it: &Finding| (it.code, &it.origin, &it.message) == (finding.code, &finding.origin, &finding.message);
+        let is_new =
+            |it: &Finding| it.severity < Severity::Info && !known.contains(&(it.code.name, &it.culprit, &it.origin));
+        let group = finding.patch.as_ref().and_then(|patch| patched(group, patch, &resolver));
+        group.is_some_and(|group| !check(&group).iter().any(|it| remains(it) || is_new(it)))
     };
-    let members = group.members.iter().map(|member| {
-        let patched = patch(member);
-        refused.extend((patched.is_none() && documents.contains_key(member.key())).then(|| member.key().clone()));
-        patched.unwrap_or_else(|| member.clone())
-    });
-    let mut patched = Group { id: group.id.clone(), members: members.collect() };
-    patched.members.sort_by(|a, b| (a.order, a.key()).cmp(&(b.order, b.key())));
-
-    let after = check(&patched);
-    let faults = after.iter().filter(|finding| finding.severity < Severity::Info).collect();
-    for added in added_findings(findings.iter().collect(), faults) {
-        let involved =
-            Vec::from_iter(added.culprits().chain(&added.related).filter(|key| documents.contains_key(*key)));
-        if involved.is_empty() {
-            return findings.iter_mut().for_each(|finding| finding.patch = None);
-        }
-        refused.extend(involved.into_iter().cloned());
-    }
-    let remaining: HashSet<_> = after.iter().map(|it| (it.code.name, &it.origin, &it.message)).collect();
-    for finding in findings.iter_mut() {
-        let remains = remaining.contains(&(finding.code.name, &finding.origin, &finding.message));
-        finding.patch.take_if(|patch| remains || refused.contains(&patch.ingress));
+    let worst = findings.iter().positions(|it| it.patch.is_some()).sorted_by_key(|&index| findings[index].severity);
+    let kept = worst.take(MOST_PATCHES).filter(|&index| works(&findings[index])).collect_vec();
+    drop(known);
+    for (index, finding) in findings.iter_mut().enumerate() {
+        finding.patch.take_if(|_| !kept.contains(&index));
     }
 }
 
-/// Each member that has a patch, with those applied that do not overlap.
-fn patched_documents(findings: &[Finding], group: &Group) -> BTreeMap<ObjectKey, serde_json::Value> {
-    let patches = || findings.iter().filter_map(|finding| finding.patch.as_ref());
-    let targets: HashSet<_> = patches().map(|patch| &patch.ingress).collect();
-    let members = group.members.iter().filter(|member| targets.contains(member.key()));
-    let mut documents: BTreeMap<_, _> = members.map(|member| (member.key().clone(), json!(member.ingress()))).collect();
-    for patch in patches() {
-        let document = documents.get_mut(&patch.ingress);
-        document.and_then(|document| patch.changes.iter().try_for_each(|change| change.apply(document)));
-    }
-    documents
+/// `None` if the patch moves the Ingress to another group: that changes its address, and is no mechanical fix.
+fn patched(group: &Group, patch: &IngressPatch, resolver: &GroupResolver<'_>) -> Option<Group> {
+    let old = group.member(&patch.ingress)?;
+    let memberships = resolver.memberships(&Arc::new(patch.applied_to(old.ingress()).ok()?));
+    let new = memberships.into_iter().find(|it| it.group == group.id && it.member.state == old.state)?.member;
+    let members = group.members.iter().filter(|member| member.key() != old.key()).cloned().chain([new]);
+    let members = members.sorted_by(|a, b| (a.order, a.key()).cmp(&(b.order, b.key()))).collect();
+    Some(Group { id: group.id.clone(), members })
 }

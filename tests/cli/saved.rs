@@ -28,7 +28,7 @@ fn every_command_that_reads_opens_it() {
     assert_eq!(find(&report["loadBalancers"], "group", "tenants")["certificates"]["used"], 25);
     for (args, status, text) in [
         (&["audit", "-o", "markdown"][..], 1, "Source: demo, as of "),
-        (&["route", "thumbs.example.com"], 1, "CrashLoopBackOff"),
+        (&["route", "thumbs.example.com"], 0, "CrashLoopBackOff"),
         (&["plan"], 0, "tickets"),
         (&["wait", "docs/handbook"], 1, "finance/ledger-oidc"),
         (&["isolate", "finance/ledger", "--dry-run"], 0, "no longer blocked"),

@@ -34,7 +34,7 @@ fn a_read_only_context_writes_nothing_and_another_only_once_allowed() {
     console.see(&format!("(?s)ACT.*{CULPRIT}"));
     for (context, reason) in [("prod", "read-only"), ("staging", ":act")] {
         console.press(&format!(":ctx {context}\r"));
-        console.see(&format!("(?s)albscope +{context} [^\n]*(observe|read-only).*{CULPRIT}"));
+        console.see(&format!("(?s)albscope +{context} [^\n]*(observe|read-only) · ● live.*{CULPRIT}"));
         console.press("i");
         console.see(&format!("(?s)Isolate {CULPRIT}.*{reason}"));
         console.press("\t\r");

@@ -41,7 +41,9 @@ fn who_broke_it_the_fix_and_a_snapshot() {
     console.press("/^tools$\r");
     console.see(r"(?s)blocked +tools.*Culprit +reports/exporter.*Changed +by release-bot \d+s ago");
     console.press("T");
-    console.see(r"release-bot +reports/exporter.*seconds=75. → .*seconds=300");
+    console.see("release-bot +changed Ingress reports/exporter");
+    console.press("/release-bot\r");
+    console.see(r"seconds=75. → .*seconds=300");
 
     let file = lab.path("incident.json");
     let path = file.to_str().unwrap();
@@ -75,6 +77,6 @@ fn who_broke_it_the_fix_and_a_snapshot() {
     lab.server("crash");
     let mut reopened = lab.console(&["-f", path]);
     reopened.see(r"(?s)blocked +tools.*by release-bot");
-    reopened.press("T");
+    reopened.press("T/release-bot\r");
     reopened.see(r"seconds=75. → .*seconds=300");
 }

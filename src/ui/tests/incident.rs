@@ -101,7 +101,7 @@ fn the_member_that_overflowed_is_blamed_and_the_forecast_of_its_move_comes_true(
     console.rig.sim.cluster.lock().apply(crate::model::Kind::Ingress, late);
     console.resize(160, 50);
     console.after(60).keys("/^tenants$\r").until("TooManyCertificates").is_on("✗ blocked").is_on("tenants/zelkova");
-    console.keys("m").is_on("tenants/zelkova");
+    console.keys("m").sees("1 marked").sees("●status.example.com");
     console.keys("\r\r").sees("no longer blocked");
     console.misses("stays blocked").misses("becomes blocked");
     console.keys("\t\r").until("✓ worked");

@@ -133,7 +133,8 @@ fn a_retry_asks_first_if_it_is_known_to_fail() {
 fn a_retry_of_a_fixed_group_is_one_key() {
     let mut console = ConsoleRig::acting();
     console.keys("/^partners$\r").sees("r retry");
-    console.keys("r").misses("Cancel").until("✓ worked").is_on("✓ ready");
+    console.keys("r").misses("Cancel");
+    console.until("✓ worked").is_on("✓ ready");
 }
 
 #[test]
