@@ -72,7 +72,8 @@ pub fn install(store: &mut SimStore, account: &mut Account, now: Timestamp) {
         at,
     );
     let gone = json!({"actions": [{"type": "fixed-response", "fixedResponseConfig": {"statusCode": 410}}]});
-    put(store, Kind::ListenerRuleConfiguration, "recipes", "gone", gone, at);
+    let gone = put(store, Kind::ListenerRuleConfiguration, "recipes", "gone", gone, at);
+    store.edit(&gone, at, |it| it["status"] = json!({"accepted": true}));
     let mut pages = rule("/about", "pages");
     pages["backendRefs"][0]["namespace"] = json!(NAMESPACE);
     let extension = json!({"group": "gateway.k8s.aws", "kind": "ListenerRuleConfiguration", "name": "gone"});

@@ -144,7 +144,7 @@ impl ScenarioBuilder<'_> {
 
         gateway::install(self.store, self.account, self.now);
         self.incidents.push((seconds(700), Incident::Edit(gateway::add_filter)));
-        self.incidents.push((seconds(200), Incident::Edit(gateway::add_newcomer)));
+        self.incidents.push((seconds(700), Incident::Edit(gateway::add_newcomer)));
 
         // The Helm chart that provided the IngressClass was uninstalled before the Ingress.
         self.foreign(app("blog", "legacy", "blog.example.com").class("nginx").deleted(seconds(3 * 3600)));

@@ -7,7 +7,7 @@ pub mod parents;
 pub mod rules;
 
 use super::events::causes::{self, UNEXPLAINED};
-use super::{auth, backends, hazards, quotas, redirects, refusals, shadows, traffic};
+use super::{auth, backends, capacity, hazards, quotas, redirects, refusals, shadows, traffic};
 use crate::diagnose::{CheckContext, Code, Finding, Impact, Severity};
 use crate::model::gateway::{GatewayFault, GatewayFaultKind, in_gateway_terms};
 use crate::model::{Kind, LbcChange, placeholder};
@@ -22,8 +22,13 @@ const BEFORE_BUILD: [Code; 6] = [
     rules::BACKEND_GATEWAY,
 ];
 
+const FEWER_RULES: &str =
+    "Each hostname of each match is a rule on each port. Use fewer, another Gateway, or have the quota raised.";
+
 /// The fixes for a Gateway, of the codes whose general fix is an Ingress's.
-const REMEDIES: [(Code, &str); 16] = [
+const REMEDIES: [(Code, &str); 18] = [
+    (capacity::RULES_NEAR_QUOTA, FEWER_RULES),
+    (quotas::RULES_OVER_QUOTA, FEWER_RULES),
     (hazards::ALB_OPENED, "Keep the setting. If the change is meant, pass --ignore alb-opened."),
     (hazards::REQUESTS_TAKEN, "Narrow the match. If the change is meant, pass --ignore requests-taken."),
     (
@@ -75,6 +80,7 @@ pub fn configuration(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
         check(cx, findings);
     }
     if cx.flags.has(LbcChange::ModelledGateways) {
+        rules::check_headroom(cx, findings);
         shadows::check(cx, findings);
     }
 }

@@ -1,12 +1,14 @@
 //! The filters, backends and ListenerRuleConfigurations of a route's rules.
 
-use super::super::{auth, backends, quotas, refusals, routes, values};
+use itertools::Itertools;
+
+use super::super::{auth, backends, capacity, quotas, refusals, routes, values};
 use crate::diagnose::code::codes;
 use crate::diagnose::hops::HopKind;
-use crate::diagnose::{Finding, Impact};
+use crate::diagnose::{CheckContext, Finding, Impact};
 use crate::model::gateway::{BackendFault, GatewayFault};
 use crate::model::settings::ValueError;
-use crate::model::{Kind, ObjectKey, Sourced};
+use crate::model::{Field, Kind, ObjectKey, Quotas, Sourced};
 use crate::text::{clip, quoted};
 
 codes! {
@@ -65,6 +67,21 @@ pub fn too_many(rules: usize) -> Finding {
     let message =
         format!("Its hostnames, matches and ports make {rules} rules, too many for any ALB, so they are unchecked");
     Finding::blocking(quotas::RULES_OVER_QUOTA, message).fix("Use fewer hostnames, matches or listeners.")
+}
+
+/// Warns of the rule quota from the manifests, where the ALB's own usage is not read.
+pub fn check_headroom(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
+    let limit = cx.resources.quotas.unwrap_or(Quotas::DEFAULT).rules;
+    let shares = cx.model.listeners.iter().flat_map(|it| &it.rules).map(|rule| &rule.member).counts();
+    let total: usize = shares.values().sum();
+    let is_near = total * 10 >= limit * 9 && total <= limit && cx.resources.own().all(|alb| alb.contents.is_none());
+    if let Some((route, share)) = shares.into_iter().max_by_key(|(route, share)| (*share, *route)).filter(|_| is_near) {
+        let quota = if cx.resources.quotas.is_some() { "quota" } else { "default quota" };
+        let message = format!("The Gateway needs {total} rules, and the {quota} is {limit}. This route makes {share}");
+        findings.push(
+            Finding::new(capacity::RULES_NEAR_QUOTA, Impact::Risk, message).blame(route, Field::At("spec.rules")),
+        );
+    }
 }
 
 pub fn invalid(fault: &GatewayFault, problem: &ValueError) -> Finding {

@@ -66,7 +66,9 @@ pub(super) fn check(
     for (key, range) in [("idle_timeout.timeout_seconds", 1..=4000), ("client_keep_alive.seconds", 60..=604_800)] {
         out.validate(SETTING_REFUSED, settings.attributes.get(key), |value| attribute_outside(key, range, value));
     }
-    for (key, written) in settings.attributes.iter().filter(|_| !config.member.seems_deployed()) {
+    // A Gateway that LBC has deployed shows that AWS knows its keys. An Ingress's address does not.
+    let is_undeployed_gateway = config.member.gateway().is_some() && !config.member.seems_deployed();
+    for (key, written) in settings.attributes.iter().filter(|_| is_undeployed_gateway) {
         out.add(SETTING_REFUSED, &written.origin, misspelt_attribute(key));
     }
     for arns in config.explicit_certificates() {

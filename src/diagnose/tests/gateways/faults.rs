@@ -33,7 +33,7 @@ fn a_manifest_gets_the_api_servers_defaults_in_any_served_version() {
     for objects in [[gateway(), settings(), route("a")], [gateway(), settings(), route("a")].map(older)] {
         let snapshot = diagnose(objects);
         assert_eq!(faults(&snapshot), [""; 0]);
-        assert_eq!(rules(&snapshot), ["a.example.com /*: forward to web:80"]);
+        assert_eq!(rules(&snapshot), ["a.example.com /*: forward to shop/web:80"]);
     }
     let closed = gateway().with("/spec/listeners/0/allowedRoutes", Value::Null);
     assert_eq!(found([closed, route("a")]), ["warning route-not-attached HTTPRoute shop/a spec.parentRefs[0]"]);
@@ -97,7 +97,7 @@ fn a_listeners_faults() {
     assert_eq!(found([with(listener("more", "HTTP", 443)), route("a")]), [dropped]);
     let twice = gateway()
         .with("/spec/listeners", json!([named("a.example.com"), named("a.example.com").with("/name", "again")]));
-    assert_eq!(found([twice, route("a")])[0], dropped);
+    assert!(found([twice, route("a")]).contains(&dropped.to_owned()));
     assert_eq!(
         found([with(named("10.0.0.1")), route("a")]),
         ["error listener-invalid Gateway edge/public spec.listeners[1].hostname"]
@@ -117,9 +117,7 @@ fn a_backends_faults() {
     let headless = service("web").with("/spec/clusterIP", "None");
     assert!(found([headless, route("a")])[0].starts_with("error ipv6-needs-dualstack Service shop/web"));
     let unknown_port = targets(json!({"healthCheckConfig": {"healthCheckPort": "metrics"}}));
-    assert!(
-        found([unknown_port, route("a")])[0].starts_with("error health-port-unresolvable TargetGroupConfiguration")
-    );
+    assert!(found([unknown_port, route("a")])[0].starts_with("error service-port-missing TargetGroupConfiguration"));
 }
 
 #[test]

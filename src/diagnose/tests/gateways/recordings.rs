@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::super::recordings::{actions, conditions};
-use super::super::{NOW, fixtures, from_files};
+use super::super::{fixtures, from_files};
 use crate::diagnose::{Analyzer, Finding, GroupReport, GroupState, Severity, Snapshot};
 use crate::model::aws::{AwsObservation, AwsScope, Certificate, CertificateStatus};
 use crate::model::{Action, Listener, Route, TransformedPart};
@@ -39,6 +40,9 @@ const IN_ACM: [&str; 4] = [
     "host-without-certificate",
 ];
 const IN_AWS: [&str; 3] = ["target-group-unknown", "security-group-unknown", "subnet-unknown"];
+
+/// A time after the recordings were made.
+const LATER: Timestamp = Timestamp::constant(1_798_400_000, 0);
 
 fn recordings() -> impl Iterator<Item = RecordedGateway> {
     include_str!("../../../../tests/data/recordings/gateways.jsonl")
@@ -90,11 +94,11 @@ fn the_manifests_alone_give_the_same_verdicts_and_culprits() {
         !IN_ACM.iter().chain(&IN_AWS).chain(&["host-outside-explicit-certificate"]).contains(&it.edit.as_str())
     };
     let (shown, hidden): (Vec<_>, Vec<_>) = recordings().partition(is_in_manifests);
-    let disagreements = shown.iter().filter_map(|it| it.disagreement(&it.without_status().snapshot(NOW))).join("\n");
+    let disagreements = shown.iter().filter_map(|it| it.disagreement(&it.without_status().snapshot(LATER))).join("\n");
     assert!(disagreements.is_empty(), "{disagreements}");
     assert_eq!((shown.len(), hidden.len()), (76, 8));
     for recorded in hidden {
-        let snapshot = recorded.without_status().snapshot(NOW);
+        let snapshot = recorded.without_status().snapshot(LATER);
         assert!(!snapshot.findings().any(Finding::stops_owner), "{}", recorded.edit);
     }
 }
@@ -115,7 +119,7 @@ fn the_accounts_certificates_give_the_culprits_of_failed_discoveries() {
         analyzer.observe_aws(AwsObservation::Opened(scope));
         analyzer.observe_aws(AwsObservation::LoadBalancers(Vec::new()));
         analyzer.observe_aws(AwsObservation::Certificates(recorded.acm.iter().map(certificate).collect()));
-        assert_eq!(recorded.disagreement(&analyzer.snapshot(NOW)), None);
+        assert_eq!(recorded.disagreement(&analyzer.snapshot(LATER)), None);
     }
 }
 
@@ -129,9 +133,7 @@ fn status_and_events_give_every_verdict_although_each_gateway_reads_programmed()
             let ago = if reason.starts_with("Failed") == (recorded.verdict == "blocked") { 1 } else { 5 };
             super::event(&recorded.gateway, reason, it["message"].as_str().unwrap(), 1, ago)
         });
-        let snapshot = recorded
-            .analyzer(recorded.objects.iter().cloned().chain(events))
-            .snapshot(NOW + jiff::SignedDuration::from_hours(48));
+        let snapshot = recorded.analyzer(recorded.objects.iter().cloned().chain(events)).snapshot(LATER);
         let report = recorded.report(&snapshot);
         let is_served = matches!(report.state, GroupState::Ready | GroupState::Degraded);
         let agrees = match recorded.verdict.as_str() {
@@ -155,8 +157,9 @@ fn every_listener_has_the_same_rules_in_the_same_order() {
         let deployed = (recorded.verdict == "deployed").then_some(&recorded.listeners);
         let Some(theirs) = recorded.wanted.as_ref().or(deployed) else { continue };
         let theirs = theirs.iter().cloned().sorted_by_key(|listener| listener["port"].as_u64());
-        let theirs = theirs.update(|listener| _ = listener.as_object_mut().unwrap().remove("certificates"));
-        let snapshot = recorded.without_status().snapshot(NOW);
+        let theirs = theirs
+            .update(|listener| listener.as_object_mut().unwrap().retain(|key, _| !key.starts_with("certificate")));
+        let snapshot = recorded.without_status().snapshot(LATER);
         let ours = Value::from_iter(recorded.report(&snapshot).listeners.iter().map(listener));
         assert_eq!(ours.to_string(), Value::from_iter(theirs).to_string(), "{}", recorded.edit);
         compared += 1;

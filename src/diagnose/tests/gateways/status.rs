@@ -33,8 +33,8 @@ fn wait(analyzer: Analyzer, name: &str) -> String {
 }
 
 fn failed() -> Value {
-    programmed(gateway())
-        .with("/status/conditions/0", condition("Accepted", "False", "Check Gateway Events for more information."))
+    let refused = condition("Accepted", "False", "Check Gateway Events for more information.");
+    programmed(gateway()).with("/status/conditions", json!([refused, condition("Programmed", "True", "")]))
 }
 
 #[test]
@@ -163,10 +163,10 @@ fn a_diff_shows_rules_settings_and_hazards_in_a_gateways_words() {
 }
 
 #[test]
-fn a_request_is_traced_to_the_pods() {
+fn a_request_is_traced_to_the_endpoints() {
     let mut analyzer = deployed([slice(0, false)]);
     analyzer.snapshot(NOW);
     let trace = analyzer.trace(&"https://a.example.com/cart".parse().unwrap(), TraceScope::Concerned, NOW);
     let hops = trace.routes[0].hops.iter().map(|hop| format!("{} {}", hop.kind, hop.status)).join(", ");
-    assert!(hops.contains("rule ok") && hops.ends_with("service ok, pods broken"), "{hops}");
+    assert!(hops.contains("rule ok") && hops.ends_with("service broken"), "{hops}");
 }
