@@ -15,6 +15,7 @@ mod forecast;
 mod group_index;
 mod history;
 pub mod hops;
+mod names;
 mod patches;
 mod saved;
 mod snapshot;

@@ -10,8 +10,8 @@ use crate::diagnose::{
     AlbReport, AlbUsage, AttachedCert, AwsReport, BackendHealth, CertValidity, MemberNeedingCert, QuotaGauge,
     StackReport,
 };
-use crate::model::Lookup;
 use crate::model::aws::{Certificate, StackEvent, TargetState};
+use crate::model::{Kind, Lookup};
 
 /// The ALBs, certificates and stacks in the JSON audit. The lists are empty while AWS is unchecked.
 #[derive(Serialize)]
@@ -107,8 +107,13 @@ fn certificate(arn: &str, lookup: &Lookup<Arc<Certificate>>, needs: &[MemberNeed
         "status": found.map(|it| it.status.to_string()),
         "notAfter": found.and_then(|it| it.not_after),
         "keyType": found.map(|it| &it.key_type),
-        "neededBy": Vec::from_iter(needs.iter().map(|need| json!({"ingress": need.ingress, "explicit": need.explicit}))),
+        "neededBy": Vec::from_iter(needs.iter().map(need)),
     })
+}
+
+fn need(MemberNeedingCert { ingress: member, explicit }: &MemberNeedingCert) -> Value {
+    let ingress = Some(member).filter(|key| key.member_kind() == Kind::Ingress);
+    json!({"ingress": ingress, "member": super::JsonObject::from(member.member_object()), "explicit": explicit})
 }
 
 fn attachment(attachment: &AttachedCert, now: Timestamp) -> Value {

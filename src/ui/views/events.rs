@@ -43,7 +43,7 @@ impl TableSource for EventsView {
             C::new("REASON", |row, _| row.reason())
                 .sorts(Sort::Status, |a, b| Self::is_fault(b).cmp(&Self::is_fault(a)))
                 .shrinks(),
-            C::new("INGRESS", |row, _| Phrase::strong(&row.about))
+            C::new(if self.group.is_gateway() { "GATEWAY" } else { "INGRESS" }, |row, _| Phrase::strong(&row.about))
                 .sorts(Sort::Name, |a, b| a.about.cmp(&b.about))
                 .shrinks(),
             C::new("COUNT", |row, _| Phrase::plain(row.event.count.unwrap_or(1))).right_aligned().needs(96),
@@ -108,6 +108,6 @@ impl TableSource for EventsView {
     }
 
     fn member(row: &Row) -> Option<(&GroupReport, &Member)> {
-        Some((&row.report, row.report.group.member(&row.about)?))
+        Some((&row.report, row.report.group.member(&row.event.subject()?.member_key())?))
     }
 }
