@@ -164,7 +164,7 @@ fn every_listener_has_the_same_rules_in_the_same_order() {
         assert_eq!(ours.to_string(), Value::from_iter(theirs).to_string(), "{}", recorded.edit);
         compared += 1;
     }
-    assert_eq!(compared, 39 + 9);
+    assert_eq!(compared, 40 + 9);
 }
 
 fn listener(listener: &Listener) -> Value {

@@ -47,7 +47,7 @@ fn wait_is_not_fooled_by_conditions_that_read_true() {
     let cases = [
         (vec![], "shop/a", "ready"),
         (vec![], "edge/public", "ready"),
-        (vec![], "grpcroute/shop/a", "exists: there is no such GRPCRoute yet"),
+        (vec![], "httproute/shop/b", "exists: there is no such HTTPRoute yet"),
         (vec![heavy.clone()], "shop/a", "reconciled: edge/public is blocked, so its address may be stale"),
         (vec![heavy], "edge/public", "reconciled: edge/public is blocked, so its address may be stale"),
         (
