@@ -9,7 +9,7 @@ use crate::support::*;
 static DEMO: LazyLock<String> = LazyLock::new(|| albscope(&["snapshot", "--demo"]).stdout);
 
 fn opened(args: &[&str], file: impl AsRef<[u8]>) -> Outcome {
-    piped(&[args, &["-f", "-"]].concat(), file)
+    piped(&[&["-f", "-"], args].concat(), file)
 }
 
 #[test]

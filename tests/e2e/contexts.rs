@@ -40,8 +40,8 @@ fn a_read_only_context_writes_nothing_and_another_only_once_allowed() {
         console.press("\t\r");
         console.until("the dialog to close", |screen| (!screen.contains("Isolate")).then_some(()));
         if context == "prod" {
-            console.press(":act\r\t\r");
-            console.see("✗.*read-only");
+            console.press(":act\r");
+            console.see("✗[^\n]*read-only");
         }
     }
     assert_eq!(writes(&lab), 0);
