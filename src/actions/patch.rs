@@ -41,6 +41,12 @@ pub(super) fn propose(cx: ActionContext<'_>, patch: &IngressPatch) -> OrRefused<
         let reconciles = current.filter(|_| id.owner.forms_groups() && forecast.is_some());
         proposal.postconditions.extend(reconciles.map(Postcondition::attempt));
     }
+    // A hazard needs a deployed value to compare with, and in a conflict there may be none.
+    for change in patch.changes.iter().filter(|it| it.old.is_some() && it.is_protection()) {
+        proposal
+            .warnings
+            .insert(0, format!("{} decides who can reach {key}. Check that its owners agree", change.field()));
+    }
     if cx.require_whole_view().is_err() {
         proposal.warnings.push("Only part of the cluster is visible, so the forecast may miss a conflict".into());
     }

@@ -168,6 +168,6 @@ fn lbc_attempt(report: &GroupReport, before: &[Arc<Event>], waited: SignedDurati
         None if waited >= LBC_TIMEOUT => {
             ActionStatus::Unknown(format!("{owner} has said nothing about {id}. Read its log"))
         }
-        None => ActionStatus::Pending(format!("waiting for {owner}'s word on {id}")),
+        None => ActionStatus::Pending(format!("waiting for {owner} to report on {id}")),
     }
 }

@@ -85,7 +85,15 @@ impl Settings {
     /// The top-level keys, overridden by those of `context`.
     pub fn defaults(&self, context: Option<&str>) -> FlagDefaults {
         let own = context.and_then(|name| self.contexts.get(name));
-        self.top.iter().chain(own.into_iter().flatten()).map(|(key, values)| (*key, values.clone())).collect()
+        // The console shows an EKS context by its cluster's name, so `read-only` under that name has to hold.
+        let short = context.and_then(|name| self.contexts.get(name.split_once(":cluster/")?.1));
+        let guard = short.into_iter().flatten().filter(|(key, value)| **key == "read-only" && **value == ["true"]);
+        self.top
+            .iter()
+            .chain(guard)
+            .chain(own.into_iter().flatten())
+            .map(|(key, values)| (*key, values.clone()))
+            .collect()
     }
 
     pub fn contexts(&self) -> impl Iterator<Item = &String> {
@@ -184,6 +192,13 @@ mod tests {
         );
         assert_eq!(settings.defaults(Some("prod"))["aws-rate"], ["1.5"]);
         assert!(settings.is_watched("prod") && !settings.is_watched("dev"));
+    }
+
+    #[test]
+    fn only_read_only_holds_under_an_eks_clusters_name() {
+        let settings = Settings::parse("[contexts.prod]\nread-only = true\nprofile = 'other'").unwrap();
+        let defaults = settings.defaults(Some("arn:aws:eks:eu-west-1:111122223333:cluster/prod"));
+        assert_eq!(defaults, [("read-only", vec!["true".to_owned()])].into());
     }
 
     #[test]

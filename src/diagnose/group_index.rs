@@ -6,7 +6,8 @@ use crate::model::{ClassFault, GroupId, Member, MemberState, Membership, ObjectK
 
 #[derive(Default)]
 pub(super) struct GroupIndex {
-    groups: HashMap<GroupId, BTreeMap<ObjectKey, Membership>>,
+    /// Boxed, since half of a tree's slots are empty.
+    groups: HashMap<GroupId, BTreeMap<ObjectKey, Box<Membership>>>,
     groups_of: HashMap<ObjectKey, Vec<GroupId>>,
     unclassifiable: BTreeSet<ObjectKey>,
 }
@@ -34,9 +35,9 @@ impl GroupIndex {
                 self.unclassifiable.insert(key.clone());
             }
             let members = self.groups.entry(membership.group.clone()).or_default();
-            if members.get(key) != Some(&membership) {
+            if members.get(key).is_none_or(|known| **known != membership) {
                 changed.insert(membership.group.clone());
-                members.insert(key.clone(), membership);
+                members.insert(key.clone(), membership.into());
             }
         }
     }

@@ -38,9 +38,11 @@ pub(super) fn verify<'a>(
     }
 }
 
-/// `None` if the patch moves the Ingress to another group: that changes its address, and is no mechanical fix.
+/// `None` if the patch would change an address, by another group or a new scheme. That is no mechanical fix.
 fn patched(group: &Group, patch: &IngressPatch, resolver: &GroupResolver<'_>) -> Option<Group> {
     let old = group.member(&patch.ingress)?;
+    let adds_scheme = patch.changes.iter().any(|change| change.old.is_none() && change.field() == "scheme");
+    (!adds_scheme || group.members.iter().all(|member| member.address().is_none())).then_some(())?;
     let memberships = resolver.memberships(&Arc::new(patch.applied_to(old.ingress()).ok()?));
     let new = memberships.into_iter().find(|it| it.group == group.id && it.member.state == old.state)?.member;
     let members = group.members.iter().filter(|member| member.key() != old.key()).cloned().chain([new]);

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::settings::KnownAnnotation;
 use super::{ALB_PREFIX, Field, FieldSegment};
 use crate::text::{clip, redact};
 
@@ -46,6 +47,12 @@ impl FieldChange {
             return None;
         };
         Some(key)
+    }
+
+    /// Whether the field is an annotation that restricts who can reach the Ingress.
+    pub fn is_protection(&self) -> bool {
+        let name = self.annotation().and_then(|key| key.strip_prefix(ALB_PREFIX));
+        name == Some("scheme") || name.and_then(KnownAnnotation::find).is_some_and(KnownAnnotation::is_protection)
     }
 
     /// The field's name in a message: an annotation of the ALB loses its prefix.

@@ -70,7 +70,9 @@ fn obstacle(Gate { kind, status }: &Gate<Finding>) -> Vec<String> {
     match status {
         GateStatus::Closed { why, finding } => {
             let cause = finding.iter().flat_map(|cause| {
-                [format!("    {}: {}", cause.code, cause.headline()), format!("    fix: {}", cause.fix_and_action())]
+                let fix = format!("    fix: {}", cause.fix_and_action()).replace('\n', "\n         ");
+                let lines = fix.lines().map(String::from).collect_vec();
+                [format!("    {}: {}", cause.code, cause.headline())].into_iter().chain(lines)
             });
             [format!("  {hardness} gate {kind}: {why}")].into_iter().chain(cause).collect()
         }

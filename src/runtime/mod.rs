@@ -179,8 +179,12 @@ impl Runtime {
         let cluster = file.cluster.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "-");
         let path = path.unwrap_or_else(|| format!("albscope-{cluster}-{}.json", now.strftime("%Y%m%dT%H%M%SZ")).into());
         let name = path.display();
-        snapshot::save(&path, &file)
-            .map_err(|error| format!("{name}: {}. :snapshot takes another path", error.kind()))?;
+        // The error's own text names the temporary file.
+        snapshot::save(&path, &file).map_err(|error| match error.kind() {
+            std::io::ErrorKind::AlreadyExists => format!("{name} exists. :snapshot takes another path"),
+            std::io::ErrorKind::NotFound => format!("the folder of {name} does not exist"),
+            other => format!("{name}: {other}. :snapshot takes another path"),
+        })?;
         Ok(format!("Saved {name}. albscope -f opens it"))
     }
 

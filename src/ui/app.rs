@@ -243,7 +243,7 @@ impl ConsoleApp {
             KeyAction::Save => return self.ask(UserRequest::Save(None)),
             KeyAction::Timeline => {
                 let group = self.stack.top().target().group.filter(|_| self.stack.top().name() != "timeline")?;
-                self.stack.above.push(views::timeline(group));
+                self.stack.push(views::timeline(group));
             }
             KeyAction::Refresh => return self.ask(UserRequest::Refresh),
             KeyAction::Help => self.modal = Some(Modal::Help(Help::new(self.offered()).into())),
@@ -306,7 +306,7 @@ impl ConsoleApp {
 
     fn follow(&mut self, outcome: ViewEffect) -> Option<UiEffect> {
         match outcome {
-            ViewEffect::Open(view) => self.stack.above.push(view),
+            ViewEffect::Open(view) => self.stack.push(view),
             ViewEffect::Copy { what, text } => return self.copy(what, &text),
             ViewEffect::Ask(request) => return self.ask(request),
             ViewEffect::Edit(ingress) => {
@@ -322,7 +322,7 @@ impl ConsoleApp {
         match self.modal.is_none().then(|| self.pending_request.respond(&self.cx)).flatten() {
             None => {}
             Some(ScreenUpdate::Dialog(dialog)) => self.modal = Some(Modal::Confirm(dialog)),
-            Some(ScreenUpdate::Pick(view)) => self.stack.above.push(view),
+            Some(ScreenUpdate::Pick(view)) => self.stack.push(view),
             Some(ScreenUpdate::Begun(progress, notice)) => {
                 let is_done_with =
                     |view: &dyn View| view.is_picker() || (progress.is_some() && view.target().is_move_page);
@@ -374,7 +374,7 @@ impl ConsoleApp {
             return;
         };
         match snapshot.group_of(&key) {
-            Some(report) => self.stack.above.push(views::group(report.group.id.clone(), Some(key))),
+            Some(report) => self.stack.push(views::group(report.group.id.clone(), Some(key))),
             None => self.show(Notice::Refused(format!("Ingress {key} is in none of these groups"))),
         }
     }

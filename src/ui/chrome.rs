@@ -117,7 +117,7 @@ fn draw_source(row: Rect, buffer: &mut Buffer, cx: &ViewContext) {
     let crowded = badge.width() + name.len() + scope.width() + controllers.width() > room.width.into();
     let scope = match (crowded, &source.namespace) {
         (false, _) => scope.then(controllers),
-        (true, None) if room.width >= 40 => controllers,
+        (true, None) if badge.width() + name.len() + controllers.width() <= room.width.into() => controllers,
         (true, None) => Phrase::default(),
         (true, Some(_)) => scope,
     };

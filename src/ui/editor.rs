@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::yaml;
 use crate::model::objects::Ingress;
-use crate::model::{FieldChange, IngressPatch, ObjectKey};
+use crate::model::{FieldChange, IngressPatch, ObjectKey, PatchError};
 use crate::text::{decode, redact};
 
 const HEADING: &str = "# Save and quit to see what the change would do. Nothing is written before you agree.\n\
@@ -25,7 +25,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// The `earlier` draft, if it is of this Ingress as it is now, and otherwise a new one.
+    /// The `earlier` draft, if it still applies to this Ingress, and otherwise a new one.
     pub fn of(ingress: &Ingress, earlier: Option<Self>) -> Self {
         let (key, metadata) = (ingress.key(), &ingress.metadata);
         let annotations = Value::from_iter(metadata.annotations.iter().map(|(key, value)| (key, redact(value))));
@@ -35,7 +35,10 @@ impl Draft {
             "metadata": {"name": key.name(), "namespace": key.namespace(), "labels": metadata.labels, "annotations": annotations},
             "spec": ingress.spec,
         });
-        earlier.filter(|earlier| earlier.original == original).unwrap_or_else(|| Self {
+        let is_outdated = |patch: Arc<IngressPatch>| matches!(patch.applied_to(ingress), Err(PatchError::Outdated(_)));
+        let applies =
+            |draft: &Self| draft.ingress == *key && draft.patch().map_or(true, |it| !it.is_none_or(is_outdated));
+        earlier.filter(applies).unwrap_or_else(|| Self {
             ingress: key.clone(),
             text: format!("{HEADING}{}", yaml::of(&original)),
             original,

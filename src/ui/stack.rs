@@ -40,6 +40,12 @@ impl ViewStack {
         self.above.iter().rev().find_map(|view| view.traced())
     }
 
+    /// Opens a view on top, and closes an older one of its name, so that the stack cannot grow without end.
+    pub fn push(&mut self, view: Box<dyn View>) {
+        self.above.retain(|open| open.name() != view.name());
+        self.above.push(view);
+    }
+
     /// Opens a view in place of the last one that was opened this way, or returns to it if it is already on the stack.
     pub fn go(&mut self, destination: ViewFactory) {
         let view = destination();

@@ -86,6 +86,8 @@ pub async fn run(console: ConsoleOptions) -> anyhow::Result<()> {
                         events = None;
                         restore();
                         let Some(saved) = edit(&text, &mut job, stop.as_mut()).await else { return Ok(()) };
+                        // The old listener may have heard a Ctrl-C that was meant for the editor.
+                        stop.set(stop_signal().context("cannot listen for signals")?);
                         app.receive(feed.borrow_and_update().clone());
                         app.advance(Timestamp::now());
                         if let Some(UiEffect::Ask(request)) = app.edited(saved) {
@@ -112,6 +114,8 @@ async fn edit(text: &str, job: &mut JobControl, mut stop: Pin<&mut impl Future>)
     let mut editing = std::pin::pin!(editor::edit(text));
     loop {
         tokio::select! {
+            biased;
+            _ = tokio::signal::ctrl_c() => return Some(Err(anyhow::anyhow!("it was interrupted"))),
             saved = &mut editing => return Some(saved),
             _ = &mut stop => return None,
             // The shell gets the terminal back only once the console has stopped with its editor.

@@ -88,3 +88,14 @@ fn a_full_alb_and_a_stack_that_rolls_back() {
     console.select("^tenants$", "✓ ready +tenants .*20/25").select("^tenants-2$", "✓ ready +tenants-2 +LBC +1 .* 5/25");
     console.after("w", "✓ worked .*tenants/alder to tenants-2");
 }
+
+#[test]
+fn an_interrupt_in_the_editor_ends_only_the_edit() {
+    let state = tempfile::tempdir().unwrap();
+    let editor = [("EDITOR", "echo editing; sleep 100 #"), ("PATH", "/usr/bin:/bin")];
+    let terminal = Terminal::run(command(&["--demo"]).env("XDG_STATE_HOME", state.path()).envs(editor));
+    let mut console = Console { terminal, _state: state };
+    console.see("checkout").select("^checkout$", "✗ blocked").after("e", "editing").after("\x03", "Not edited");
+    console.after("T", "timeline").terminal.press(":q\r");
+    assert_eq!(console.terminal.finish().0, 0);
+}

@@ -121,7 +121,9 @@ fn disagreement(
             _ if is_blank => format!("Remove the empty {setting} from {holders}, or set it to {own} there."),
             _ => format!("Set {setting} to {winner} here, or remove it. To keep {own}, change {holders} too."),
         };
-        (message, fix, change)
+        let is_protection = change.as_ref().is_some_and(FieldChange::is_protection);
+        let caution = if is_protection { " It decides who can reach the site, so ask the owners first." } else { "" };
+        (message, fix + caution, change)
     })
 }
 

@@ -200,11 +200,15 @@ impl TracedRoute {
             None => format!("no fault found, but unknown: {}", unknown.unique().join(", ")),
         };
         let after_login = self.culprit().and_then(|hop| hop.answers).filter(|it| Some(*it) != self.expected_status);
-        match (self.expected_status, after_login) {
+        let verdict = match (self.expected_status, after_login) {
             (Some(first), Some(then)) => format!("{place}; a client gets {first}, and {then} after its login"),
             (Some(status), None) => format!("{place}; a client gets {status}"),
             (None, Some(status)) => format!("{place}; some requests get {status}"),
             (None, None) => place,
+        };
+        match self.report.findings.iter().find(|finding| finding.stops_owner() && self.culprit().is_none()) {
+            Some(blocker) => format!("{verdict}. But no change deploys to this ALB: {}", blocker.headline()),
+            None => verdict,
         }
     }
 

@@ -88,6 +88,7 @@ fn faults_before_the_rule_are_found() {
     assert_eq!(verdict("http://img.example.com:443"), "broken at listener HTTPS:443; a client gets 400");
     assert_eq!(verdict("http://www.example.com"), "every hop is ok; a client gets 301");
     assert_eq!(verdict("ci.corp.example.com"), "every hop is ok; a client gets 302");
+    assert!(verdict("cart.example.com").contains("But no change deploys to this ALB: payments/invoices"));
 }
 
 #[test]

@@ -63,6 +63,15 @@ pub struct IngressSpec {
     pub rules: Vec<IngressRule>,
 }
 
+impl IngressSpec {
+    /// Most lists have one entry, and the parser leaves room for four.
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.tls.shrink_to_fit();
+        self.rules.shrink_to_fit();
+        self.rules.iter_mut().flat_map(|rule| &mut rule.http).for_each(|http| http.paths.shrink_to_fit());
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct IngressTls {

@@ -229,6 +229,10 @@ impl Object {
             self.metadata_mut().generation = 0;
         }
         match &mut self {
+            Self::Ingress(ingress) => {
+                Arc::make_mut(ingress).spec.shrink_to_fit();
+                return self;
+            }
             Self::Pod(pod) => Arc::make_mut(pod).trim(),
             Self::Node(node) => Arc::make_mut(node).status.conditions.retain(|condition| condition.r#type == "Ready"),
             Self::Deployment(workload) if !super::controller::is_controller(workload) => Arc::make_mut(workload).trim(),

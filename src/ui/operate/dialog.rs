@@ -56,7 +56,7 @@ pub(super) fn proposal(intent: Intent, proposal: Arc<Proposal>, has_changed: boo
         () if does_nothing => Dialog::info(Phrase::strong("Nothing to write"), write),
         () if is_observing => Dialog::info(Phrase::new(TextRole::Warning, "Preview"), write).copying(copy),
         () => {
-            let verb = if is_patch && proposal.edits.is_empty() { "Wait for it" } else { verb };
+            let verb = if is_patch && proposal.edits.is_empty() { "Wait for the change in Git" } else { verb };
             let agreed = UiEffect::Ask(UserRequest::Ask(ActionRequest::Act { intent, shown: Some(proposal) }));
             Dialog::new(format!("{verb}?"), verb, agreed, write).copying(copy)
         }

@@ -36,7 +36,7 @@ pub fn draw(area: Rect, buffer: &mut Buffer, cx: &ViewContext) -> Rect {
 /// Returns the colour, the label and the message of an action's status.
 pub fn describe(status: &ActionStatus) -> (TextRole, &'static str, &str) {
     match status {
-        ActionStatus::Pending(doing) => (TextRole::Pending, "◔ awaited", doing),
+        ActionStatus::Pending(doing) => (TextRole::Pending, "◔ pending", doing),
         ActionStatus::Done(how) => (TextRole::Ok, "✓ worked", how),
         ActionStatus::Failed(why) => (TextRole::Error, "✗ failed", why),
         ActionStatus::Unknown(why) => (TextRole::Unknown, "? unknown", why),

@@ -58,7 +58,11 @@ fn an_edit_says_whether_the_fault_is_gone_before_it_is_written() {
     console.resize(140, 40).press("/^checkout\r");
     console.edit("=300", "=200").sees("[ Cancel ]").sees("stays blocked");
     // The cancelled edit is kept, and so is one that does not parse.
-    console.keys("\r").edit("=200", "=60\n\tbroken").sees("not valid YAML");
+    console
+        .keys("\r")
+        .annotate("payments/invoices", "note", "unrelated")
+        .edit("=200", "=60\n\tbroken")
+        .sees("not valid YAML");
     console.edit("\n\tbroken", "").sees("no longer blocked");
     assert_eq!(console.writes(), 0);
     console.keys("\t\r").until("✓ worked").is_on("✓ ready");

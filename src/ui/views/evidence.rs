@@ -47,7 +47,11 @@ pub fn retry(report: &GroupReport, cx: &ViewContext) -> Phrase {
 pub fn blocked_for(report: &GroupReport, cx: &ViewContext) -> Option<String> {
     let seen = cx.feed.timelines.of(&report.group.id).rfind(|entry| entry.kind == TimelineKind::State);
     let exact = seen.filter(|_| report.state == GroupState::Blocked).map(|entry| span(cx.now.duration_since(entry.at)));
-    exact.or_else(|| Some(format!("~{}", span(cx.now.duration_since(report.blocked_since()?)))))
+    match report.blocked_since() {
+        Some(since) => exact.or_else(|| Some(format!("~{}", span(cx.now.duration_since(since))))),
+        // A fault in AWS may be older than its first reading.
+        None => exact.map(|time| format!("at least {time}")),
+    }
 }
 
 /// Adds a finding's culprit, field, message and fix.
