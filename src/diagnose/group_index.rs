@@ -67,7 +67,7 @@ impl GroupIndex {
 
     /// Returns `None` for a group without members.
     pub fn memberships(&self, group: &GroupId) -> Option<impl Iterator<Item = &Membership>> {
-        self.groups.get(group).map(BTreeMap::values)
+        Some(self.groups.get(group)?.values().map(AsRef::as_ref))
     }
 
     pub fn unclassifiable(&self) -> Vec<ObjectKey> {

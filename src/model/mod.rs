@@ -68,7 +68,7 @@ pub use self::membership::{
 pub use self::objects::{Kind, Object};
 pub use self::optimiser::{OmittedRoute, redirects_to_itself};
 pub use self::origin::{ALB_PREFIX, Definition, Field, FieldSegment, Origin, Sourced};
-pub use self::patch::IngressPatch;
+pub use self::patch::{IngressPatch, PatchError};
 pub use self::progress::{
     GroupProgress, HELD_BACK, HoldReason, JournalEntry, MemberProgress, NextAttempt, RECONCILE_FAILED, RECONCILED,
     ReconcileError,

@@ -243,7 +243,8 @@ impl Object {
             }
             Self::StatefulSet(workload) => Arc::make_mut(workload).trim(),
             Self::DaemonSet(workload) => Arc::make_mut(workload).trim(),
-            Self::EndpointSlice(_) | Self::NetworkPolicy(_) | Self::TargetGroupBinding(_) => {}
+            Self::EndpointSlice(slice) => Arc::make_mut(slice).trim(),
+            Self::NetworkPolicy(_) | Self::TargetGroupBinding(_) => {}
             _ => return self,
         }
         let can_be_blamed = matches!(self.kind(), Kind::NetworkPolicy | Kind::TargetGroupBinding);

@@ -116,8 +116,16 @@ pub struct EndpointSlice {
 }
 
 impl EndpointSlice {
+    const SERVICE_LABEL: &str = "kubernetes.io/service-name";
+
     pub fn service_name(&self) -> Option<&str> {
-        self.metadata.label("kubernetes.io/service-name")
+        self.metadata.label(Self::SERVICE_LABEL)
+    }
+
+    /// Drops the labels that repeat the Service's own.
+    pub(super) fn trim(&mut self) {
+        let labels = std::mem::take(&mut self.metadata.labels).into_iter();
+        self.metadata.labels = labels.filter(|(key, _)| key == Self::SERVICE_LABEL).collect();
     }
 }
 
