@@ -35,8 +35,8 @@ fn an_observer_may_only_read_and_an_engine_writes_little() {
     let writes: Vec<_> = rights(&manifests(&ACT)).into_iter().filter(|it| !is_read(it)).collect();
     assert_eq!(
         writes.join(", "),
-        "create ingresses, patch ingresses, delete ingresses, create events, \
-         patch ingresses/status, patch pods/status, create leases, patch leases"
+        "create ingresses, patch ingresses, delete ingresses, patch gateways, patch httproutes, patch grpcroutes, \
+         create events, patch ingresses/status, patch pods/status, create leases, patch leases"
     );
 }
 
