@@ -11,8 +11,8 @@ use anyhow::{Context, ensure};
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, EventStream};
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 use crossterm::{cursor, execute};
-use futures::StreamExt;
 use futures::future::OptionFuture;
+use futures::{FutureExt, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
@@ -111,7 +111,11 @@ pub async fn run(console: ConsoleOptions) -> anyhow::Result<()> {
 
 /// Runs the editor, which has the terminal meanwhile. `None` if a signal says to stop.
 async fn edit(text: &str, job: &mut JobControl, mut stop: Pin<&mut impl Future>) -> Option<anyhow::Result<String>> {
-    let mut editing = std::pin::pin!(editor::edit(text));
+    let mut editing = std::pin::pin!(editor::edit(text).then(async |saved| {
+        // The Ctrl-C that ended the editor may be heard a moment later, and must not then end the console.
+        tokio::time::sleep(Duration::from_millis(if saved.is_err() { 500 } else { 0 })).await;
+        saved
+    }));
     loop {
         tokio::select! {
             biased;

@@ -70,7 +70,7 @@ fn an_await_that_never_ends() {
     console.after("L", "Reconcile from this console").agree("ACT · reconciling");
     console.select("^tickets$", r"\S+ \w+ +tickets").after("\r/seat-map\r", "albscope wait would keep waiting");
     console.after("s", "Skip the soft gates of events/seat-map");
-    console.agree("albscope wait would pass · healthy-target skipped");
+    console.agree("albscope wait would pass · healthy target skipped");
 }
 
 #[test]

@@ -42,6 +42,22 @@ fn every_command_that_reads_opens_it() {
     assert_eq!(opened(&["--act", "retry", "partners", "--yes"], &*DEMO).status, 2);
 }
 
+/// Never regenerate the file: it stands for those that users have kept.
+#[test]
+fn version_1_opens_whole() {
+    let stored = read("tests/data/snapshots/version-1.json");
+    let (stored, saved) = (serde_json::from_str::<Value>(&stored).unwrap(), opened(&["snapshot"], &stored).json());
+    for part in ["cluster", "at", "kinds", "aws", "progress", "timeline"] {
+        assert!(saved[part] == stored[part] && stored[part] != serde_json::json!([]), "{part}");
+    }
+    let report = opened(&["audit", "-o", "json"], stored.to_string()).json();
+    for (group, state) in
+        [("intranet", "blocked"), ("www/public", "blocked"), ("media", "degraded"), ("checkout", "ready")]
+    {
+        assert_eq!(find(&report["groups"], "name", group)["state"], state);
+    }
+}
+
 #[test]
 fn it_opens_as_people_pass_it_on() {
     let expected = opened(&["audit"], &*DEMO).stdout;
