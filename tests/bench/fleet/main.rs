@@ -62,7 +62,7 @@ fn console(server: &Server) -> (Screen, [f64; 2]) {
     let blocked = format!("{} blocked", FLEET.broken().count());
     let started = Instant::now();
     let (screen, first) = Screen::open(server.command(ALBSCOPE).arg("--no-aws"), move |text| text.contains(&blocked));
-    screen.until(|text| text.contains("● live") && !text.contains("unknown"));
+    screen.until(|text| text.contains("● live") && text.lines().take(2).all(|line| !line.contains("unknown")));
     (screen, [first, started.elapsed()].map(|took| took.as_secs_f64()))
 }
 
