@@ -146,7 +146,7 @@ def shapes(row: Row, y: int, background: str) -> Iterator[str]:
 def svg(grids: list[list[Row]], captions: list[str]) -> str:
     """The screens in turn. A viewer that does not animate shows the first."""
     first, count = grids[0], len(grids)
-    background, ink = first[1][0][1].paper, first[0][1][1].ink
+    background, ink = first[1][0][1].paper, next(pen.ink for c, pen in first[0] if c == "d")  # of "demo"
     width, height = max(map(len, first)) * WIDTH + 2 * MARGIN, (len(first) + 2 * any(captions)) * HEIGHT + 2 * MARGIN
 
     def frame(index: int) -> Iterator[str]:
