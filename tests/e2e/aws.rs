@@ -87,8 +87,8 @@ fn check_lbc(report: &Report) {
     assert_eq!(
         Value::from_iter(edge["attachments"].as_array().unwrap().iter().map(brief)),
         json!([
-            [["web.example.com"], true, "valid", [{"ingress": "default/web", "explicit": true}]],
-            [["blog.example.com"], false, "expiring", [{"ingress": "default/blog", "explicit": false}]],
+            [["web.example.com"], true, "valid", [{"ingress": "default/web", "member": {"kind": "Ingress", "name": "default/web"}, "explicit": true}]],
+            [["blog.example.com"], false, "expiring", [{"ingress": "default/blog", "member": {"kind": "Ingress", "name": "default/blog"}, "explicit": false}]],
         ])
     );
     assert_eq!(report.finding("address-lacks-certificate")["ingress"], "default/cart");

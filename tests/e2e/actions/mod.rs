@@ -47,15 +47,17 @@ fn nothing_is_written_unless_agreed(stage: &Stage) {
 
 fn a_retry_follows_the_events(stage: &Stage) {
     let trace = stage.trace(|| {
-        let terminal = stage.terminal("--act retry edge");
-        terminal.see("(?s)still there.*Written");
+        let mut terminal = stage.terminal("--act retry edge");
+        terminal.see("(?s)will fail.*Go ahead");
+        terminal.press("y\r");
+        terminal.see("Written");
         stage.report("catalog", Some(MISSING_SECRET));
         terminal.see("LBC failed on edge again");
         assert_eq!(terminal.finish().0, 1);
     });
-    trace.is(&["patch ingresses/catalog", "create events"], &["catalog albscope.dev/retry-at=2"]);
-    assert_eq!(stage.events("catalog"), ["Retry edge"]);
-    stage.lab.wait_for_log("group edge: annotate Ingress default/catalog");
+    trace.is(&["patch ingresses/ledger", "create events"], &["ledger albscope.dev/retry-at=2"]);
+    assert_eq!(stage.events("ledger"), ["Retry edge"]);
+    stage.lab.wait_for_log("group edge: annotate Ingress default/ledger");
     stage.says("wait default/catalog --timeout 0", 1, &["may be stale", "gate reconciled (oidc-secret-missing)"]);
 }
 
