@@ -85,6 +85,17 @@ impl ApiClient {
         self.retrying(|| self.fetch(path, LIST_TIMEOUT)).await
     }
 
+    /// Requests a page of a list, and returns as soon as the server begins to answer.
+    pub async fn open_page(&self, path: &str) -> Result<Body, RequestError> {
+        self.retrying(|| self.open(path, self.request_timeout.unwrap_or(LIST_TIMEOUT))).await
+    }
+
+    /// Reads a page into the buffer of the one before, since each takes megabytes.
+    pub async fn read_page(&self, body: Body, mut buffer: Vec<u8>) -> Result<Vec<u8>, RequestError> {
+        buffer.clear();
+        self.read_body(body, self.request_timeout.unwrap_or(LIST_TIMEOUT), buffer).await
+    }
+
     /// Opens a watch's response body within `limit`, which includes running the credential plugin. `--request-timeout`
     /// does not apply: a long timeout would delay the fallback to polling, which waits for the watch to fail.
     pub async fn stream(&self, path: &str, limit: Duration) -> Result<Body, RequestError> {
@@ -105,7 +116,7 @@ impl ApiClient {
             let is_throttled = matches!(head.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
             match response_error(head.status, &head.headers) {
                 error @ RequestError::Throttled { .. } if is_throttled => Err(error),
-                _ => Ok((head.status, self.read_body(body, limit).await?)),
+                _ => Ok((head.status, self.read_body(body, limit, Vec::new()).await?)),
             }
         };
         self.retrying(attempt).await
@@ -127,12 +138,11 @@ impl ApiClient {
 
     async fn fetch(&self, path: &str, limit: Duration) -> Result<Vec<u8>, RequestError> {
         let limit = self.request_timeout.unwrap_or(limit);
-        self.read_body(self.open(path, limit).await?, limit).await
+        self.read_body(self.open(path, limit).await?, limit, Vec::new()).await
     }
 
     /// Reads a whole body. `limit` is an idle timeout, so a long list survives a slow connection.
-    async fn read_body(&self, mut body: Body, limit: Duration) -> Result<Vec<u8>, RequestError> {
-        let mut bytes = Vec::new();
+    async fn read_body(&self, mut body: Body, limit: Duration, mut bytes: Vec<u8>) -> Result<Vec<u8>, RequestError> {
         while let Some(frame) = timeout(limit, body.frame()).await.map_err(|_| RequestError::Timeout(limit))? {
             if let Some(data) = frame?.data_ref() {
                 bytes.extend_from_slice(data);

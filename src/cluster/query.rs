@@ -223,7 +223,7 @@ impl ListQuery {
 
     pub fn page(&self, token: &str) -> String {
         // Few round trips on a large cluster, and pages of a few megabytes. An object with a pod's spec is large.
-        let size = if Kind::WORKLOADS.contains(&self.kind) || self.kind == Kind::Pod { "500" } else { "2000" };
+        let size = if Kind::WORKLOADS.contains(&self.kind) || self.kind == Kind::Pod { "500" } else { "1000" };
         self.path(&[("limit", size), ("continue", token)])
     }
 

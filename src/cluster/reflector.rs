@@ -7,7 +7,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::client::ApiClient;
@@ -259,17 +261,27 @@ async fn read(client: &ApiClient, query: &ListQuery) -> Result<(Vec<ListItem>, O
             Err(error) => Err(error),
         };
     }
-    let (mut items, mut token) = (Vec::new(), String::new());
+    let (mut items, mut token, mut bytes) = (Vec::new(), String::new(), Vec::new());
+    let mut body = client.open_page(&query.page(&token)).await?;
     loop {
-        let page = wire::page(query.kind, &client.get(&query.page(&token)).await?)?;
-        items.extend(page.items);
-        if page.next.is_empty() {
-            return Ok((items, Some(page.version)));
-        }
-        if page.next == token {
+        bytes = client.read_page(body, bytes).await?;
+        let page = wire::page(&bytes)?;
+        if !page.next.is_empty() && page.next == token {
             return Err(RequestError::Malformed);
         }
         token = page.next;
+        // The server encodes the next page while this one is parsed.
+        let next = (!token.is_empty()).then_some(async { client.open_page(&query.page(&token)).await });
+        let parse = async {
+            for json in page.items {
+                items.push(wire::item(query.kind, json.get()));
+                consume_budget().await;
+            }
+        };
+        match tokio::join!(biased; OptionFuture::from(next), parse) {
+            (Some(next), ()) => body = next?,
+            (None, ()) => return Ok((items, Some(page.version))),
+        }
     }
 }
 

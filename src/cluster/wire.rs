@@ -22,8 +22,9 @@ pub(super) fn key_of(item: &ListItem) -> &ObjectKey {
     item.as_ref().map_or_else(|malformed| &malformed.key, Object::key)
 }
 
-pub(super) struct ListPage {
-    pub items: Vec<ListItem>,
+pub(super) struct ListPage<'a> {
+    /// The objects, for [`item`] to parse.
+    pub items: Vec<&'a RawValue>,
     pub version: String,
     /// The continue token. Empty on the last page.
     pub next: String,
@@ -75,7 +76,7 @@ impl PartialObject {
     }
 }
 
-pub(super) fn page(kind: Kind, bytes: &[u8]) -> Result<ListPage, RequestError> {
+pub(super) fn page(bytes: &[u8]) -> Result<ListPage<'_>, RequestError> {
     #[derive(Deserialize)]
     struct List<'a> {
         metadata: PartialMetadata,
@@ -85,7 +86,7 @@ pub(super) fn page(kind: Kind, bytes: &[u8]) -> Result<ListPage, RequestError> {
     }
     let list: List<'_> = serde_json::from_slice(bytes).map_err(|_| RequestError::Malformed)?;
     Ok(ListPage {
-        items: list.items.into_iter().flatten().map(|raw| item(kind, raw.get())).collect(),
+        items: list.items.unwrap_or_default(),
         version: list.metadata.resource_version,
         next: list.metadata.r#continue,
     })
@@ -133,18 +134,18 @@ mod tests {
         let list = br#"{"metadata": {"resourceVersion": "7", "continue": "more"}, "items": [
             {"metadata": {"name": "odd", "namespace": "shop"}, "spec": {"type": "Quantum"}},
             {"metadata": {"name": "cart", "namespace": "shop"}}]}"#;
-        let page = page(Kind::Service, list).unwrap();
+        let page = page(list).unwrap();
         assert_eq!((page.version.as_str(), page.next.as_str()), ("7", "more"));
-        assert_eq!(page.items[0].as_ref().unwrap_err().key.as_str(), "shop/odd");
-        assert_eq!(page.items[1].as_ref().unwrap().key().as_str(), "shop/cart");
+        assert_eq!(item(Kind::Service, page.items[0].get()).unwrap_err().key.as_str(), "shop/odd");
+        assert_eq!(item(Kind::Service, page.items[1].get()).unwrap().key().as_str(), "shop/cart");
     }
 
     #[test]
     fn what_is_not_a_list_is_not_an_empty_one() {
         for answer in ["<html>", "{}", r#"{"kind": "Status", "metadata": {}}"#, r#"{"metadata": {}, "items": ["#] {
-            assert_eq!(page(Kind::Ingress, answer.as_bytes()).err(), Some(RequestError::Malformed), "{answer}");
+            assert_eq!(page(answer.as_bytes()).err(), Some(RequestError::Malformed), "{answer}");
         }
-        assert!(page(Kind::Ingress, br#"{"metadata": {}, "items": null}"#).unwrap().items.is_empty());
+        assert!(page(br#"{"metadata": {}, "items": null}"#).unwrap().items.is_empty());
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::objects::{
     Ingress, NetworkPolicy, Node, Pod, ReferenceGrant, Resource, StringMap, TargetGroupBinding,
     TargetGroupConfiguration, Workload,
 };
-use super::{Coverage, CoverageGap, GroupId, Kind, Object, Reader, WorldKey};
+use super::{Coverage, CoverageGap, GROUP_MOVE, GroupId, Kind, Object, Reader, World, WorldKey};
 
 /// The most pods, and the most workloads, that one lookup returns. Without a bound, cost would grow quadratically.
 const MAX_PODS: usize = 1000;
@@ -87,6 +87,10 @@ fn arn_key(arn: &str) -> WorldKey {
     index_key(Kind::TargetGroupBinding, "", Some(("targetGroupARN", arn)))
 }
 
+fn move_key() -> WorldKey {
+    index_key(Kind::Ingress, "", Some((GROUP_MOVE, "")))
+}
+
 fn pairs(labels: &StringMap) -> impl Iterator<Item = Label<'_>> + Clone {
     labels.iter().map(|(key, value)| (key.as_str(), value.as_str()))
 }
@@ -103,7 +107,10 @@ pub(super) fn index_keys(object: &Object) -> Vec<WorldKey> {
         (Object::TargetGroupBinding(binding), _) => {
             return vec![key(Some(binding.stack().unwrap_or(NO_LABEL))), arn_key(&binding.spec.target_group_arn)];
         }
-        (Object::Ingress(_), _) => return vec![index_key(Kind::Ingress, "", None)],
+        (Object::Ingress(ingress), _) => {
+            let of_move = ingress.metadata.annotation(GROUP_MOVE).map(|_| move_key());
+            return of_move.into_iter().chain([index_key(Kind::Ingress, "", None)]).collect();
+        }
         (Object::ListenerSet(set), _) => return Vec::from_iter(set.parent().map(WorldKey::Object)),
         (Object::TargetGroupConfiguration(configuration), _) => {
             return Vec::from_iter(
@@ -128,6 +135,13 @@ pub(super) fn index_keys(object: &Object) -> Vec<WorldKey> {
         }
     };
     labels.into_iter().map(Some).chain([None]).map(key).collect()
+}
+
+impl World {
+    /// The Ingresses with a move's record. They are indexed, since every step of a session asks.
+    pub fn move_holders(&self) -> impl Iterator<Item = &Arc<Ingress>> {
+        self.indexed(Kind::Ingress, move_key()).filter_map(Ingress::of)
+    }
 }
 
 impl<'w> Reader<'w> {

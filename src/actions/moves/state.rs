@@ -66,8 +66,8 @@ pub fn move_states(cx: ActionContext<'_>, resolved: &BTreeSet<(String, String)>)
     if cx.require_whole_view().is_err() {
         return Vec::new();
     }
-    let lbc_groups = cx.snapshot.groups.iter().filter(|it| it.group.id.owner == Owner::Lbc);
-    let members = lbc_groups.flat_map(|it| copies::ingresses(&it.group.members));
+    let is_lbcs = |it: &&Arc<Ingress>| cx.analyzer.groups_of(it.key()).iter().any(|id| id.owner == Owner::Lbc);
+    let members = cx.analyzer.world().move_holders().filter(is_lbcs);
     let records = members.filter_map(|it| Some((GroupMove::of(&it.metadata)?, it)));
     // While the record is handed from one copy to another, both hold it.
     let is_orphan =
