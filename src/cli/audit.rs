@@ -48,6 +48,7 @@ pub fn diff(source: &SourceArgs, args: &DiffArgs) -> anyhow::Result<ExitStatus> 
         changed.controller_version = source.controller_version;
         let old = OneShotDiagnosis::take(&base, ReadScope::Changes)?;
         let mut manifests = changed.load()?;
+        manifests.follow(&old.manifests);
         // A snapshot is a whole cluster, so the files are laid over it and delete nothing.
         manifests.snapshot = manifests.snapshot.or(old.manifests.snapshot.clone());
         let mut new = OneShotDiagnosis::of(&changed, manifests, ReadScope::Changes)?;

@@ -99,6 +99,14 @@ impl Manifests {
         }
     }
 
+    /// Marks the routes and ListenerSets that `base` lacks as proposed. They will be the younger, which decides ties.
+    pub fn follow(&mut self, base: &Self) {
+        let is_new = |it: &ObjectRef| Kind::GATEWAY_MEMBERS[1..].contains(&it.kind) && !base.objects.contains_key(it);
+        for (_, entry) in self.objects.iter_mut().filter(|(object, _)| is_new(object) && base.snapshot.is_none()) {
+            entry.object.metadata_mut().is_proposed = true;
+        }
+    }
+
     fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
         let from_first = self.objects.range(ObjectRef::new(kind, ObjectKey::global(""))..);
         from_first.map(|(_, entry)| &entry.object).take_while(move |object| object.kind() == kind)

@@ -84,6 +84,11 @@ impl Patterns {
 }
 
 impl Conditions {
+    /// The clients that the rule is limited to. `None` if it takes any.
+    pub fn source_ranges(&self) -> Option<&[String]> {
+        self.others.iter().find_map(|it| if let Condition::SourceIp(ranges) = it { Some(&**ranges) } else { None })
+    }
+
     /// AWS takes five values of 128 characters in one rule.
     pub(super) const MAX_BYTES: usize = 5 * 128;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::objects::gateway::GatewayListener;
@@ -136,7 +136,7 @@ pub enum ClassFault {
     /// The class's IngressClassParams do not exist.
     ParamsMissing { class: String, params: String },
     /// The class's `parameters` refer to a kind other than IngressClassParams.
-    ForeignParameters { class: String, reference: TypedReference },
+    ForeignParameters { class: String, reference: Box<TypedReference> },
     /// The IngressClassParams' `namespaceSelector` excludes the Ingress's namespace.
     NamespaceExcluded { params: String },
     /// The Ingress names no class, and several classes are marked as the default.
@@ -217,9 +217,11 @@ impl Member {
         self.rule_hosts().chain(self.ingress().spec.tls.iter().flat_map(|tls| &tls.hosts).map(String::as_str))
     }
 
-    /// A key that sorts members from oldest to newest. A manifest that is not applied yet sorts last.
+    /// A key that sorts members from oldest to newest. Manifests sort last, and of those the proposed ones.
     pub fn age_key(&self) -> (Timestamp, &ObjectKey) {
-        (self.metadata().created.unwrap_or(Timestamp::MAX), self.key())
+        let metadata = self.metadata();
+        let of_manifest = || Timestamp::MAX - SignedDuration::from_secs((!metadata.is_proposed).into());
+        (metadata.created.unwrap_or_else(of_manifest), self.key())
     }
 
     pub fn is_active(&self) -> bool {

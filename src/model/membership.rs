@@ -241,7 +241,7 @@ impl<'a> GroupResolver<'a> {
         let (class, name) = (class.metadata.key.to_string(), reference.name.clone());
         if reference.api_group.as_deref() != Some(names.params.api().group()) || reference.kind != "IngressClassParams"
         {
-            let fault = ClassFault::ForeignParameters { class, reference: reference.clone() };
+            let fault = ClassFault::ForeignParameters { class, reference: reference.clone().into() };
             return ResolvedClass { fault: Some(fault), ..plain };
         }
         let params = match self.params(names.params, &ObjectKey::global(&name)) {

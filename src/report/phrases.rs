@@ -115,6 +115,9 @@ pub fn closing(audit: &Audit<'_>) -> String {
         .sorted_by_key(|it| (it.is_none(), *it));
     let states = states.map(|state| state.map_or_else(|| "passed".to_owned(), |it| it.to_string())).dedup_with_count();
     let groups = match groups.len() {
+        0 if audit.snapshot.unchecked.iter().any(|it| it.what == "gateways" && it.why == CoverageGap::NotInFiles) => {
+            "No groups found, since the routes' Gateways are not in the files".to_owned()
+        }
         0 => "No Ingresses found".to_owned(),
         n => format!("{}: {}", count(n, "group"), states.map(|(n, state)| format!("{n} {state}")).join(", ")),
     };

@@ -135,8 +135,9 @@ fn of_members<'a>(before: &'a GroupConfig, after: &'a GroupConfig) -> impl Itera
             let [old, new] =
                 [before, after].map(|config| Vec::from_iter(config.member_settings.get(key).map(String::as_str)));
             let (ingress, name) = key;
+            let comes_with_backend = name.starts_with("target-type") || after.is_gateway;
             setting(format_args!("{name} of {ingress}"), &old, &new)
-                .filter(|it| it.change == Changed || !name.starts_with("target-type"))
+                .filter(|it| it.change == Changed || !comes_with_backend)
         },
     )
 }

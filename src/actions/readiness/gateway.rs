@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::GateSubject;
 use crate::actions::ActionContext;
-use crate::diagnose::{Code, Finding, GroupState, codes};
+use crate::diagnose::{Code, Finding, GroupState, Impact, codes};
 use crate::model::objects::{PortRef, Service, ServiceType};
 use crate::model::{GateStatus, Kind, ObjectKey, SKIP_AWAIT};
 use crate::text::{clip, shell_word};
@@ -28,12 +28,15 @@ pub(super) fn obstacle(subject: GateSubject<'_>) -> Option<GateStatus<Finding>> 
     if let Some(fault) = report.findings.iter().find(is_left_out) {
         return Some(GateStatus::because("LBC leaves part of it out", Some(fault)));
     }
+    let is_overtaken = |it: &&Finding| it.code == codes::RULE_SHADOWED && it.blames(key) && !it.related.is_empty();
+    if let Some(fault) = report.findings.iter().find(is_overtaken) {
+        return Some(GateStatus::because("another route gets its requests", Some(fault)));
+    }
     if report.state == GroupState::Pending {
         return Some(GateStatus::closed(report.summary.clone()));
     }
     let has_rules = || report.listeners.iter().flat_map(|it| &it.rules).any(|rule| rule.member == *key);
-    let refusal = member.route_conditions().find(|it| !it.is_true() && it.is_current(member.metadata()));
-    Some(GateStatus::closed(match refusal {
+    Some(GateStatus::closed(match member.refusal() {
         _ if !member.is_acknowledged() => "LBC has yet to read its last change".to_owned(),
         _ if !member.seems_deployed() => format!("LBC has not accepted {}", report.group.id),
         Some(it) if !subject.own_findings().any(is_soft) => {
@@ -49,7 +52,7 @@ pub(super) fn obstacle(subject: GateSubject<'_>) -> Option<GateStatus<Finding>> 
 /// The finding about a parent of the member that does not exist.
 pub(super) fn stray<'a>(cx: ActionContext<'a>, key: &ObjectKey) -> Option<&'a Finding> {
     let all = cx.snapshot.cluster_findings.iter().filter(|_| key.member_kind() != Kind::Ingress);
-    all.filter(|it| it.code == codes::NOT_ATTACHED).find(|it| it.blames(key))
+    all.filter(|it| it.code == codes::NOT_ATTACHED && it.effect != Impact::Risk).find(|it| it.blames(key))
 }
 
 /// The Service ports to which a route sends traffic, including those that LBC leaves out.

@@ -14,6 +14,7 @@ use crate::model::{
 #[derive(Default)]
 pub struct GroupConfig {
     pub members: BTreeSet<ObjectKey>,
+    pub is_gateway: bool,
     /// `None` if the group has no ALB.
     pub scheme: Option<Scheme>,
     /// The scheme of the ALB that exists, from AWS or from the members' address.
@@ -69,6 +70,7 @@ impl GroupConfig {
         let slots = required.iter().flat_map(|certs| certs.attachments()).unique().count();
         Self {
             members: cx.group.active().map(|member| member.key().clone()).collect(),
+            is_gateway: cx.group.id.is_gateway(),
             scheme: asked
                 .or(cx.flags.default_scheme.parse().ok())
                 .filter(|_| cx.group.staying().next().is_some() && !model.configs.is_empty()),
@@ -95,11 +97,16 @@ impl GroupConfig {
         self.settings.get(key).map_or(&[], Vec::as_slice)
     }
 
+    /// Where a shared setting has to be written, for a fix.
+    pub fn place_of_settings(&self) -> &'static str {
+        if self.is_gateway { "in the LoadBalancerConfiguration" } else { "on a member that stays" }
+    }
+
     /// Whether the ALB keeps a setting's value when no member sets it any more.
     pub fn keeps_unset(&self, key: &SettingKey) -> bool {
         match key.name() {
             "wafv2-acl-arn" | "wafv2-acl-name" | "waf-acl-id" | "shield-advanced-protection" => {
-                self.flags.has(LbcChange::WebAclNone)
+                self.flags.has(LbcChange::WebAclNone) && !self.is_gateway
             }
             "mutual-authentication" => self.flags.has(LbcChange::MutualTlsOptional),
             name => matches!(name, "load-balancer-attributes" | "listener-attributes" | "load-balancer-name"),

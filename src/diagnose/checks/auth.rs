@@ -45,9 +45,22 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 
     let plain = cx.model.listeners.iter().filter(|listener| listener.protocol == Protocol::Http);
     let routes = plain.flat_map(|listener| reach::with_covers(listener).map(|found| (listener.port, found)));
-    let served = routes.filter(|(_, (_, cover))| cover.is_none());
-    let exposed = served.filter_map(|(port, (route, _))| unprotected(port, route));
+    let exposed = routes.filter_map(|(port, (route, cover))| match cover {
+        None => unprotected(port, route),
+        Some(cover) => unprotected(port, route).filter(|_| is_ahead_by_name(cx, cover, route)).map(|finding| {
+            let message = format!("{}, unless {} is created first", finding.message, cover.member);
+            Finding { message, effect: Impact::Risk, severity: Severity::Warning, ..finding }
+        }),
+    });
     findings.extend(exposed.unique_by(|finding| finding.origin.clone()));
+}
+
+/// Whether two of a Gateway's rules are ordered by their routes' ages, which manifests do not have.
+fn is_ahead_by_name(cx: &CheckContext<'_>, first: &Route, second: &Route) -> bool {
+    let is_manifest =
+        |route: &Route| cx.model.config(&route.member).is_some_and(|it| !it.member.metadata().is_stored());
+    let is_tie = cx.group.id.is_gateway() && first.member != second.member && first.conditions == second.conditions;
+    is_tie && is_manifest(first) && is_manifest(second)
 }
 
 fn secret(cx: &CheckContext<'_>, ingress: &ObjectKey, oidc: &Sourced<Oidc>) -> Option<Finding> {

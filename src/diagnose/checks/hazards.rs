@@ -25,7 +25,8 @@ codes! {
     ALB_OPENED = "alb-opened" {
         title: "The change lets more clients reach an ALB",
         meaning: "The scheme, source ranges, security groups, web ACL, mutual TLS, TLS policy or HTTPS redirect protect \
-            less than before, for every member. It is a warning where the ALB keeps a protection that nobody asks for.",
+            less than before, for every member, or one rule's source ranges do. It is a warning where the ALB \
+            keeps a protection that nobody asks for.",
         remedy: "Keep the setting on some member. If it is meant, pass --ignore alb-opened.",
     }
     LOGIN_REMOVED = "login-removed" {
@@ -64,8 +65,7 @@ pub fn check(group: &GroupId, before: &GroupConfig, after: &GroupConfig) -> Vec<
     } else if let Some(new) = after.scheme.filter(|new| *new != old) {
         let what = format!("replace the {old} ALB of {group} with an {new} one, under a new address");
         let finding = blame(hazard(ALB_REPLACED, what), &SettingKey::new("scheme", None, None), before, after);
-        let place = if group.is_gateway() { "in the LoadBalancerConfiguration" } else { "on a member that stays" };
-        found.push(finding.fix(format!("Keep scheme: {old} {place}.")));
+        found.push(finding.fix(format!("Keep scheme: {old} {}.", after.place_of_settings())));
     }
     found.extend(opened(&format!("the ALB of {group}"), before, after, after.scheme == before.scheme));
     found.extend(ListenerChange::all(before, after).flat_map(|listener| rerouted(&listener)));
@@ -101,7 +101,7 @@ fn opened(what: &str, before: &GroupConfig, after: &GroupConfig, is_same_alb: bo
     let wider = |key: &SettingKey, how: String| {
         blame(hazard(ALB_OPENED, format!("weaken the protection of {what}: {how}")), key, before, after)
     };
-    let mut found = Vec::new();
+    let (mut found, place) = (Vec::new(), after.place_of_settings());
     if (before.scheme, after.scheme) == (Some(Scheme::Internal), Some(Scheme::InternetFacing)) {
         let finding = hazard(ALB_OPENED, format!("put {what} on the internet, with {}", some_of(&after.members)));
         found.push(
@@ -130,10 +130,10 @@ fn opened(what: &str, before: &GroupConfig, after: &GroupConfig, is_same_alb: bo
                     quoted(old)
                 );
                 let finding = Finding::new(ALB_OPENED, Impact::Risk, message)
-                    .fix("Keep it on some member, or switch it off explicitly.");
+                    .fix(format!("Keep it {place}, or switch it off explicitly."));
                 blame(finding, key, before, after)
             }
-            None => wider(key, format!("it would lose {key} {}", quoted(old))).fix("Set it on a member that stays."),
+            None => wider(key, format!("it would lose {key} {}", quoted(old))).fix(format!("Set it {place}.")),
             Some(new) => wider(key, format!("{key} {} becomes {}", quoted(old), quoted(&new.value))),
         });
     }
@@ -180,10 +180,6 @@ fn wider_sources(before: &GroupConfig, after: &GroupConfig, port: u16) -> Option
     }
     let (old, new) = (old.concat(), sources(after, port));
     let (key, shown) = (&old.first()?.0, some_of(old.iter().map(|(_, source)| source).unique()));
-    let admits = |wide: &str, narrow: &str| match (wide.parse::<IpNet>(), narrow.parse::<IpNet>()) {
-        (Ok(wide), Ok(narrow)) => wide.contains(&narrow),
-        _ => wide == narrow,
-    };
     if !after.values(&groups).is_empty() {
         Some((groups, format!("security-groups would override {key}")))
     } else if new.is_empty() {
@@ -195,7 +191,27 @@ fn wider_sources(before: &GroupConfig, after: &GroupConfig, port: u16) -> Option
     }
 }
 
-/// The logins that go, and the requests that one Ingress takes from another.
+fn admits(wide: &str, narrow: &str) -> bool {
+    match (wide.parse::<IpNet>(), narrow.parse::<IpNet>()) {
+        (Ok(wide), Ok(narrow)) => wide.contains(&narrow),
+        _ => wide == narrow,
+    }
+}
+
+/// The hazard of a rule that forwards the same hosts and paths as `old`, for clients outside its source ranges.
+fn wider_rule(old: &Route, new: &Route) -> Option<Finding> {
+    let (before, after) = (&old.conditions, &new.conditions);
+    let allowed = before.source_ranges().filter(|_| (&before.hosts, &before.paths) == (&after.hosts, &after.paths))?;
+    let clients = match after.source_ranges() {
+        Some(ranges) => ranges.iter().find(|range| allowed.iter().all(|known| !admits(known, range)))?,
+        None => "anyone",
+    };
+    let what = format!("admit {clients} to the rule {before} of {}", old.member);
+    let fix = "Keep its source ranges. If the change is meant, pass --ignore alb-opened.";
+    Some(hazard(ALB_OPENED, what).blame(&new.member, new.field.clone()).fix(fix))
+}
+
+/// The logins and source ranges that go, and the requests that one Ingress takes from another.
 fn rerouted(change: &ListenerChange<'_>) -> Vec<Finding> {
     let (Some(before), Some(after)) = (change.before, change.after) else { return Vec::new() };
     let has_login = |route: &Route| route.auth.as_ref().is_some_and(|auth| auth.unauthenticated_status().is_some());
@@ -215,6 +231,9 @@ fn rerouted(change: &ListenerChange<'_>) -> Vec<Finding> {
                 old.auth.as_ref().map(|auth| hazard(LOGIN_REMOVED, what).blame_origin(&old.member, &auth.origin)),
             );
         }
+        let replacements = successors.iter().filter(|new| new.member == old.member && forwards(old) && forwards(new));
+        let added = replacements.filter(|new| change.old.iter().all(|known| known.conditions != new.conditions));
+        found.extend(added.filter_map(|new| wider_rule(old, new)));
         let is_fallback = old.conditions.hosts.is_empty() && old.conditions.paths.iter().all(|path| path == "/*");
         let upgrades = |route: &Route| matches!(&route.action, Action::Redirect(to) if to.protocol.as_deref() == Some("HTTPS") && to.host.is_none());
         if change.old_index.contains(&Some(index)) && forwards(old) && !is_fallback {

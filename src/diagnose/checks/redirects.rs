@@ -1,12 +1,13 @@
-//! Redirects that the controller drops, and redirects that loop.
+//! Redirects that the controller drops, that other rules bypass, or that loop.
 
 use itertools::Itertools;
 use url::Url;
 
+use super::reach;
 use super::refusals::RULE_REFUSED;
 use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Finding, Impact};
-use crate::model::{Action, GroupModel, Listener, MemberConfig, Redirect, Route, redirects_to_itself};
+use crate::model::{Action, Field, GroupModel, Listener, MemberConfig, Protocol, Redirect, Route, redirects_to_itself};
 
 codes! {
     REDIRECT_DROPPED = "redirect-dropped" {
@@ -14,6 +15,12 @@ codes! {
         meaning: "A redirect to one of the rule's own hosts and paths, on the listener's own port and protocol, gets no \
             rule and no Event. Its requests go to a later rule, or get the listener's 404.",
         remedy: "Redirect to another host or path, and keep that host and path out of the redirecting rule.",
+    }
+    REDIRECT_BYPASSED = "redirect-bypassed" {
+        title: "A route is served over HTTP, ahead of the Gateway's redirect to HTTPS",
+        meaning: "A parentRef without sectionName or port attaches to the HTTP listener too. There a rule with a \
+            hostname or a longer path comes before a general redirect, so its clients stay on plain HTTP.",
+        remedy: "Give the route's parentRefs the sectionName of the HTTPS listener.",
     }
     REDIRECT_LOOP = "redirect-loop" {
         title: "A redirect leads back to itself",
@@ -36,12 +43,17 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
     if cx.model.listeners.iter().any(|listener| listener.rules.len() > MAX_RULES) {
         return;
     }
+    if cx.group.id.is_gateway() {
+        let plain = cx.model.listeners.iter().filter(|listener| listener.protocol == Protocol::Http);
+        findings.extend(plain.flat_map(|listener| bypassing(cx.model, listener)).unique_by(|it| it.culprit.clone()));
+    }
     let routes = cx.model.listeners.iter().flat_map(|listener| {
         listener.rules.iter().chain(listener.default.route()).map(move |route| (listener, &**route))
     });
     let redirects = routes.filter(|(_, route)| matches!(route.action, Action::Redirect(_))).take(MAX_REDIRECTS);
     let loops = redirects.filter_map(|(listener, route)| Some((route, looping(cx, listener, route)?)));
-    let loops = loops.unique_by(|(route, _)| route.action_origin());
+    // A redirect that loops on one listener may be refused on another.
+    let loops = loops.sorted_by_key(|(_, finding)| finding.severity).unique_by(|(route, _)| route.action_origin());
     findings.extend(loops.map(|(route, finding)| finding.blame_origin(&route.member, &route.action_origin())));
 }
 
@@ -54,8 +66,7 @@ fn keeps_address(redirect: &Redirect) -> bool {
 fn dropped(model: &GroupModel, config: &MemberConfig, route: &Route) -> Option<Finding> {
     let Action::Redirect(redirect) = &route.action else { return None };
     let ports = config.listeners.ports();
-    let with_rules =
-        ports.filter(|(_, protocol)| model.ssl_redirect.is_none() || *protocol == crate::model::Protocol::Https);
+    let with_rules = ports.filter(|(_, protocol)| model.ssl_redirect.is_none() || *protocol == Protocol::Https);
     let (dropping, keeping): (Vec<_>, Vec<_>) =
         with_rules.partition(|(port, protocol)| redirects_to_itself(route, *port, *protocol));
     let (port, protocol) = dropping.first()?;
@@ -75,13 +86,41 @@ fn dropped(model: &GroupModel, config: &MemberConfig, route: &Route) -> Option<F
     )
 }
 
+/// The routes that reach an HTTP listener only by naming none, and that forward ahead of its redirect to HTTPS.
+fn bypassing<'a>(model: &'a GroupModel, listener: &'a Listener) -> impl Iterator<Item = Finding> + 'a {
+    let upgrades = |route: &Route| matches!(&route.action, Action::Redirect(to) if keeps_address(to) && to.protocol.as_deref() == Some("HTTPS"));
+    // A route with a login has a finding of its own.
+    let served = reach::with_covers(listener).filter(|(route, cover)| cover.is_none() && route.auth.is_none());
+    served.filter(|(route, _)| matches!(route.action, Action::Forward(_))).filter_map(move |(route, _)| {
+        let config = model.config(&route.member).filter(|it| it.listeners.listens_on(Protocol::Https))?;
+        let (index, ..) =
+            config.member.route()?.parents().find(|(_, it, _)| it.section_name.is_none() && it.port.is_none())?;
+        let redirect =
+            listener.rules.iter().find(|it| upgrades(it) && reach::covers(&it.conditions, &route.conditions))?;
+        let (port, whose) = (listener.port, &redirect.member);
+        let message =
+            format!("HTTP port {port} serves {}, ahead of the redirect to HTTPS in {whose}", route.conditions);
+        let field = Field::nested(format_args!("spec.parentRefs[{index}]"));
+        Some(
+            Finding::new(REDIRECT_BYPASSED, Impact::Risk, message).blame(&route.member, field).related([whose.clone()]),
+        )
+    })
+}
+
 fn looping(cx: &CheckContext<'_>, listener: &Listener, route: &Route) -> Option<Finding> {
     let Action::Redirect(redirect) = &route.action else { return None };
     let (port, protocol) = (listener.port, listener.protocol);
-    // Only rules are dropped. A default action goes to AWS as it is.
+    // Only an Ingress's rules are dropped. A default action, or a Gateway's rule, goes to AWS as it is.
     if keeps_address(redirect) && redirects_to_itself(route, port, protocol) && cx.history.success().is_none() {
-        let message = format!("The default backend redirects {protocol}:{port} to itself, which AWS refuses as a loop");
-        let fix = "Give the default backend a Service, and set ssl-redirect for the upgrade to HTTPS.";
+        let (what, fix) = match (cx.group.id.is_gateway(), route.transforms.is_empty()) {
+            (false, _) => (
+                "default backend",
+                "Give the default backend a Service, and set ssl-redirect for the upgrade to HTTPS.",
+            ),
+            (true, true) => ("rule", "Attach the redirecting route to the HTTP listener alone, with sectionName."),
+            (true, false) => ("rule", "Use ReplaceFullPath, or change the scheme, hostname or port as well."),
+        };
+        let message = format!("The {what} redirects {protocol}:{port} to itself, which AWS refuses as a loop");
         return Some(Finding::blocking(RULE_REFUSED, message).fix(fix));
     }
     // The first request may be for any host, so the loop is looked for from where the redirect leads.

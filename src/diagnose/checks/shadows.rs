@@ -18,7 +18,8 @@ codes! {
         meaning: "Rules are ordered by group.order, then by namespace and name, then as written. Nothing puts the more \
             specific first across rules or Ingresses. The culprit is the rule that comes first. A Gateway's rules \
             go by their matches and then by age, and the culprit is the rule that loses.",
-        remedy: "Give the wider rule's Ingress a higher group.order, or narrow the rule.",
+        remedy: "Give the wider rule's Ingress a higher group.order, or narrow the rule. On a Gateway, make the \
+            losing match more specific.",
     }
     ROOT_PATH_ONLY = "root-path-only" {
         title: "The path / matches the root URL and nothing else",
@@ -57,7 +58,9 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 /// Whether a request is handled differently when `wide` matches it instead of `narrow`.
 fn matters(model: &GroupModel, protocol: Protocol, wide: &Route, narrow: &Route) -> bool {
     let upgrades = |action: &Action| matches!(action, Action::Redirect(to) if to.protocol.as_deref() == Some("HTTPS"));
+    // A GRPCRoute and an HTTPRoute have target groups of different protocol versions.
     let alike = wide.action == narrow.action
+        && wide.member.member_kind() == narrow.member.member_kind()
         && wide.transforms == narrow.transforms
         && wide.auth.is_some() == narrow.auth.is_some();
     // A redirect to HTTPS is harmless if the route is also served on HTTPS, or is such a redirect itself.
@@ -108,8 +111,15 @@ fn shadowing(wide: &Route, hidden: Vec<&Route>) -> Option<Finding> {
             "Its rule {} gets no request, since {whose} {} comes first{exposed}",
             first.conditions, wide.conditions
         );
-        let fix = "Make the match more specific, or remove one of the two. Exact comes before PathPrefix, that before a \
-                   regular expression, and between equals the older route wins.";
+        let fix = match first.conditions.paths.regexes.len() > wide.conditions.paths.regexes.len() {
+            true => {
+                "Use an Exact or PathPrefix match, or make the wider one a regular expression too: those come last."
+            }
+            false => {
+                "Make the match more specific, or remove one of the two. Exact comes before PathPrefix, and between \
+                 equals the older route wins."
+            }
+        };
         let winner = (first.member != wide.member).then(|| wide.member.clone());
         return Some(Finding { message, ..finding }.blame(&first.member, first.field.clone()).related(winner).fix(fix));
     }

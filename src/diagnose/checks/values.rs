@@ -96,7 +96,14 @@ pub(super) fn refused(
         ValueFix::SetTo(wanted) => format!("Set {origin} to {wanted}."),
         ValueFix::Advice(advice) => format!("In {origin}, {advice}."),
     };
-    Finding::blocking(code, format!("{origin}: {}", problem.what)).blame_origin(ingress, origin).fix(fix)
+    // A path within one of LBC's configuration kinds is long, and the fix has it whole.
+    let place = match &origin.field {
+        Field::Nested(path) if !origin.object.kind.is_member() => {
+            format!("{} on {}", path.rsplit('.').next().unwrap_or(path), origin.object)
+        }
+        _ => origin.to_string(),
+    };
+    Finding::blocking(code, format!("{place}: {}", problem.what)).blame_origin(ingress, origin).fix(fix)
 }
 
 fn code_for(field: &Field) -> Code {

@@ -8,7 +8,8 @@ use crate::diagnose::checks::{self, events};
 use crate::diagnose::history::revision;
 use crate::diagnose::{CheckContext, Finding, GroupState, NextRetry, backoff};
 use crate::model::objects::gateway::GatewayCondition;
-use crate::model::{Kind, LbcChange, Member};
+use crate::model::{LbcChange, Member};
+use crate::text::clip;
 
 const DRY_RUN: &str = "gateway.k8s.aws/dry-run";
 /// How long LBC's Event about a deploy is awaited. It limits its Events, so one may never come.
@@ -17,6 +18,7 @@ const USUAL_DEPLOY: SignedDuration = SignedDuration::from_secs(30);
 pub fn assess(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) -> (GroupState, String, Option<NextRetry>) {
     gateway::soften_uncertain(cx, findings);
     controller::check_status(cx, findings);
+    controller::check_routes(cx, findings);
     gateway::deletion::check(cx, findings);
     if controller::load_error(cx).is_none() {
         events::check(cx, findings);
@@ -64,13 +66,19 @@ fn state_of(cx: &CheckContext<'_>, findings: &[Finding]) -> (GroupState, String)
     }
     match misrouting(findings) {
         Some(fault) => (GroupState::Degraded, summarize(fault)),
+        None if let Some((route, refusal)) = controller::unexplained_refusals(cx, findings).first() => {
+            let (route, reason) = (route.key(), clip(&refusal.reason, 80));
+            (GroupState::Pending, format!("LBC still reports {reason} for {route}, of which no cause is seen; retry"))
+        }
         None if cx.lbc.outage.is_some() && success.is_none() => {
             (GroupState::Unknown, "has an address, but LBC is down and no success is seen".to_owned())
         }
         None if let Some(doubt) = findings.iter().find(|it| it.code == controller::DISABLED && success.is_none()) => {
             (GroupState::Unknown, summarize(doubt))
         }
-        None if cx.model.listeners.is_empty() => (GroupState::Ready, "reconciled; no route, so no listener".to_owned()),
+        None if cx.model.listeners.is_empty() && cx.sees_whole_group() => {
+            (GroupState::Ready, "reconciled; no route, so no listener".to_owned())
+        }
         None if cx.flags.has(LbcChange::ModelledGateways) => (GroupState::Ready, "reconciled".to_owned()),
         None => (GroupState::Ready, format!("reconciled; rule order unchecked on {}", cx.lbc)),
     }
@@ -89,8 +97,7 @@ fn awaited(cx: &CheckContext<'_>) -> Option<String> {
         return Some("its ALB is provisioning".to_owned());
     }
     // LBC reports only on the routes of valid listeners.
-    let reported =
-        cx.model.configs.iter().filter(|it| it.member.kind() == Kind::Gateway || !it.routing.routes.is_empty());
+    let reported = cx.model.configs.iter().filter(|it| it.member.route().is_none() || !it.routing.routes.is_empty());
     let mut members = reported.map(|config| &config.member);
     match members.clone().find(|member| !member.is_acknowledged()) {
         Some(member) if member.metadata().is_proposed => Some("not applied yet".to_owned()),

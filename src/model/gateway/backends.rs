@@ -91,11 +91,11 @@ impl RouteBuilder<'_, '_> {
             let mut from = grant.spec.from.iter().filter(|it| it.namespace.as_deref() == Some(namespace));
             let is_from = from.any(|party| is(party, self.member.kind()));
             let mut to = grant.spec.to.iter().filter(|party| is(party, kind));
+            let at = |path| Origin::new(Kind::ReferenceGrant, &grant.metadata.key, Field::At(path));
             match (is_from, to.any(|party| party.name.as_deref().is_none_or(|name| name == backend.name()))) {
                 (true, true) => return Ok(()),
-                (false, true) => {
-                    near = Some(Origin::new(Kind::ReferenceGrant, &grant.metadata.key, Field::At("spec.from")))
-                }
+                (false, true) => near = Some(at("spec.from")),
+                (true, false) => near = near.or(Some(at("spec.to"))),
                 _ => {}
             }
         }

@@ -39,6 +39,8 @@ pub enum GatewayFaultKind {
         route: ObjectKey,
         lost: Vec<String>,
     },
+    /// These hostnames of a route fit none of the listeners that take its others.
+    HostnamesUnserved(Vec<String>),
     /// An HTTPS port has neither a certificate nor a hostname to discover one by.
     NoCertificate(u16),
     TooManyRules(usize),
@@ -72,6 +74,8 @@ pub enum GatewayFaultKind {
     },
     /// Two target groups get this name, or the same generated one.
     TargetGroupNameTaken(Option<String>),
+    /// A route with this `targetGroupName` is also on this other Gateway.
+    TargetGroupNameShared(String, ObjectKey),
     /// A Service asks for HTTP/2 or gRPC, and its target group is built for this HTTP port.
     Downgraded {
         service: ObjectKey,
@@ -120,6 +124,10 @@ pub enum IgnoredSetting {
     ListenerEntry(String),
     /// A `protocolPort` for which this other configuration has an entry too.
     OverriddenEntry(String, ObjectKey),
+    /// A setting of the Gateway's own configuration, for which this one of its class has another value.
+    Overridden(ObjectKey),
+    /// A condition whose `matchIndexes` name no match of the rule with this index.
+    Condition(usize),
     Capacity,
     /// Prefix lists beside the default of any source.
     PrefixLists,

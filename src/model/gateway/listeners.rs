@@ -103,8 +103,12 @@ impl<'a> Listeners<'a> {
                 reject(build, member, index, parent, rejections.into_iter().flatten().max().unwrap_or(unfit));
             }
         }
-        let admitted = tried.into_iter().filter_map(|(position, hosts)| Some((position, hosts.ok()?)));
-        let by_port = admitted.into_group_map_by(|(position, _)| self.all[*position].spec.port);
+        let admitted = tried.into_iter().filter_map(|(position, hosts)| Some((position, hosts.ok()?))).collect_vec();
+        // A route of several Gateways may have a hostname for each.
+        if route.parents().all(|(.., parent)| self.by_parent.contains_key(&parent)) {
+            note_unserved(build, member, route, &admitted);
+        }
+        let by_port = admitted.into_iter().into_group_map_by(|(position, _)| self.all[*position].spec.port);
         let by_port = by_port.into_iter().sorted_by_key(|(port, _)| *port);
         by_port.filter_map(|(port, admitted)| self.on_port(build, member, route, port, admitted)).collect()
     }
@@ -188,6 +192,9 @@ impl<'a> Listeners<'a> {
             let port = listener.spec.port;
             let first = routes.iter().find(|config| config.secure_ports.iter().any(|it| it.port == port));
             match first.filter(|_| listener.owner.kind() == Kind::Gateway) {
+                _ if let Some(entry) = configurations.discarding.get(&format!("HTTPS:{port}")) => {
+                    build.fault(build.key, entry.clone(), Fault::NoCertificate(port))
+                }
                 Some(route) => build.fault_at(route.key(), Field::At("spec.hostnames"), Fault::NoCertificate(port)),
                 None => build.fault_at(listener.owner.key(), listener.field(""), Fault::NoCertificate(port)),
             }
@@ -225,6 +232,19 @@ fn reject(build: &Build<'_>, route: &Member, index: usize, parent: ObjectRef, wh
         _ => Origin::member(route.key(), Field::nested(format_args!("spec.parentRefs[{index}]"))),
     };
     build.fault(route.key(), origin, Fault::NotAttached { parent, why });
+}
+
+/// Notes the hostnames of a route that fit none of the listeners which take its others.
+fn note_unserved(build: &Build<'_>, member: &Member, route: &GatewayRoute, admitted: &[(usize, Vec<Host<'_>>)]) {
+    if admitted.is_empty() || admitted.iter().any(|(_, narrowed)| narrowed.is_empty()) {
+        return;
+    }
+    let kept = admitted.iter().flat_map(|(_, hosts)| hosts).map(|(host, _)| *host).unique().collect_vec();
+    let is_lost = |own: &&String| !kept.iter().any(|host| host == own || is_below(host, own));
+    let lost = route.spec.hostnames.iter().filter(is_lost).cloned().collect_vec();
+    if !lost.is_empty() {
+        build.fault_at(member.key(), Field::At("spec.hostnames"), Fault::HostnamesUnserved(lost));
+    }
 }
 
 fn allows_set(build: &Build<'_>, set: &Member) -> bool {
@@ -265,13 +285,16 @@ fn admit<'a>(
     if !is_hostname(own) {
         build.fault_at(owner, listener.field(".hostname"), Fault::HostnameInvalid(own.to_owned()));
     }
-    let is_below = |host: &str, wide: &str| wide.starts_with("*.") && host.ends_with(&wide[1..]);
     let valid = route.spec.hostnames.iter().enumerate().filter(|(_, host)| is_hostname(host));
     let common = valid.filter_map(|(index, host)| match host.as_str() {
         host if host == own || is_below(own, host) => Some((own, None)),
         host => is_below(host, own).then_some((host, Some(index))),
     });
     Some(common.collect_vec()).filter(|hosts| !hosts.is_empty()).ok_or(Rejection::Hostname)
+}
+
+fn is_below(host: &str, wide: &str) -> bool {
+    wide.starts_with("*.") && host.ends_with(&wide[1..])
 }
 
 fn is_hostname(host: &str) -> bool {

@@ -2,8 +2,6 @@
 
 use std::cmp::Reverse;
 
-use jiff::Timestamp;
-
 use crate::model::objects::gateway::{MatchType, MethodMatch, PathMatch, RouteMatch, ValueMatch};
 use crate::model::{Condition, Conditions, Kind, Member, Patterns, QueryPair};
 
@@ -114,7 +112,7 @@ impl<'a> RuleMatch<'a> {
             host: (host.is_empty(), host.starts_with("*."), Reverse((host.matches('.').count(), host.len()))),
             path_type: (path_type.is_none(), path_type),
             specificity: Reverse((first, second, has_method, self.headers().len(), self.parameters().len())),
-            route: (member.metadata().created.unwrap_or(Timestamp::MAX).as_second(), member.key().without_kind()),
+            route: (member.age_key().0.as_second(), member.key().without_kind()),
             position: (rule, self.index.unwrap_or(usize::MAX), host),
         }
     }

@@ -11,6 +11,24 @@ use crate::model::{
     ObjectKey, ObjectRef, World, WorldKey, is_alb_like,
 };
 
+/// Words in the names of other implementations' classes. Many create their class themselves, so files lack it.
+const OTHER_CLASSES: [&str; 14] = [
+    "agentgateway",
+    "azure",
+    "cilium",
+    "contour",
+    "eg",
+    "envoy",
+    "gke",
+    "haproxy",
+    "istio",
+    "kgateway",
+    "kong",
+    "lattice",
+    "nginx",
+    "traefik",
+];
+
 /// The object's membership of the group of each of LBC's Gateways that it is, or names.
 pub fn gateway_memberships(world: &World, object: &Object) -> Vec<Membership> {
     let named = match (object, object.route()) {
@@ -49,10 +67,13 @@ fn is_for_lbc(world: &World, gateway: &Gateway) -> bool {
     let is_nlb = || class.contains("nlb") || gateway.spec.listeners.iter().all(|it| !it.protocol.starts_with("HTTP"));
     let is_configured =
         || gateway.parameters().is_some_and(|it| it.kind.as_deref() == Some("LoadBalancerConfiguration")) && !is_nlb();
+    let is_anothers = || !class.contains("aws") && class.split(['-', '.']).any(|word| OTHER_CLASSES.contains(&word));
     gateway.is_claimed()
         || match world.get::<GatewayClass>(&ObjectKey::global(class)) {
             Lookup::Found(class) => is_lbcs(class),
-            _ if is_alb_like(class) || is_configured() => true,
+            _ if is_configured() => true,
+            _ if is_anothers() => false,
+            _ if is_alb_like(class) => true,
             Lookup::Missing => world.all::<GatewayClass>().any(is_lbcs) && !is_nlb(),
             Lookup::Unknown(_) => false,
         }

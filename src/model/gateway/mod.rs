@@ -75,9 +75,14 @@ impl Build<'_> {
         self.fault(member, Origin::member(member, field), kind);
     }
 
-    /// Notes the kinds of member that may have gone unseen. Files are taken to hold the members that matter.
+    /// Notes the kinds of member that may have gone unseen. Files are taken to hold the members that matter, unless
+    /// they are a dump without any route.
     fn note_unseen_members(&self, listeners: &Listeners<'_>) {
         let sets = self.gateway.spec.allowed_listeners.as_ref().map(|_| Kind::ListenerSet);
+        let is_absent = |kind: &Kind| self.world.coverage(*kind).gap() == Some(CoverageGap::NotInFiles);
+        if self.gateway.metadata.is_stored() && Kind::ROUTES.iter().all(is_absent) {
+            self.world.note_blind_spot(Kind::HTTPRoute, CoverageGap::NotInFiles);
+        }
         for kind in Kind::ROUTES.into_iter().chain(sets) {
             match self.world.coverage(kind) {
                 Coverage::Namespace(read) if sets.is_none() && listeners.admit_only(read) => {}

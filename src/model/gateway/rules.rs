@@ -77,7 +77,16 @@ impl<'a, 'b> RouteBuilder<'a, 'b> {
         let (action, backend_ids) = self.action(rule, &at, &extension);
         let extension = extension.ok().flatten();
         let auth = extension.as_ref().and_then(|extension| self.auth(extension)).map(Arc::new);
-        for written in RuleMatch::all(self.member.kind(), rule.matches.as_deref()) {
+        let matches = RuleMatch::all(self.member.kind(), rule.matches.as_deref());
+        let of_extension = extension.as_ref().map_or(&[][..], |(configuration, _)| &configuration.spec.conditions);
+        if let Some(unused) = of_extension.iter().position(|it| !matches.iter().any(|each| it.applies_to(each.index)))
+            && let Some((configuration, _)) = &extension
+        {
+            let field = Field::nested(format_args!("spec.conditions[{unused}].matchIndexes"));
+            let origin = Origin::new(Kind::ListenerRuleConfiguration, &configuration.metadata.key, field);
+            self.build.fault(self.member.key(), origin, Fault::Ignored(IgnoredSetting::Condition(index)));
+        }
+        for written in matches {
             let position = written.index.filter(|_| written.is_written());
             let field = position.map_or_else(|| at.clone(), |position| at.child(format_args!("matches[{position}]")));
             if let Some((MatchType::PathPrefix, path)) = written.path().filter(|(_, path)| pattern::has_wildcard(path))
@@ -85,10 +94,7 @@ impl<'a, 'b> RouteBuilder<'a, 'b> {
                 self.fault(field.child("path"), Fault::WildcardInPrefix(path.to_owned()));
             }
             let mut conditions = written.conditions();
-            let of_extension = extension.iter().flat_map(|(configuration, _)| &configuration.spec.conditions);
-            let applying = of_extension.filter(|it| {
-                it.match_indexes.as_ref().is_none_or(|all| written.index.is_some_and(|it| all.contains(&it)))
-            });
+            let applying = of_extension.iter().filter(|it| it.applies_to(written.index));
             conditions.others.extend(
                 applying.filter_map(|it| Some(Condition::SourceIp(it.source_ip_config.as_ref()?.values.to_vec()))),
             );

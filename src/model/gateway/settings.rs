@@ -21,6 +21,10 @@ use crate::model::settings::{
 use crate::model::{Field, Kind, Lookup, MemberConfig, ObjectKey, ObjectRef, Origin, Protocol, Sourced};
 use crate::text::quoted;
 
+/// The settings that decide who can reach the ALB.
+const PROTECTIONS: [&str; 6] =
+    ["scheme", "securityGroupPrefixes", "securityGroups", "shieldConfiguration", "sourceRanges", "wafV2"];
+
 #[derive(Default)]
 pub(super) struct Configurations<'a> {
     /// The class's and the Gateway's, the one that wins first.
@@ -30,12 +34,24 @@ pub(super) struct Configurations<'a> {
     /// The entry of `listenerConfigurations` that counts for each `protocolPort`.
     entries: BTreeMap<String, Sourced<&'a ListenerConfiguration>>,
     certificates: HashMap<u16, Arc<Sourced<Vec<String>>>>,
+    /// The entries that replace one with certificates, by `protocolPort`.
+    pub discarding: HashMap<String, Origin>,
     /// Whether every object that may hold a setting was found.
     pub is_whole: bool,
 }
 
 fn origin(configuration: &LoadBalancerConfiguration, field: Field) -> Origin {
     Origin::new(Kind::LoadBalancerConfiguration, &configuration.metadata.key, field)
+}
+
+/// Notes the protections that a Gateway asks for, and that its class sets otherwise.
+fn note_overridden(build: &Build<'_>, of_class: &LoadBalancerConfiguration, own: &LoadBalancerConfiguration) {
+    let [won, lost] = [of_class, own].map(|configuration| serde_json::json!(configuration.spec));
+    let differs = |name: &&str| !won[name].is_null() && !lost[name].is_null() && won[name] != lost[name];
+    for name in PROTECTIONS.into_iter().filter(differs) {
+        let at = origin(own, Field::nested(format_args!("spec.{name}")));
+        build.fault(build.key, at, Ignored(IgnoredSetting::Overridden(of_class.metadata.key.clone())));
+    }
 }
 
 impl<'a> Configurations<'a> {
@@ -48,6 +64,9 @@ impl<'a> Configurations<'a> {
         });
         let prefers_own = of_class.is_some_and(|it| it.spec.merging_mode.as_deref() == Some("prefer-gateway"));
         all.layers = if prefers_own { [own, of_class] } else { [of_class, own] }.into_iter().flatten().collect();
+        if let (Some(of_class), Some(own), false) = (of_class, own, prefers_own) {
+            note_overridden(build, of_class, own);
+        }
         for layer in all.layers.clone() {
             all.add_defaults(build, layer);
             all.add_entries(build, layer);
@@ -103,14 +122,15 @@ impl<'a> Configurations<'a> {
         for (index, entry) in layer.spec.listener_configurations.iter().enumerate() {
             let at = origin(layer, Field::nested(format_args!("spec.listenerConfigurations[{index}]")));
             let name = entry.protocol_port.to_uppercase();
+            let arns = entry.default_certificate.iter().chain(&entry.certificates).cloned().collect_vec();
             if let Some(winner) = self.entries.get(&name) {
+                self.discarding.extend(arns.first().map(|_| (name.clone(), winner.origin.clone())));
                 if winner.value != entry {
                     let lost = IgnoredSetting::OverriddenEntry(name, layer.metadata.key.clone());
                     build.fault(build.key, winner.origin.clone(), Ignored(lost));
                 }
                 continue;
             }
-            let arns = entry.default_certificate.iter().chain(&entry.certificates).cloned().collect_vec();
             if let Some(Ok(port)) = name.strip_prefix("HTTPS:").filter(|_| !arns.is_empty()).map(str::parse) {
                 let field = if entry.certificates.is_empty() { "defaultCertificate" } else { "certificates" };
                 self.certificates.insert(port, Arc::new(Sourced { value: arns, origin: at.child(field) }));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::model::objects::gateway::{Gateway, GatewayCondition};
-use crate::model::{Kind, Member};
+use crate::model::objects::gateway::{ConditionStatus, Gateway, GatewayCondition};
+use crate::model::{Kind, Member, Object};
 
 impl Member {
     /// LBC's conditions on a route, for the Gateway of this group or for a ListenerSet.
@@ -18,13 +18,20 @@ impl Member {
         own.flat_map(|(_, conditions)| conditions)
     }
 
-    /// Whether LBC has read the spec that a Gateway or a route has now. It says so before it deploys.
+    /// The condition in which LBC refuses a route, or one of its backends, as the route is now.
+    pub fn refusal(&self) -> Option<&GatewayCondition> {
+        let is_false = |it: &&GatewayCondition| it.status == ConditionStatus::False && it.is_current(self.metadata());
+        self.route_conditions().find(is_false).filter(|_| !self.metadata().is_proposed)
+    }
+
+    /// Whether LBC has read the spec that the member has now. It says so before it deploys.
     pub fn is_acknowledged(&self) -> bool {
         let is_current = |condition: &GatewayCondition| condition.is_current(self.metadata());
         !self.metadata().is_proposed
-            && match self.kind() {
-                Kind::Gateway => self.gateway().and_then(|it| it.status.accepted()).is_some_and(is_current),
-                Kind::HTTPRoute | Kind::GRPCRoute => self.route_conditions().any(is_current),
+            && match self.object() {
+                Object::Gateway(gateway) => gateway.status.accepted().is_some_and(is_current),
+                Object::ListenerSet(set) => set.status.accepted().is_some_and(is_current),
+                Object::HTTPRoute(_) | Object::GRPCRoute(_) => self.route_conditions().any(is_current),
                 _ => true,
             }
     }

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use super::GatewayFaultKind::{self as Fault, Ignored, Invalid};
-use super::IgnoredSetting;
 use super::rules::RouteBuilder;
+use super::{Build, IgnoredSetting};
 use crate::model::aws::tags;
-use crate::model::objects::gateway::{HealthCheckConfig, RouteConfiguration, TargetGroupProps};
-use crate::model::objects::{PortRef, Service, ServicePort, StringMap, TargetGroupConfiguration};
+use crate::model::objects::gateway::{GATEWAY_CONTROLLER, HealthCheckConfig, RouteConfiguration, TargetGroupProps};
+use crate::model::objects::{
+    Gateway, GatewayClass, PortRef, Service, ServicePort, StringMap, TargetGroupConfiguration,
+};
 use crate::model::settings::{
     HealthCheck, ProtocolVersion, SourcedMap, TargetSettings, TargetType, ValueError, keyed, pairs, reserved_tags,
 };
 use crate::model::{
     CoverageGap, Field, Kind, LbcChange, Member, ObjectKey, ObjectRef, Origin, Protocol, Sourced, TargetGroupConfig,
 };
+use crate::text::quoted;
 
 /// The sets of properties that apply to a target group, the one that wins first.
 struct Layers<'a>(Vec<Sourced<&'a TargetGroupProps>>);
@@ -205,10 +208,15 @@ fn check_name<'a>(
 ) {
     let (build, Some(id)) = (route.build, &config.id) else { return };
     if let Some(name) = layers.pick("targetGroupName", |props| props.target_group_name.as_deref()) {
-        if build.target_group_names.borrow_mut().entry(name.value).or_insert_with(|| id.clone()) != id {
-            build.fault(route.member.key(), name.origin, Fault::TargetGroupNameTaken(Some(name.value.to_owned())));
-        }
-        return;
+        let is_taken = build.target_group_names.borrow_mut().entry(name.value).or_insert_with(|| id.clone()) != id;
+        let is_default = route.configurations.defaults.iter().any(|it| it.metadata.key == name.origin.object.key);
+        let fault = match name_problem(name.value) {
+            Some(problem) => Some(Invalid(problem)),
+            None if is_taken => Some(Fault::TargetGroupNameTaken(Some(name.value.to_owned()))),
+            None if is_default => None,
+            None => other_gateway(route).map(|other| Fault::TargetGroupNameShared(name.value.to_owned(), other)),
+        };
+        return fault.into_iter().for_each(|fault| build.fault(route.member.key(), name.origin.clone(), fault));
     }
     let has_named_port = |config: &TargetGroupConfig, port: &PortRef| {
         let target = config.service.as_ref().and_then(|service| service.port(port)).map(ServicePort::target);
@@ -224,4 +232,23 @@ fn check_name<'a>(
             route.fault(config.named_at.clone(), Fault::TargetGroupNameTaken(None));
         }
     }
+}
+
+fn name_problem(name: &str) -> Option<ValueError> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') && name.trim_matches('-') == name;
+    (name.len() > 32 || !is_plain).then(|| {
+        let wanted = "at most 32 letters, digits and hyphens, with no hyphen at either end";
+        ValueError::new(format!("AWS refuses the name {}", quoted(name)), wanted)
+    })
+}
+
+/// Another Gateway that the route names, and that has a class of LBC's.
+fn other_gateway(route: &RouteBuilder<'_, '_>) -> Option<ObjectKey> {
+    let Build { world, gateway: own, .. } = route.build;
+    let is_lbcs = |key: &ObjectKey| {
+        let class = ObjectKey::global(&world.get::<Gateway>(key).found()?.spec.gateway_class_name);
+        Some(world.get::<GatewayClass>(&class).found()?.spec.controller_name == GATEWAY_CONTROLLER)
+    };
+    let parents = route.member.route()?.parents().filter(|(.., parent)| parent.kind == Kind::Gateway);
+    parents.map(|(.., parent)| parent.key).find(|key| *key != own.metadata.key && is_lbcs(key) == Some(true))
 }

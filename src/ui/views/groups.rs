@@ -137,7 +137,7 @@ impl TableSource for GroupsView {
                 .sorts(Sort::Name, |a, b| a.report.group.id.cmp(&b.report.group.id))
                 .shrinks(),
             C::new("OWNER", |row, _| Phrase::muted(row.report.group.id.owner)).needs(WIDE),
-            C::new("ING", |row, _| Phrase::plain(row.members().len())).right_aligned().below(WIDE),
+            C::new("SIZE", |row, _| Phrase::plain(row.members().len())).right_aligned().below(WIDE),
             C::new("MEMBERS", |row, _| Phrase::plain(row.members().len())).right_aligned().needs(WIDE),
             C::new("CULPRIT", |row, _| row.culprit()).shrinks().needs(WIDE),
             C::new("SUMMARY", |row, _| row.problem()).takes_the_rest(21).needs(WIDE),

@@ -1,14 +1,18 @@
-//! Whether LBC reconciles a Gateway at all, and the failures that only the Gateway's status reports.
+//! Whether LBC reconciles a Gateway at all, and the failures that only the status of the Gateway or a route reports.
+
+use std::collections::HashSet;
 
 use jiff::SignedDuration;
 
 use super::super::events::{self, causes};
-use super::parents::CONFIGURATION_MISSING;
+use super::super::{auth, backends, routes};
+use super::parents::{CONFIGURATION_MISSING, LISTENER_DROPPED, NOT_ATTACHED};
+use super::rules::{BACKEND_DROPPED, CONFIGURATION_UNUSABLE};
 use crate::diagnose::code::codes;
-use crate::diagnose::{CheckContext, Finding, Impact};
+use crate::diagnose::{CheckContext, Code, Finding, Impact};
 use crate::model::objects::GatewayClass;
 use crate::model::objects::gateway::{ConditionStatus, GatewayCondition};
-use crate::model::{Coverage, CoverageGap, Field, Kind, LbcChange, ObjectKey, Origin};
+use crate::model::{Coverage, CoverageGap, Field, Kind, LbcChange, Member, ObjectKey, Origin};
 use crate::text::{clip, some_of};
 
 codes! {
@@ -28,6 +32,16 @@ const REQUIRED: [Kind; 6] = [
     Kind::LoadBalancerConfiguration,
     Kind::TargetGroupConfiguration,
     Kind::ListenerRuleConfiguration,
+];
+/// The faults for which LBC sets one of a route's conditions to False, or leaves it so.
+const REFUSED_FOR: [Code; 7] = [
+    BACKEND_DROPPED,
+    CONFIGURATION_UNUSABLE,
+    LISTENER_DROPPED,
+    NOT_ATTACHED,
+    auth::OIDC_SECRET_MISSING,
+    backends::SERVICE_PORT_MISSING,
+    routes::SERVICE_MISSING,
 ];
 /// The time in which a running LBC has surely looked at a new GatewayClass.
 const USUAL_WAIT: SignedDuration = SignedDuration::from_mins(2);
@@ -107,5 +121,33 @@ pub fn check_status(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
             .iter()
             .find(|it| error.contains(&format!("({}, {}:{})", it.kind(), it.key().namespace(), it.key().name())));
         findings.push(Finding { culprit: route.map(|route| route.key().clone()), ..finding });
+    }
+}
+
+/// The routes that LBC refuses in whole or in part, where no finding says why.
+pub fn unexplained_refusals<'a>(
+    cx: &CheckContext<'a>,
+    findings: &[Finding],
+) -> Vec<(&'a Member, &'a GatewayCondition)> {
+    let causes = findings.iter().filter(|it| REFUSED_FOR.contains(&it.code));
+    let explained: HashSet<_> = causes.flat_map(|it| it.culprits().chain(&it.related)).collect();
+    cx.group.active().filter(|it| !explained.contains(it.key())).filter_map(|it| Some((it, it.refusal()?))).collect()
+}
+
+/// Adds a finding for each of those, if its cause may lie in what was not read. Otherwise the cause is gone.
+pub fn check_routes(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
+    if cx.world.blind_spots().is_empty() || findings.iter().any(super::stops_before_build) {
+        return;
+    }
+    for (route, GatewayCondition { reason, message, .. }) in unexplained_refusals(cx, findings) {
+        let (code, field) = match &**reason {
+            "NotAllowedByListeners" | "NoMatchingListenerHostname" | "NoMatchingParent" => {
+                (NOT_ATTACHED, "spec.parentRefs")
+            }
+            "IncompatibleFilters" => (CONFIGURATION_UNUSABLE, "spec.rules"),
+            _ => (BACKEND_DROPPED, "spec.rules"),
+        };
+        let message = format!("LBC reports {}: {}", clip(reason, 80), clip(message, 300));
+        findings.push(Finding::new(code, Impact::Tolerated, message).blame(route.key(), Field::At(field)));
     }
 }

@@ -60,6 +60,14 @@ pub fn setting(fault: &GatewayFault, setting: &IgnoredSetting) -> Finding {
             ),
             "Put all of that listener's settings in one entry.",
         ),
+        IgnoredSetting::Overridden(class) => ignored(
+            format!("{origin} has no effect, since the class's configuration {class} sets another value"),
+            format!("Set mergingMode to prefer-gateway in {class}, or use a class that leaves the setting open."),
+        ),
+        IgnoredSetting::Condition(rule) => ignored(
+            format!("{origin} names no match of spec.rules[{rule}], so that rule is served to any address"),
+            "Count the rule's matches from 0, or remove matchIndexes to restrict them all.",
+        ),
         IgnoredSetting::Capacity => ignored(
             "minimumLoadBalancerCapacity is lost, since both the class and the Gateway have a LoadBalancerConfiguration",
             "Use one LoadBalancerConfiguration only.",

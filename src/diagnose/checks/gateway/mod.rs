@@ -98,7 +98,8 @@ fn describe(cx: &CheckContext<'_>, fault: &GatewayFault) -> Finding {
         ListenerDropped { name, fault, routes } => parents::listener_dropped(name, fault, routes),
         NotAttached { parent, why } => parents::not_attached(cx, &fault.member, parent, *why),
         HostnamesLost { port, route, lost } => parents::hostnames_lost(*port, route, lost),
-        NoCertificate(port) => parents::no_certificate(*port),
+        HostnamesUnserved(lost) => parents::hostnames_unserved(lost),
+        NoCertificate(port) => parents::no_certificate(fault, *port),
         TooManyRules(rules) => rules::too_many(*rules),
         Invalid(problem) => rules::invalid(fault, problem),
         Ignored(setting) => ignored::setting(fault, setting),
@@ -115,6 +116,7 @@ fn describe(cx: &CheckContext<'_>, fault: &GatewayFault) -> Finding {
         GatewayAsBackend { gateway, is_programmed } => rules::gateway_as_backend(gateway, *is_programmed),
         NoBackend { has_weightless } => rules::no_backend(*has_weightless),
         TargetGroupNameTaken(name) => rules::name_taken(name.as_deref()),
+        TargetGroupNameShared(name, gateway) => rules::name_shared(name, gateway),
         Downgraded { service, port } => ignored::downgraded(service, *port),
     }
 }

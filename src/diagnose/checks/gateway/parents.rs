@@ -1,5 +1,7 @@
 //! A Gateway's class, configuration and listeners, and the routes that do not attach to them.
 
+use std::collections::HashMap;
+
 use super::super::MOST_RELATED;
 use super::super::listeners::HTTPS_WITHOUT_CERTIFICATE;
 use crate::diagnose::code::codes;
@@ -153,9 +155,20 @@ pub fn hostnames_lost(port: u16, route: &ObjectKey, lost: &[String]) -> Finding 
     Finding::new(HOSTNAMES_LOST, Impact::SilentMisroute, message).related([route.clone()])
 }
 
-pub fn no_certificate(port: u16) -> Finding {
+pub fn hostnames_unserved(lost: &[String]) -> Finding {
+    let message = format!("It is not served for {}: no listener that it attaches to has that hostname", some_of(lost));
+    Finding::new(NOT_ATTACHED, Impact::SilentMisroute, message)
+        .fix("Add a listener for the hostname, or remove it from the route. A wildcard does not cover its own domain.")
+}
+
+pub fn no_certificate(fault: &GatewayFault, port: u16) -> Finding {
     let message = format!("HTTPS port {port} has no certificate, and no listener or route there has a hostname");
-    Finding::blocking(HTTPS_WITHOUT_CERTIFICATE, message).fix(format!(
+    let finding = Finding::blocking(HTTPS_WITHOUT_CERTIFICATE, message);
+    if fault.origin.object.kind == Kind::LoadBalancerConfiguration {
+        return finding
+            .fix(format!("Name the certificates in {}, which replaces the entry that has them.", fault.origin));
+    }
+    finding.fix(format!(
         "Add a hostname that an ACM certificate covers, or name a defaultCertificate for HTTPS:{port} in the \
          LoadBalancerConfiguration. LBC does not read certificateRefs."
     ))
@@ -165,16 +178,26 @@ pub fn no_certificate(port: u16) -> Finding {
 /// that only another controller has reported on, or in a cluster without LBC's class, are left to that controller.
 pub fn without_parent<'a>(world: &World, members: impl Iterator<Item = &'a ObjectKey>) -> Vec<Finding> {
     let has_class = world.all::<GatewayClass>().any(|class| class.spec.controller_name == GATEWAY_CONTROLLER);
+    let by_name: &HashMap<_, _> = &world.of_kind(Kind::Gateway).map(|it| (it.key().name(), it.key())).collect();
     let of_member = |key: &'a ObjectKey| {
         let object = world.object(&key.member_object()).found().filter(|object| {
             let reported = object.route().filter(|route| !route.status.parents.is_empty());
             reported.map_or(has_class, |route| route.reports().next().is_some())
         });
         let missing = object.into_iter().flat_map(|object| missing_parents(world, object));
-        missing.filter(|(.., is_certain)| *is_certain).map(move |(field, parent, _)| {
-            let message = format!("It is not served: {parent} does not exist");
-            let finding = Finding::new(NOT_ATTACHED, Impact::SilentMisroute, message);
-            finding.blame(key, field).fix("Correct the name. A parent in another namespace needs that namespace too.")
+        missing.filter_map(move |(field, parent, is_certain)| {
+            // A reference without a namespace means the route's own.
+            let is_local = parent.kind == Kind::Gateway && parent.key.namespace() == key.namespace();
+            let meant = by_name.get(parent.key.name()).filter(|_| is_local);
+            let (effect, message) = match is_certain {
+                true => (Impact::SilentMisroute, format!("It is not served: {parent} does not exist")),
+                false => (Impact::Risk, format!("It names {parent}, which was not seen, and not {}", meant?)),
+            };
+            let fix = meant.map_or_else(
+                || "Correct the name. A parent in another namespace needs that namespace too.".to_owned(),
+                |meant| format!("If it means Gateway {meant}, add namespace: {} to the reference.", meant.namespace()),
+            );
+            Some(Finding::new(NOT_ATTACHED, effect, message).blame(key, field).fix(fix))
         })
     };
     members.flat_map(of_member).collect()

@@ -171,10 +171,13 @@ pub fn backend_dropped(fault: &GatewayFault, backend: &ObjectKey, why: &BackendF
         BackendFault::NotGranted => (
             BACKEND_DROPPED,
             format!("No ReferenceGrant in {to} lets the {kind}s of {from} use {backend}"),
-            format!(
-                "Have a ReferenceGrant in {to} name the group {}, the kind {kind} and the namespace {from}.",
-                kind.api().group()
-            ),
+            match fault.origin.field {
+                Field::At("spec.to") => format!("Add {} to {}.", backend.name(), fault.origin),
+                _ => format!(
+                    "Have a ReferenceGrant in {to} name the group {}, the kind {kind} and the namespace {from}.",
+                    kind.api().group()
+                ),
+            },
         ),
         BackendFault::GatewayMissing => {
             (BACKEND_DROPPED, format!("Gateway {backend} does not exist"), "Name a Service.".into())
@@ -218,4 +221,13 @@ pub fn name_taken(name: Option<&str>) -> Finding {
         )
         .fix("Give the Service's ports a number as their targetPort, or use a route for each."),
     }
+}
+
+/// A warning, since the Gateway that deploys first keeps the name, and which that is cannot be told.
+pub fn name_shared(name: &str, gateway: &ObjectKey) -> Finding {
+    let message = format!(
+        "The route is also on Gateway {gateway}, and only one of the two can deploy the targetGroupName {}",
+        quoted(name)
+    );
+    Finding::new(TARGET_GROUP_NAME_TAKEN, Impact::Risk, message).fix("Remove it: a target group serves one ALB.")
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{RULE_REFUSED, RefusalCollector, rules};
 use crate::model::objects::Ingress;
 use crate::model::settings::{ValueError, syntax};
-use crate::model::{Condition, Conditions, Field, MemberConfig, Origin, Patterns, Route};
+use crate::model::{Condition, Conditions, Field, Kind, MemberConfig, Origin, Patterns, Route};
 use crate::text::quoted;
 
 const VALUES_PER_RULE: usize = 5;
@@ -19,6 +19,7 @@ const HOST_PUNCTUATION: &str = "-_.*?";
 const PATH_PUNCTUATION: &str = "_-.$/~\"'@:+&*?";
 /// The punctuation that an HTTP token allows.
 const HEADER_PUNCTUATION: &str = "!#$%&'*+-.^_`|~";
+const HOST_HEADER: &str = "AWS refuses a header condition on Host";
 
 pub(super) fn check(route: &Route, config: &MemberConfig, refusals: &mut RefusalCollector<'_>) {
     let (all, ingress) = (&route.conditions, config.member.ingress());
@@ -28,7 +29,9 @@ pub(super) fn check(route: &Route, config: &MemberConfig, refusals: &mut Refusal
         .map(|(field, problem)| (field.map_or_else(annotation, |field| Origin::member(&route.member, field)), problem));
     let [_, most_wildcards] = WILDCARDS_PER_RULE;
     let crowded = || too_many_wildcards(all, most_wildcards).filter(|_| !is_served);
-    let refusal = miswritten.or_else(|| refusal(all).or_else(crowded).map(|problem| (annotation(), problem)));
+    let refusal = miswritten
+        .or_else(|| of_gateway(route, config))
+        .or_else(|| refusal(all).or_else(crowded).map(|problem| (annotation(), problem)));
     match refusal {
         Some((origin, problem)) => refusals.add(RULE_REFUSED, &origin, Some(problem)),
         // The Ingress has an address, which shows that AWS accepts the rule.
@@ -127,6 +130,23 @@ fn miswritten(route: &Route, ingress: &Ingress) -> Option<(Option<Field>, ValueE
     })
 }
 
+/// The refusals that a Gateway's rule has to mend elsewhere than an Ingress does.
+fn of_gateway(route: &Route, config: &MemberConfig) -> Option<(Origin, ValueError)> {
+    let (index, _) = route.field.route_position()?;
+    let (sources, others): (Vec<_>, Vec<_>) =
+        route.conditions.others.iter().cloned().partition(|it| matches!(it, Condition::SourceIp(_)));
+    if others.iter().any(|it| matches!(it, Condition::Header { name, .. } if name.eq_ignore_ascii_case("host"))) {
+        let problem = ValueError::advising(HOST_HEADER, "drop that header, and name the host in spec.hostnames");
+        return Some((Origin::member(&route.member, route.field.clone()), problem));
+    }
+    let problem = other_conditions(&sources)?;
+    let name = config.member.route()?.rules().nth(index)?.1.filters.iter().find_map(|it| it.rule_configuration())?;
+    Some((
+        Origin::new(Kind::ListenerRuleConfiguration, &route.member.sibling(name), Field::At("spec.conditions")),
+        problem,
+    ))
+}
+
 /// The first character that is no ASCII letter, digit or one of `punctuation`.
 fn bad_char(text: &str, punctuation: &str) -> Option<char> {
     text.chars().find(|character| !character.is_ascii_alphanumeric() && !punctuation.contains(*character))
@@ -178,7 +198,7 @@ fn bad_header(name: &str) -> Option<ValueError> {
     if name.is_empty() {
         Some(ValueError::advising("a header condition names no header", "add httpHeaderName"))
     } else if name.eq_ignore_ascii_case("host") {
-        Some(ValueError::advising("AWS refuses a header condition on Host", "use a host-header condition"))
+        Some(ValueError::advising(HOST_HEADER, "use a host-header condition"))
     } else if let Some(character) = bad_char(name, HEADER_PUNCTUATION) {
         Some(ValueError::advising(refuses(character, "header name", name), "give just the name, such as X-Tenant"))
     } else {

@@ -77,7 +77,14 @@ fn partial_stickiness(Forward { targets, stickiness }: &Forward, config: &Member
             "{} has stickiness.enabled, which AWS refuses behind a weighted forward that is not sticky itself",
             sticky.target
         ),
-        "add targetGroupStickinessConfig with enabled and durationSeconds, or drop the target groups' stickiness",
+        match config.member.route() {
+            None => {
+                "add targetGroupStickinessConfig with enabled and durationSeconds, or drop the target groups' stickiness"
+            }
+            Some(_) => {
+                "name one backend, or give the rule a ListenerRuleConfiguration with a targetGroupStickinessConfig"
+            }
+        },
     ))
 }
 
@@ -145,11 +152,16 @@ fn plain_text_targets(route: &Route, config: &MemberConfig, refusals: &mut Refus
     for each in route.action.targets() {
         let ForwardTarget::Service { service, port } = &each.target else { continue };
         let backend = config.routing.backends.get(&(service.clone(), port.clone()));
-        refusals.validate(RULE_REFUSED, backend.and_then(|backend| backend.settings.version.as_ref()), |version| {
-            (*version != ProtocolVersion::Http1).then(|| {
-                let what = format!("AWS refuses {version} behind an HTTP listener");
-                ValueError::new(what, "HTTP1, or serve the route on HTTPS only")
-            })
-        });
+        let version = backend.and_then(|backend| backend.settings.version.as_ref());
+        let Some(version) = version.filter(|version| version.value != ProtocolVersion::Http1) else { continue };
+        let what = format!("AWS refuses {} behind an HTTP listener", version.value);
+        let (origin, problem) = match config.member.route() {
+            None => (&version.origin, ValueError::new(what, "HTTP1, or serve the route on HTTPS only")),
+            Some(_) => (
+                &Origin::member(&route.member, Field::At("spec.parentRefs")),
+                ValueError::advising(what, "name the HTTPS listener alone, with sectionName"),
+            ),
+        };
+        refusals.add(RULE_REFUSED, origin, Some(problem));
     }
 }

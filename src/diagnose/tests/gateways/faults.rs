@@ -180,3 +180,111 @@ fn four_times_the_routes_take_about_four_times_the_steps() {
     let (small, large) = (taken(100), taken(400));
     assert!(small > 0 && large <= 6 * small, "{small} steps, then {large}");
 }
+
+fn both_ports() -> Value {
+    gateway().with("/spec/listeners", json!([listener("https", "HTTPS", 443), listener("http", "HTTP", 80)]))
+}
+
+#[test]
+fn a_hostname_that_no_listener_takes_is_reported_unless_another_gateway_may() {
+    let wild = gateway().with("/spec/listeners/0/hostname", "*.example.com");
+    let hosts = |names: &[&str]| route("a").with("/spec/hostnames", json!(names));
+    let apex = hosts(&["example.com", "www.example.com"]);
+    assert_eq!(found([wild.clone(), apex.clone()]), ["warning route-not-attached HTTPRoute shop/a spec.hostnames"]);
+    assert_eq!(found([wild.clone(), hosts(&["*.com", "www.example.com"])]), [""; 0]);
+    let parents = json!([{"namespace": "edge", "name": "public"}, {"namespace": "edge", "name": "apex"}]);
+    let second = gateway().with("/metadata/name", "apex").with("/spec/listeners/0/hostname", "example.com");
+    assert_eq!(found([wild, second, apex.with("/spec/parentRefs", parents)]), [""; 0]);
+}
+
+#[test]
+fn a_redirect_to_https_that_is_bypassed_or_loops() {
+    let on = |section: &str, route: Value| route.with("/spec/parentRefs/0/sectionName", section);
+    let everywhere = upgrade("to-https").with("/spec/hostnames", json!([]));
+    let redirect = on("http", everywhere.clone());
+    let bypassed = "warning redirect-bypassed HTTPRoute shop/a spec.parentRefs[0]";
+    assert_eq!(found([both_ports(), redirect.clone(), route("a")]), [bypassed]);
+    assert_eq!(found([both_ports(), redirect, on("https", route("a")), on("http", route("acme"))]), [""; 0]);
+
+    let snapshot = diagnose([both_ports(), everywhere]);
+    let refusal = snapshot.findings().find(|it| it.stops_owner()).unwrap();
+    assert!(refusal.message.starts_with("The rule redirects HTTPS:443") && refusal.fix.contains("sectionName"));
+}
+
+#[test]
+fn a_login_on_http_is_not_excused_by_a_redirect_that_wins_only_by_name() {
+    let cognito = json!({"userPoolArn": "arn", "userPoolClientId": "id", "userPoolDomain": "login"});
+    let login = extension(json!({"actions": [{"type": "authenticate-cognito", "authenticateCognitoConfig": cognito}]}));
+    let redirect = upgrade("a").with("/spec/parentRefs/0/sectionName", "http");
+    let protected = extended(route("a")).with("/metadata/name", "b");
+    let objects = [both_ports(), login, redirect, protected];
+    assert!(found(objects.clone())[0].starts_with("warning auth-on-http"));
+    assert_eq!(found(objects.map(|object| stored(object, 1))), [""; 0]);
+}
+
+#[test]
+fn a_grpc_route_behind_an_http_route_to_the_same_port_is_shadowed() {
+    let grpc = route("a").with("/kind", "GRPCRoute");
+    assert_eq!(found([route("a"), grpc]), ["warning rule-shadowed GRPCRoute shop/a spec.rules[0]"]);
+}
+
+#[test]
+fn what_the_classs_configuration_overrides_is_blamed_there_or_reported() {
+    let reference = json!({"namespace": "edge", "name": "shared"});
+    let class = json!({"controllerName": "gateway.k8s.aws/alb", "parametersRef": reference});
+    let with = |shared: Value, route: Value| {
+        let shared = object(Kind::LoadBalancerConfiguration, "edge/shared", shared);
+        found([
+            object(Kind::GatewayClass, "alb", class.clone()),
+            shared,
+            settings().with("/spec/scheme", "internal"),
+            route,
+        ])
+    };
+    let lost = "warning gateway-field-ignored LoadBalancerConfiguration edge/settings spec.scheme";
+    assert_eq!(with(json!({"scheme": "internet-facing"}), route("a")), [lost]);
+    assert_eq!(with(json!({"scheme": "internet-facing", "mergingMode": "prefer-gateway"}), route("a")), [""; 0]);
+    let entry = json!({"listenerConfigurations": [{"protocolPort": "HTTPS:443"}]});
+    assert_eq!(
+        with(entry, route("a").with("/spec/hostnames", json!([])))[0],
+        "error https-without-certificate LoadBalancerConfiguration edge/shared spec.listenerConfigurations[0]"
+    );
+}
+
+#[test]
+fn a_source_range_is_blamed_in_its_configuration() {
+    let with = |range: &str, indexes: Value| {
+        let condition = json!({"sourceIPConfig": {"values": [range]}, "matchIndexes": indexes});
+        found([extension(json!({"conditions": [condition]})), extended(route("a"))])
+    };
+    assert_eq!(with("10.0.0.0/8", json!([0])), [""; 0]);
+    assert_eq!(
+        with("10.0.0.1", json!([0])),
+        ["error rule-refused ListenerRuleConfiguration shop/extra spec.conditions"]
+    );
+    assert_eq!(
+        with("10.0.0.0/8", json!([1])),
+        ["warning gateway-field-ignored ListenerRuleConfiguration shop/extra spec.conditions[0].matchIndexes"]
+    );
+}
+
+#[test]
+fn a_target_groups_name_has_to_be_valid_and_on_one_gateway() {
+    let named = |name: &str| targets(json!({"targetGroupName": name}));
+    for name in ["with_underscore", "-edge", &"x".repeat(33)] {
+        assert!(found([named(name), route("a")])[0].starts_with("error value-invalid TargetGroupConfiguration"));
+    }
+    let parents = json!([{"namespace": "edge", "name": "public"}, {"namespace": "edge", "name": "second"}]);
+    let all =
+        found([named("web"), gateway().with("/metadata/name", "second"), route("a").with("/spec/parentRefs", parents)]);
+    assert!(all.len() == 2 && all.iter().all(|it| it.starts_with("warning target-group-name-taken")), "{all:?}");
+}
+
+#[test]
+fn a_grant_for_another_service_is_blamed() {
+    let from = json!([{"group": "gateway.networking.k8s.io", "kind": "HTTPRoute", "namespace": "blog"}]);
+    let grant =
+        object(Kind::ReferenceGrant, "shop/blog", json!({"from": from, "to": [{"kind": "Service", "name": "cart"}]}));
+    let route = route("a").with("/metadata/namespace", "blog").with("/spec/rules/0/backendRefs/0/namespace", "shop");
+    assert_eq!(found([grant, route]), ["warning backend-dropped ReferenceGrant shop/blog spec.to"]);
+}

@@ -80,3 +80,36 @@ fn a_manifest_that_differs_only_by_defaults_is_no_pending_change() {
     assert_eq!(state(route("a")), GroupState::Ready);
     assert_eq!(state(route("a").with("/spec/rules/0/backendRefs/0/weight", 2)), GroupState::Pending);
 }
+
+#[test]
+fn another_implementations_class_need_not_be_in_the_files() {
+    for class in ["istio", "azure-alb-external", "eg"] {
+        let other = gateway().with("/spec/gatewayClassName", class).with("/spec/infrastructure", Value::Null);
+        let objects = [other, with_filter(route("a"), header_filter())];
+        assert!(partial(objects.clone()).groups.is_empty() && diagnose(objects).groups.is_empty(), "{class}");
+    }
+}
+
+#[test]
+fn a_parent_without_its_namespace_is_a_warning_beside_its_namesake() {
+    let with = |parent: Value| {
+        faults(&from_files(&cluster([route("a").with("/spec/parentRefs", json!([parent]))]), false).snapshot(NOW))
+    };
+    assert_eq!(with(json!({"name": "public"})), ["warning route-not-attached HTTPRoute shop/a spec.parentRefs[0]"]);
+    assert_eq!(with(json!({"name": "public", "namespace": "elsewhere"})), [""; 0]);
+}
+
+#[test]
+fn a_dump_without_routes_is_not_ready() {
+    assert_eq!(public(&diagnose([programmed(gateway())])).state, GroupState::Unknown);
+}
+
+#[test]
+fn a_route_that_the_base_lacks_is_the_younger() {
+    let newcomer = route("z").with("/metadata/name", "a").with("/spec/rules/0/backendRefs/0/name", "other");
+    let mut manifests = files::parse("new.yaml", &cluster([route("z"), newcomer, service("other")]));
+    manifests.follow(&files::parse("old.yaml", &cluster([route("z")])));
+    let mut analyzer = Analyzer::default();
+    manifests.observations(true).into_iter().for_each(|observation| analyzer.observe(observation));
+    assert_eq!(faults(&analyzer.snapshot(NOW)), ["warning rule-shadowed HTTPRoute shop/a spec.rules[0]"]);
+}

@@ -52,6 +52,22 @@ pub fn with_filter(route: Value, filter: Value) -> Value {
     route.with("/spec/rules/0/filters", json!([filter]))
 }
 
+/// A route that redirects to HTTPS.
+fn upgrade(name: &str) -> Value {
+    let filter = json!({"type": "RequestRedirect", "requestRedirect": {"scheme": "https"}});
+    route(name).with("/spec/rules", json!([{"filters": [filter]}]))
+}
+
+/// The ListenerRuleConfiguration of an [`extended`] route.
+fn extension(spec: Value) -> Value {
+    object(Kind::ListenerRuleConfiguration, "shop/extra", spec)
+}
+
+fn extended(route: Value) -> Value {
+    let reference = json!({"group": "gateway.k8s.aws", "kind": "ListenerRuleConfiguration", "name": "extra"});
+    with_filter(route, json!({"type": "ExtensionRef", "extensionRef": reference}))
+}
+
 pub fn header_filter() -> Value {
     json!({"type": "RequestHeaderModifier", "requestHeaderModifier": {"set": [{"name": "Authorization", "value": "hunter2"}]}})
 }

@@ -170,3 +170,59 @@ fn a_request_is_traced_to_the_endpoints() {
     let hops = trace.routes[0].hops.iter().map(|hop| format!("{} {}", hop.kind, hop.status)).join(", ");
     assert!(hops.contains("rule ok") && hops.ends_with("service broken"), "{hops}");
 }
+
+#[test]
+fn a_route_that_lbc_refuses_is_never_ready_although_the_gateway_deploys() {
+    let refusal = condition("ResolvedRefs", "False", "no grant").with("/reason", "RefNotPermitted");
+    let refused = |route: Value| accepted(route).with("/status/parents/0/conditions", json!([refusal]));
+    let success = event("edge/public", "SuccessfullyReconciled", "Successfully reconciled", 1, 10);
+    let unread = refused(route("a").with("/spec/rules/0/backendRefs/0/namespace", "api"));
+    let snapshot = from_files(&cluster([programmed(gateway()), unread, success.clone()]), false).snapshot(NOW);
+    assert_eq!(faults(&snapshot), ["warning backend-dropped HTTPRoute shop/a spec.rules"]);
+    assert_eq!(public(&snapshot).state, GroupState::Degraded);
+
+    let fixed = deployed([refused(route("a")), success]).snapshot(NOW);
+    assert_eq!((public(&fixed).state, faults(&fixed).len()), (GroupState::Pending, 0));
+}
+
+#[test]
+fn a_listener_sets_last_change_is_awaited() {
+    let allowing = programmed(gateway()).with("/spec/allowedListeners", json!({"namespaces": {"from": "All"}}));
+    let spec =
+        json!({"parentRef": {"namespace": "edge", "name": "public"}, "listeners": [listener("more", "HTTP", 80)]});
+    let set = object(Kind::ListenerSet, "shop/set", spec)
+        .with("/status", json!({"conditions": [condition("Accepted", "True", "")]}));
+    let state = |generation| public(&deployed([allowing.clone(), stored(set.clone(), generation)]).snapshot(NOW)).state;
+    assert_eq!([state(1), state(2)], [GroupState::Ready, GroupState::Pending]);
+}
+
+#[test]
+fn a_route_whose_requests_another_gets_is_not_ready() {
+    let loser = accepted(
+        upgrade("a").with("/metadata/name", "b").with("/spec/rules/0/filters/0/requestRedirect/hostname", "b.example"),
+    );
+    assert_eq!(wait(deployed([loser.clone()]), "shop/b"), "reconciled: another route gets its requests");
+    assert_eq!(wait(deployed([loser]), "shop/a"), "ready");
+}
+
+#[test]
+fn a_web_acl_or_a_rules_source_ranges_that_go_are_errors() {
+    let hazards = |old: Vec<Value>, new: Vec<Value>| {
+        let diff = with_context(deployed(old), |before| {
+            with_context(deployed(new), |after| ClusterDiff::between(before, after, None))
+        });
+        diff.added.iter().map(|it| format!("{} {}", it.severity, it.code)).join(", ")
+    };
+    let guarded =
+        settings().with("/spec/wafV2", json!({"webACL": "arn:aws:wafv2:eu-west-1:111122223333:regional/webacl/a/1"}));
+    assert_eq!(hazards(vec![guarded], vec![]), "error alb-opened");
+    let limited = |range: &str| {
+        vec![
+            extension(json!({"conditions": [{"sourceIPConfig": {"values": [range]}}]})),
+            accepted(extended(route("a"))),
+        ]
+    };
+    assert_eq!(hazards(limited("10.0.0.0/16"), vec![]), "error alb-opened");
+    assert_eq!(hazards(limited("10.0.0.0/16"), limited("10.0.0.0/8")), "error alb-opened");
+    assert_eq!(hazards(limited("10.0.0.0/8"), limited("10.0.0.0/16")), "");
+}

@@ -274,6 +274,13 @@ pub struct RuleCondition {
     pub match_indexes: Option<Vec<usize>>,
 }
 
+impl RuleCondition {
+    /// Whether the condition joins a rule's match, which has this index if the rule has any.
+    pub fn applies_to(&self, index: Option<usize>) -> bool {
+        self.match_indexes.as_ref().is_none_or(|all| index.is_some_and(|index| all.contains(&index)))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct SourceIps {
     #[serde(deserialize_with = "super::bounded")]
