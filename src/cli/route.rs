@@ -1,5 +1,7 @@
 //! `albscope route`.
 
+use std::mem::ManuallyDrop;
+
 use futures::FutureExt;
 use futures::future::join_all;
 
@@ -11,7 +13,8 @@ use crate::report::route;
 use crate::runtime::resolve;
 
 pub fn run(source: &SourceArgs, args: &RouteArgs) -> anyhow::Result<ExitStatus> {
-    let reading = OneShotDiagnosis::take(source, ReadScope::Request(&args.url))?;
+    // The process ends next, and freeing a large cluster's objects would add a tenth to its time.
+    let reading = ManuallyDrop::new(OneShotDiagnosis::take(source, ReadScope::Request(&args.url))?);
     let mut trace = reading.analyzer.trace(&args.url, TraceScope::Listening, reading.now);
     if args.resolve {
         block_on(add_dns(&mut trace).map(Ok))?;

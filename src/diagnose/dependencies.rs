@@ -1,6 +1,7 @@
 //! Tracks what each group's evaluation read, to find the groups to re-evaluate after a change or a deadline.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -13,7 +14,7 @@ pub(super) struct ReadsByGroup {
     reads: HashMap<GroupId, ReadSet>,
     /// Pairs of an object and a group that read it: one set, since most objects have one reader and some have every
     /// group. `None` is never stored; it sorts first, and so starts a range query.
-    readers: BTreeSet<(WorldKey, Option<GroupId>)>,
+    readers: BTreeSet<(WorldKey, Option<Arc<GroupId>>)>,
     /// The groups that read each AWS key. Sets, since every group may read one wildcard certificate.
     aws_readers: HashMap<AwsKey, BTreeSet<GroupId>>,
     deadlines: BTreeSet<(Timestamp, GroupId)>,
@@ -22,8 +23,9 @@ pub(super) struct ReadsByGroup {
 impl ReadsByGroup {
     pub fn record(&mut self, group: &GroupId, reads: ReadSet) {
         self.forget(group);
+        let reader = Some(Arc::new(group.clone()));
         for object in &reads.cluster {
-            self.readers.insert((object.clone(), Some(group.clone())));
+            self.readers.insert((object.clone(), reader.clone()));
         }
         for key in &reads.aws {
             self.aws_readers.entry(key.clone()).or_default().insert(group.clone());
@@ -34,8 +36,9 @@ impl ReadsByGroup {
 
     pub fn forget(&mut self, group: &GroupId) {
         let Some(reads) = self.reads.remove(group) else { return };
+        let reader = Some(Arc::new(group.clone()));
         for object in reads.cluster {
-            self.readers.remove(&(object, Some(group.clone())));
+            self.readers.remove(&(object, reader.clone()));
         }
         for key in &reads.aws {
             if self.aws_readers.get_mut(key).is_some_and(|readers| readers.remove(group) && readers.is_empty()) {
@@ -49,7 +52,7 @@ impl ReadsByGroup {
 
     pub fn readers_of(&self, object: &WorldKey) -> impl Iterator<Item = &GroupId> {
         let pairs = self.readers.range((object.clone(), None)..).take_while(move |(read, _)| read == object);
-        pairs.inspect(|_| steps::step()).filter_map(|(_, group)| group.as_ref())
+        pairs.inspect(|_| steps::step()).filter_map(|(_, group)| group.as_deref())
     }
 
     pub fn readers_in_aws(&self, key: &AwsKey) -> impl Iterator<Item = &GroupId> {

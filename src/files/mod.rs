@@ -26,13 +26,12 @@ mod unchecked;
 mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZero;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{panic, thread};
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use self::definition::{Definition, ManifestEntry, is_dumped};
 pub use self::disk::Input;
@@ -45,8 +44,8 @@ use self::skip::SkipReason;
 use self::source::SourceFile;
 use crate::model::{Kind, ObjectRef, SnapshotFile, placeholder};
 
-/// The fewest pieces that are worth starting another thread for.
-const PIECES_PER_THREAD: usize = 500;
+/// The fewest pieces that are worth another thread.
+const PIECES_PER_TASK: usize = 500;
 
 /// The objects read from manifest files, and the errors in those files.
 #[derive(Default)]
@@ -193,15 +192,7 @@ impl Manifests {
 /// Parses one file on all cores. Returns its objects and errors in order.
 fn read_all(reader: &ObjectReader<'_>) -> Vec<ParseResult> {
     let pieces = split::pieces(&reader.source.text);
-    if pieces.len() <= PIECES_PER_THREAD {
-        return reader.read(&pieces);
-    }
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    let share = pieces.len().div_ceil(cores).max(PIECES_PER_THREAD);
-    thread::scope(|scope| {
-        let threads: Vec<_> = pieces.chunks(share).map(|share| scope.spawn(|| reader.read(share))).collect();
-        threads.into_iter().flat_map(|each| each.join().unwrap_or_else(|panic| panic::resume_unwind(panic))).collect()
-    })
+    pieces.par_chunks(PIECES_PER_TASK).flat_map_iter(|chunk| reader.read(chunk)).collect()
 }
 
 #[cfg(test)]

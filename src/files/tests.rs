@@ -259,8 +259,8 @@ fn an_overlay_keeps_the_annotations_that_others_wrote() {
 
 #[test]
 fn threads_keep_the_order_of_the_input() {
-    let text = (0..4 * PIECES_PER_THREAD).map(|n| format!("{}  uid: u{n}\n", ingress("a"))).join("---\n");
-    assert_eq!(only_ingress(&text).metadata.uid, Some(format!("u{}", 4 * PIECES_PER_THREAD - 1)));
+    let text = (0..4 * PIECES_PER_TASK).map(|n| format!("{}  uid: u{n}\n", ingress("a"))).join("---\n");
+    assert_eq!(only_ingress(&text).metadata.uid, Some(format!("u{}", 4 * PIECES_PER_TASK - 1)));
 }
 
 fn samples() -> Vec<String> {

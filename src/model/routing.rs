@@ -271,6 +271,7 @@ impl<'a> RouteBuilder<'a> {
 pub(super) fn with_path(conditions: &mut Conditions, annotations: Annotations<'_>, host: &str, path: &HttpPath) {
     let Conditions { hosts, paths, others } = conditions;
     if !host.is_empty() {
+        hosts.values.reserve_exact(1);
         hosts.values.insert(0, host.to_owned());
     }
     let annotated = std::mem::replace(paths, path_patterns(annotations, path));

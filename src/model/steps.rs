@@ -10,10 +10,11 @@ pub fn step() {
     STEPS.set(STEPS.get() + 1);
 }
 
-/// Returns the number of steps that `work` takes on this thread.
+/// Returns the number of steps that `work` takes. It runs in a pool of one thread, so that none goes uncounted.
 #[cfg(test)]
-pub fn taken_by(work: impl FnOnce()) -> usize {
-    let before = STEPS.get();
-    work();
-    STEPS.get() - before
+pub fn taken_by(work: impl FnOnce() + Send) -> usize {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+        work();
+        STEPS.get()
+    })
 }

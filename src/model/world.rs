@@ -190,6 +190,7 @@ impl World {
                     store.coverage = coverage;
                     store.misses.clear();
                     store.replace(objects, &mut |_| ());
+                    store.compact();
                     changed(WorldKey::Coverage(kind));
                 }
             }
@@ -224,6 +225,12 @@ impl KindStore {
         for key in gone {
             self.remove(&key, changed);
         }
+    }
+
+    /// Rebuilds the trees with full nodes. A list arrives in order, which leaves each node half empty.
+    fn compact(&mut self) {
+        self.objects = std::mem::take(&mut self.objects).into_iter().collect();
+        self.index = std::mem::take(&mut self.index).into_iter().collect();
     }
 
     fn insert(&mut self, object: Object, changed: &mut impl FnMut(WorldKey)) {

@@ -1,10 +1,14 @@
-//! Four times the input takes about four times the steps.
+//! Large inputs: four times as much takes about four times the steps, and what fails shows first.
 
+use itertools::Itertools;
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::fixtures::*;
 use super::{NOW, analyzer};
-use crate::model::{ALB_PREFIX, Kind, steps};
+use crate::diagnose::GroupState::{Blocked, Ready, Unknown};
+use crate::diagnose::Snapshot;
+use crate::model::{ALB_PREFIX, Coverage, Kind, Observation, steps};
 
 const REDIRECT: &str = r#"{"type":"redirect","redirectConfig":{"host":"example.org","statusCode":"HTTP_301"}}"#;
 
@@ -104,4 +108,26 @@ fn an_ingress_is_a_member_of_few_groups_whatever_its_finalizers() {
     let snapshot = super::diagnose([ingress("a", &[]).with("/metadata/finalizers", Value::from_iter(finalizers))]);
     assert!(snapshot.groups.len() <= 21, "{} groups", snapshot.groups.len());
     assert!(snapshot.groups.iter().all(|report| report.group.members[0].claimed));
+}
+
+#[test]
+fn a_large_cluster_shows_its_failing_groups_first_and_none_as_ready() {
+    let groups = (0..300).map(|n| published(ingress(&format!("app{n}"), &[("group.name", &format!("g{n}"))])));
+    let failure = json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "shop", "name": "failure"},
+        "involvedObject": {"kind": "Ingress", "namespace": "shop", "name": "app7"}, "source": {"component": "ingress"},
+        "type": "Warning", "reason": "FailedDeployModel", "message": "Failed deploy model due to a mishap", "lastTimestamp": NOW,
+    });
+    let mut analyzer = analyzer(groups.chain([failure]));
+    let slices = |coverage| Observation::Listed { kind: Kind::EndpointSlice, coverage, objects: Vec::new() };
+    let states =
+        |snapshot: Snapshot| snapshot.groups.iter().map(|it| it.state).sorted().dedup_with_count().collect_vec();
+    let later = NOW + SignedDuration::from_millis(1);
+
+    analyzer.observe(slices(Coverage::Loading));
+    assert_eq!(states(analyzer.snapshot(NOW)), [(1, Blocked)]);
+    assert_eq!(analyzer.expires(), Some(NOW));
+    assert_eq!(states(analyzer.snapshot(later)), [(1, Blocked), (299, Unknown)]);
+    analyzer.observe(slices(Coverage::Complete));
+    assert_eq!(states(analyzer.snapshot(later)), [(1, Blocked), (299, Ready)]);
 }

@@ -1,5 +1,7 @@
 //! Object metadata and label selectors.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -87,8 +89,8 @@ struct WireMetadata {
     deletion_timestamp: Option<Timestamp>,
     #[serde(skip_serializing_if = "StringMap::is_empty")]
     labels: StringMap,
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
-    annotations: StringMap,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    annotations: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     finalizers: Vec<String>,
     #[serde(skip_serializing)]
@@ -111,7 +113,7 @@ impl From<WireMetadata> for Metadata {
             created: wire.creation_timestamp,
             deleted: wire.deletion_timestamp,
             labels: wire.labels,
-            annotations: wire.annotations,
+            annotations: wire.annotations.into(),
             finalizers: wire.finalizers,
             managers: wire.managed_fields.into_iter().filter_map(WireManager::into_manager).collect(),
         }
@@ -129,7 +131,7 @@ impl From<Metadata> for WireMetadata {
             creation_timestamp: metadata.created,
             deletion_timestamp: metadata.deleted,
             labels: metadata.labels,
-            annotations: metadata.annotations,
+            annotations: metadata.annotations.into_iter().collect(),
             finalizers: metadata.finalizers,
             managed_fields: Vec::new(),
         }

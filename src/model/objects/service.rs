@@ -122,10 +122,10 @@ impl EndpointSlice {
         self.metadata.label(Self::SERVICE_LABEL)
     }
 
-    /// Drops the labels that repeat the Service's own.
+    /// Drops the UID, and the labels that repeat the Service's own.
     pub(super) fn trim(&mut self) {
-        let labels = std::mem::take(&mut self.metadata.labels).into_iter();
-        self.metadata.labels = labels.filter(|(key, _)| key == Self::SERVICE_LABEL).collect();
+        self.metadata.uid = None;
+        self.metadata.labels.retain(|key, _| key == Self::SERVICE_LABEL);
     }
 }
 

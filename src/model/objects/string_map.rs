@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
+use internment::ArcIntern;
 use serde::{Deserialize, Serialize, Serializer};
 
-/// Strings by key, in key order. A sorted list, since a `BTreeMap` takes over 500 bytes for its first entry, and a large
-/// cluster has tens of thousands of maps with one or two.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+/// Strings by key, in key order. A large cluster has tens of thousands of small maps with much the same entries, so this
+/// is a sorted list of interned strings: a `BTreeMap` takes over 500 bytes for its first entry.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(from = "BTreeMap<String, String>")]
-pub struct StringMap(Vec<(String, String)>);
+pub struct StringMap(Vec<Entry>);
 
-type Entries<'a> = std::iter::Map<std::slice::Iter<'a, (String, String)>, fn(&(String, String)) -> (&String, &String)>;
+type Entry = (ArcIntern<String>, ArcIntern<String>);
+type Entries<'a> = std::iter::Map<std::slice::Iter<'a, Entry>, fn(&Entry) -> (&String, &String)>;
 
 impl StringMap {
     pub const fn new() -> Self {
@@ -33,18 +36,18 @@ impl StringMap {
     /// Returns the key's previous value.
     pub fn insert(&mut self, key: String, value: String) -> Option<String> {
         match self.position(&key) {
-            Ok(index) => return Some(std::mem::replace(&mut self.0[index].1, value)),
-            Err(index) => self.0.insert(index, (key, value)),
+            Ok(index) => return Some(std::mem::replace(&mut self.0[index].1, value.into()).to_string()),
+            Err(index) => self.0.insert(index, (key.into(), value.into())),
         }
         None
     }
 
     pub fn remove(&mut self, key: &str) -> Option<String> {
-        Some(self.0.remove(self.position(key).ok()?).1)
+        Some(self.0.remove(self.position(key).ok()?).1.to_string())
     }
 
-    pub fn retain(&mut self, mut keep: impl FnMut(&String, &mut String) -> bool) {
-        self.0.retain_mut(|(key, value)| keep(key, value));
+    pub fn retain(&mut self, mut keep: impl FnMut(&String, &String) -> bool) {
+        self.0.retain(|(key, value)| keep(key, value));
     }
 
     pub fn clear(&mut self) {
@@ -60,7 +63,7 @@ impl StringMap {
     }
 
     pub fn iter(&self) -> Entries<'_> {
-        self.0.iter().map(|(key, value)| (key, value))
+        self.0.iter().map(|(key, value)| (&**key, &**value))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &String> + Clone {
@@ -84,7 +87,7 @@ impl<Key: AsRef<str> + ?Sized> std::ops::Index<&Key> for StringMap {
 impl From<BTreeMap<String, String>> for StringMap {
     fn from(map: BTreeMap<String, String>) -> Self {
         let mut entries = Vec::with_capacity(map.len());
-        entries.extend(map);
+        entries.extend(map.into_iter().map(|(key, value)| (key.into(), value.into())));
         Self(entries)
     }
 }
@@ -113,7 +116,7 @@ impl IntoIterator for StringMap {
     type IntoIter = std::vec::IntoIter<Self::Item>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        Vec::from_iter(self.iter().map(|(key, value)| (key.clone(), value.clone()))).into_iter()
     }
 }
 
@@ -123,6 +126,13 @@ impl<'a> IntoIterator for &'a StringMap {
 
     fn into_iter(self) -> Entries<'a> {
         self.iter()
+    }
+}
+
+/// By content, since an interned string hashes by its address, which another string may get later.
+impl Hash for StringMap {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Vec::from_iter(self).hash(state);
     }
 }
 
