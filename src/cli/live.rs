@@ -16,6 +16,8 @@ use crate::ports::ClientAccess;
 
 /// The number of Ingresses from which a request's backends are read in their own namespace only.
 const LARGE_CLUSTER: usize = 2000;
+/// The most Services of other namespaces that are then read by name: twice the target groups that an ALB can have.
+const MAX_SERVICES: usize = 200;
 
 /// Lists every kind, then reads the Secrets, pods and nodes that the diagnosis of `scope` asks for. Each observation
 /// passes through `overlay` on its way to `analyzer`. Returns the context's name, and the objects that were skipped.
@@ -41,21 +43,26 @@ pub async fn read_once(
     }
     watch.list_backends(only.as_deref());
 
-    let (mut secrets, mut queries) = (BTreeSet::new(), BTreeSet::new());
+    let (mut secrets, mut services, mut queries) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     loop {
         observe(watch.settle().await?, analyzer);
         let now = Timestamp::now();
         analyzer.refresh(now);
-        // Both sets only grow, so the loop ends.
+        // The sets only grow, so the loop ends.
         secrets.append(&mut analyzer.wanted_secrets());
         queries.append(&mut match scope {
-            ReadScope::Request(request) => analyzer.trace(request, TraceScope::Concerned, now).queries,
+            ReadScope::Request(request) => {
+                let trace = analyzer.trace(request, TraceScope::Concerned, now);
+                let room = only.as_ref().map_or(0, |_| MAX_SERVICES - services.len());
+                services.extend(trace.unread_services.into_iter().take(room));
+                trace.queries
+            }
             ReadScope::Groups(names) => {
                 analyzer.wanted_queries(&names.iter().flat_map(|name| analyzer.groups_named(name)).collect_vec(), true)
             }
             ReadScope::Everything | ReadScope::Changes => analyzer.wanted_queries([], false),
         });
-        if !watch.want(&secrets, &queries) {
+        if !watch.want(&secrets, &services, &queries) {
             return Ok((watch.cluster().context.clone(), skipped));
         }
     }

@@ -83,7 +83,7 @@ pub(super) struct NamespaceScope {
     /// The `-n` flag. `None` means all namespaces or, if that is forbidden, the context's namespace.
     pub chosen: Option<String>,
     pub of_context: String,
-    /// The only namespace in which [`Kind::BACKENDS`] are read, where a command needs no other.
+    /// The only namespace in which the [late kinds](Kind::is_listed_late) are listed, where a command needs no other.
     pub of_backends: Option<String>,
 }
 
@@ -139,7 +139,7 @@ impl NamespaceScope {
         match (kind, &self.chosen) {
             _ if !kind.api().namespaced => vec![None],
             _ if let Some(only) = self.of_backends.as_deref().filter(|only| is_name(only))
-                && Kind::BACKENDS.contains(&kind) =>
+                && kind.is_listed_late() =>
             {
                 vec![Some(only)]
             }

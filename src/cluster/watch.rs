@@ -33,7 +33,7 @@ pub struct ClusterWatch {
     reflectors: BTreeMap<WatchStream, ScopedTask>,
     /// The streams that are yet to start, in batches. The last batch is the next.
     deferred: Vec<Vec<WatchStream>>,
-    /// The Secrets and queries that the diagnosis asks for.
+    /// The single objects and the queries that the diagnosis asks for.
     wanted: BTreeSet<WatchStream>,
     webhook_streams: BTreeSet<WatchStream>,
     foreign_leases: Option<ForeignLeases>,
@@ -50,12 +50,12 @@ pub(super) enum WatchMode {
 }
 
 impl ClusterWatch {
-    /// Lists what can block a group and keeps it current. See [`Self::changed`] and [`Self::want`].
+    /// Lists everything and keeps it current. See [`Self::changed`] and [`Self::want`].
     pub fn follow(cluster: Cluster) -> Self {
         Self::start(cluster, WatchMode::Follow, WatchTiming::DEFAULT)
     }
 
-    /// Lists what can block a group once. See [`Self::settle`] and [`Self::list_backends`].
+    /// Lists once all but the [late kinds](Kind::is_listed_late). See [`Self::settle`] and [`Self::list_backends`].
     pub fn once(cluster: Cluster) -> Self {
         Self::start(cluster, WatchMode::Once, WatchTiming::DEFAULT)
     }
@@ -82,7 +82,7 @@ impl ClusterWatch {
         for kind in [Kind::Secret].into_iter().chain(Kind::TARGETS) {
             this.merger.push(Observation::Listed { kind, coverage: Coverage::OnRequest, objects: Vec::new() });
         }
-        let first = Kind::diagnosed().filter(|kind| *kind != Kind::Secret && !Kind::BACKENDS.contains(kind));
+        let first = Kind::diagnosed().filter(|kind| *kind != Kind::Secret && !kind.is_listed_late());
         let first = first.filter(|kind| *kind == Kind::Gateway || !kind.is_for_gateways());
         WatchStream::controllers().into_iter().chain(first.map(WatchStream::Kind)).for_each(|stream| this.add(stream));
         // The bindings follow their Events, so that a failing binding never shows as a working one.
@@ -91,11 +91,12 @@ impl ClusterWatch {
         this.deferred = vec![
             vec![bindings.clone(), WatchStream::AutoModeBindings],
             backends.chain([WatchStream::EventsOf(Kind::TargetGroupBinding)]).collect(),
+            vec![WatchStream::Kind(Kind::Service)],
         ];
         this
     }
 
-    /// Starts the lists of what stands behind the Services, in one namespace or wherever Ingresses are read.
+    /// Starts the lists of the Services and of what stands behind them, in one namespace or wherever Ingresses are read.
     pub fn list_backends(&mut self, only: Option<&str>) {
         self.cluster.scope.of_backends = only.map(Into::into);
         std::mem::take(&mut self.deferred).into_iter().flatten().for_each(|stream| self.add(stream));
@@ -125,19 +126,22 @@ impl ClusterWatch {
         self.freshness.is_polling()
     }
 
-    /// Sets the Secrets and queries to watch. Returns whether they changed.
-    ///
-    /// The large lists that cannot block a group start here, once all that can has been read. Otherwise they would
-    /// compete with it for the server's time, and delay the first screen.
-    pub fn want(&mut self, secrets: &BTreeSet<ObjectKey>, queries: &BTreeSet<LabelQuery>) -> bool {
-        let secrets = secrets.iter().map(|key| WatchStream::Named(ObjectRef::new(Kind::Secret, key.clone())));
-        let wanted = secrets.chain(queries.iter().cloned().map(WatchStream::Query)).collect();
+    /// Sets the single objects and the queries to watch. Returns whether they changed.
+    pub fn want(
+        &mut self,
+        secrets: &BTreeSet<ObjectKey>,
+        services: &BTreeSet<ObjectKey>,
+        queries: &BTreeSet<LabelQuery>,
+    ) -> bool {
+        let named = |kind, key: &ObjectKey| WatchStream::Named(ObjectRef::new(kind, key.clone()));
+        let secrets = secrets.iter().map(|key| named(Kind::Secret, key));
+        let wanted = secrets
+            .chain(services.iter().map(|key| named(Kind::Service, key)))
+            .chain(queries.iter().cloned().map(WatchStream::Query))
+            .collect();
         let before = std::mem::take(&mut self.wanted);
         self.replace_streams(&before, &wanted);
         self.wanted = wanted;
-        if !self.deferred.is_empty() && self.is_settled() {
-            self.deferred.pop().into_iter().flatten().for_each(|stream| self.add(stream));
-        }
         self.wanted != before
     }
 
@@ -169,8 +173,14 @@ impl ClusterWatch {
     }
 
     /// Takes the pending observations.
+    ///
+    /// Each batch of deferred lists starts here, once the one before is in. At once they would compete for the server's
+    /// time, and delay the first screen.
     pub fn take(&mut self) -> Vec<Observation> {
         self.catch_up();
+        if !self.deferred.is_empty() && self.is_settled() {
+            self.deferred.pop().into_iter().flatten().for_each(|stream| self.add(stream));
+        }
         let controllers = WatchStream::controllers();
         // Without these, such as the controllers' flags, the first diagnosis could show faults that are none or miss some.
         let is_needed = |stream: &&WatchStream| {

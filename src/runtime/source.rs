@@ -60,7 +60,7 @@ impl DataSource {
     /// Tells a live cluster what to read beyond its usual lists.
     pub(super) fn watch(&mut self, reads: &ExtraReads) {
         if let Self::Cluster(cluster) = self {
-            cluster.watch.want(&reads.secrets, &reads.queries);
+            cluster.watch.want(&reads.secrets, &Default::default(), &reads.queries);
             cluster.watch.want_targets(reads.targets);
         }
     }

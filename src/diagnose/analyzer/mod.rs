@@ -200,7 +200,7 @@ impl Analyzer {
         }
     }
 
-    /// Re-evaluates the groups that changed or expired. Returns false until all that can block a group is listed.
+    /// Re-evaluates the groups that changed or expired. Returns false until all that decides membership is listed.
     pub fn refresh(&mut self, now: Timestamp) -> bool {
         let progress_changed = std::mem::take(&mut self.progress_changed);
         self.catch_up(progress_changed, now)

@@ -37,9 +37,7 @@ impl Analyzer {
     pub(super) fn catch_up(&mut self, report: BTreeSet<GroupId>, now: Timestamp) -> bool {
         self.world.aws_mut().stamp(now, &mut |key| self.aws_changes.push(key));
         // Incomplete lists would raise false findings, and everything would be evaluated again anyway.
-        if Kind::diagnosed()
-            .any(|kind| !Kind::BACKENDS.contains(&kind) && *self.world.coverage(kind) == Coverage::Loading)
-        {
+        if Kind::diagnosed().any(|kind| !kind.is_listed_late() && *self.world.coverage(kind) == Coverage::Loading) {
             return false;
         }
         self.updates.iter_mut().for_each(|updates| updates.changes.extend(self.changes.iter().cloned()));
@@ -71,12 +69,11 @@ impl Analyzer {
                 WorldKey::Object(object) => object,
                 WorldKey::Label(_) | WorldKey::Query(_) => continue,
                 WorldKey::Coverage(kind) => {
-                    // Backends are checked only once all their kinds are in, and they do not decide membership.
-                    let is_backend = Kind::BACKENDS.contains(&kind);
                     work.detect_controllers = true;
                     self.gateway_findings = None;
-                    work.reindex_all |= !is_backend;
-                    work.evaluate_all |= !is_backend || !self.world.is_loading();
+                    work.reindex_all |= !kind.is_listed_late();
+                    // Backends are checked only once all their kinds are in.
+                    work.evaluate_all |= !Kind::BACKENDS.contains(&kind) || !self.world.is_loading();
                     continue;
                 }
             };

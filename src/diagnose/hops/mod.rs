@@ -21,7 +21,9 @@ pub use self::selection::{RuleMatch, serving_member};
 use super::aws::AlbOfGroup;
 use super::evaluate::EvalContext;
 use super::{CheckContext, Finding, GroupReport};
-use crate::model::{Action, GroupId, GroupModel, LabelQuery, Member, WorldKey};
+use crate::model::{
+    Action, CoverageGap, GroupId, GroupModel, Kind, LabelQuery, Lookup, Member, ObjectKey, ObjectRef, WorldKey,
+};
 
 /// The groups that a trace covers.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +42,8 @@ pub struct Trace {
     pub routes: Vec<TracedRoute>,
     /// The lists of pods and nodes that the concerned routes need.
     pub queries: BTreeSet<LabelQuery>,
+    /// The Services of the concerned groups that lie outside the namespace which was listed.
+    pub unread_services: BTreeSet<ObjectKey>,
     /// The ARNs of the target groups on the concerned routes.
     pub target_groups: BTreeSet<String>,
 }
@@ -104,8 +108,8 @@ pub(super) fn trace<'a>(
     context: &EvalContext<'_>,
 ) -> Trace {
     let (url, candidates) = selection::candidates(request, reports);
-    let (routes, queries, target_groups) = Default::default();
-    let mut trace = Trace { request: request.clone(), url, routes, queries, target_groups };
+    let (routes, queries, unread_services, target_groups) = Default::default();
+    let mut trace = Trace { request: request.clone(), url, routes, queries, unread_services, target_groups };
     for candidate in candidates.into_iter().filter(|it| it.is_concerned || scope == TraceScope::Listening) {
         let selection::Candidate { report, matched, is_concerned } = candidate;
         let (group, world) = (&report.group, context.reader(&report.group.id));
@@ -130,11 +134,16 @@ pub(super) fn trace<'a>(
         trace.routes.push(route);
         if is_concerned {
             trace.target_groups.append(&mut target_groups);
-            let queries = world.finish().cluster.into_iter();
-            trace.queries.extend(queries.filter_map(|key| match key {
-                WorldKey::Query(query) => Some(Arc::unwrap_or_clone(query)),
-                _ => None,
-            }));
+            let is_unread = |it: &ObjectRef| context.world.object(it) == Lookup::Unknown(CoverageGap::OtherNamespaces);
+            for key in world.finish().cluster {
+                match key {
+                    WorldKey::Query(query) => _ = trace.queries.insert(Arc::unwrap_or_clone(query)),
+                    WorldKey::Object(it) if it.kind == Kind::Service && is_unread(&it) => {
+                        _ = trace.unread_services.insert(it.key)
+                    }
+                    _ => {}
+                }
+            }
         }
     }
     trace

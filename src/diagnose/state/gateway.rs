@@ -76,9 +76,8 @@ fn state_of(cx: &CheckContext<'_>, findings: &[Finding]) -> (GroupState, String)
         None if let Some(doubt) = findings.iter().find(|it| it.code == controller::DISABLED && success.is_none()) => {
             (GroupState::Unknown, summarize(doubt))
         }
-        None if cx.model.listeners.is_empty() && cx.sees_whole_group() => {
-            (GroupState::Ready, "reconciled; no route, so no listener".to_owned())
-        }
+        None if let Some(unread) = unread(cx) => (GroupState::Ready, format!("reconciled; could not read {unread}")),
+        None if cx.model.listeners.is_empty() => (GroupState::Ready, "reconciled; no route, so no listener".to_owned()),
         None if cx.flags.has(LbcChange::ModelledGateways) => (GroupState::Ready, "reconciled".to_owned()),
         None => (GroupState::Ready, format!("reconciled; rule order unchecked on {}", cx.lbc)),
     }

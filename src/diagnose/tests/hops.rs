@@ -11,6 +11,7 @@ use super::{NOW, analyzer};
 use crate::diagnose::Analyzer;
 use crate::diagnose::hops::{HopKind, HopStatus, TraceScope, TracedRoute};
 use crate::model::aws::AwsObservation;
+use crate::model::{Coverage, Kind, Observation};
 
 fn trace(mut analyzer: Analyzer, url: &str) -> TracedRoute {
     analyzer.snapshot(NOW);
@@ -151,4 +152,15 @@ fn dns_is_compared_with_the_albs_addresses() {
     };
     let found = [status(&[1], &[1, 2]), status(&[3], &[1]), status(&[], &[1]), status(&[], &[])];
     assert_eq!(found, [HopStatus::Ok, HopStatus::Degraded, HopStatus::Broken, HopStatus::Unknown]);
+}
+
+#[test]
+fn a_trace_asks_for_its_own_groups_services_in_namespaces_that_were_not_listed() {
+    let moved = |name: &str, group| ingress(name, &[("group.name", group)]).with("/metadata/namespace", name);
+    let mut analyzer = analyzer([ingress("a", &[]), moved("sibling", "edge"), moved("stranger", "other")]);
+    let (coverage, objects) = (Coverage::Namespace("shop".into()), Vec::new());
+    analyzer.observe(Observation::Listed { kind: Kind::Service, coverage, objects });
+    analyzer.refresh(NOW);
+    let trace = analyzer.trace(&"a.example.com".parse().unwrap(), TraceScope::Listening, NOW);
+    assert_eq!(trace.unread_services.iter().join(" "), "sibling/web");
 }

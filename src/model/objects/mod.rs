@@ -175,6 +175,11 @@ impl Kind {
     /// The kinds that are members of a Gateway's group, in the order in which it lists them.
     pub const GATEWAY_MEMBERS: [Self; 4] = [Self::Gateway, Self::ListenerSet, Self::HTTPRoute, Self::GRPCRoute];
 
+    /// Whether the diagnosis starts without the kind. It does not decide membership, and no group is ready without it.
+    pub fn is_listed_late(self) -> bool {
+        self == Self::Service || Self::BACKENDS.contains(&self)
+    }
+
     /// Whether the kind matters only to Gateways.
     pub fn is_for_gateways(self) -> bool {
         self >= Self::Gateway

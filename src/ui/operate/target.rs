@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::actions::moves::{MoveStatus, certificates_by_ingress};
-use crate::diagnose::{ActionKind, GroupReport};
+use crate::diagnose::{ActionKind, GroupReport, GroupState};
 use crate::model::{GroupId, IngressPatch, Member, ObjectKey};
 use crate::ui::ViewContext;
 
@@ -64,9 +64,13 @@ impl ActionTarget {
         self.marked.iter().filter_map(|mark| if let Mark::Certificate(arn) = mark { Some(arn) } else { None }).collect()
     }
 
-    /// The patch of the selected finding, else the first of the selected Ingress or group.
+    /// The patch of the selected finding, else the first of the selected Ingress or group. For a blocked group, only one
+    /// that ends a cause of the block.
     pub(super) fn offered_patch(&self, cx: &ViewContext) -> Option<Arc<IngressPatch>> {
-        let patches = self.report(cx)?.findings.iter().filter_map(|finding| finding.patch.as_ref());
+        let report = self.report(cx)?;
+        let is_for_block = report.state == GroupState::Blocked && self.ingress.is_none() && self.patch.is_none();
+        let findings = report.findings.iter().filter(|finding| !is_for_block || finding.stops_owner());
+        let patches = findings.filter_map(|finding| finding.patch.as_ref());
         let mut own = patches.filter(|patch| self.ingress.as_ref().is_none_or(|key| *key == patch.ingress));
         own.clone().find(|patch| self.patch.as_ref() == Some(patch)).or_else(|| own.next()).cloned()
     }

@@ -26,7 +26,7 @@ pub fn run() {
         audit.args(["audit", "--complete", "--fail-on=never", "-f"]).arg(folder.path().join(name));
         audit
     });
-    compare("audit of a file", fleet, files);
+    compare("audit of a file", fleet, files, &[]);
 
     let servers = [Server::start(), Server::start()];
     for arguments in [["apply", "-f", CRDS], ["wait", "--for=condition=Established", &format!("-f={CRDS}")]] {
@@ -35,23 +35,29 @@ pub fn run() {
     servers.iter().for_each(|server| server.create_all(Fleet::foundations()));
     servers[0].create_at_once(fleet.apps());
     servers[1].create_at_once(gateways(fleet));
-    let audits = servers.each_ref().map(|server| {
+    let audit = |server: &Server| {
         let mut audit = server.command(ALBSCOPE);
         audit.args(["audit", "--no-aws", "--fail-on=never"]);
         audit
-    });
-    compare("audit of a cluster", fleet, audits);
+    };
+    compare("audit of a cluster without workloads", fleet, servers.each_ref().map(audit), &servers);
+    // No audit lists the pods of healthy Services, and they would double the time to load.
+    servers.iter().for_each(|server| server.create_at_once(fleet.workloads().filter(|it| it["kind"] != "Pod")));
+    compare("audit of a cluster with workloads", fleet, servers.each_ref().map(audit), &servers);
 }
 
 /// Runs the audits of the Ingresses and of the routes in turn, and prints their medians.
-fn compare(what: &str, fleet: Fleet, mut audits: [Command; 2]) {
+fn compare(what: &str, fleet: Fleet, mut audits: [Command; 2], servers: &[Server]) {
     for audit in &mut audits {
         let report = String::from_utf8(audit.output().unwrap().stdout).unwrap();
         let groups = format!("{} groups: {} blocked", fleet.ingresses / fleet.group_size, fleet.broken().count());
         assert!(report.contains(&groups), "expected {groups}:\n{report}");
     }
-    let rounds =
-        Vec::from_iter((0..RUNS).map(|_| audits.each_mut().map(|audit| <[f64; 2]>::from(process::run(audit)))));
+    let mut run = |side: usize| {
+        servers.iter().for_each(Server::collect_garbage);
+        <[f64; 2]>::from(process::run(&mut audits[side]))
+    };
+    let rounds = Vec::from_iter((0..RUNS).map(|_| [0, 1].map(&mut run)));
     for (index, unit) in ["s", "MiB"].into_iter().enumerate() {
         let [ingresses, routes] = [0, 1].map(|side| quantile(rounds.iter().map(|round| round[side][index]), 0.5));
         let (count, ratio) = (fleet.ingresses, routes / ingresses);

@@ -28,7 +28,7 @@ use self::server::Server;
 
 const ALBSCOPE: &str = env!("CARGO_BIN_EXE_albscope");
 const FLEET: Fleet = Fleet { ingresses: 10_000, group_size: 20 };
-const RUNS: usize = 3;
+const RUNS: usize = 5;
 const IDLE: Duration = Duration::from_secs(10);
 const KEYS: usize = 500;
 const CHANGES_PER_SECOND: u32 = 200;
@@ -60,6 +60,7 @@ fn main() {
 /// The albscope console once it is complete, with the seconds until it showed the blocked groups, and until then.
 fn console(server: &Server) -> (Screen, [f64; 2]) {
     let blocked = format!("{} blocked", FLEET.broken().count());
+    server.collect_garbage();
     let started = Instant::now();
     let (screen, first) = Screen::open(server.command(ALBSCOPE).arg("--no-aws"), move |text| text.contains(&blocked));
     screen.until(|text| text.contains("● live") && text.lines().take(2).all(|line| !line.contains("unknown")));
@@ -76,13 +77,15 @@ fn consoles(server: &Server) {
     let round = |_| {
         let (screen, [first, complete]) = console(server);
         let [memory, idle] = at_rest(screen);
-        let (k9s, list) = Screen::open(&server.k9s(), |text| text.contains("app-00"));
+        let k9s = server.k9s();
+        server.collect_garbage();
+        let (k9s, list) = Screen::open(&k9s, |text| text.contains("app-00"));
         let (list, [k9s_memory, k9s_idle]) = (list.as_secs_f64(), at_rest(k9s));
-        let route = process::run(server.command(ALBSCOPE).args(["route", "--no-aws", "app-04321.example.com"])).0;
+        let route = server.run(server.command(ALBSCOPE).args(["route", "--no-aws", "app-04321.example.com"])).0;
         [
             (first, list),
             (route, list),
-            (complete, process::run(&mut server.curl()).0),
+            (complete, server.run(&mut server.curl()).0),
             (memory, k9s_memory),
             (idle, k9s_idle),
         ]
@@ -103,9 +106,9 @@ fn consoles(server: &Server) {
 }
 
 fn audits(server: &Server) {
-    let audit = || process::run(server.command(ALBSCOPE).args(["audit", "--no-aws", "--fail-on=never"])).0;
+    let audit = || server.run(server.command(ALBSCOPE).args(["audit", "--no-aws", "--fail-on=never"])).0;
     let list =
-        || process::run(server.command(server::kubectl()).args(["get", "ingresses,services", "-A", "-o", "json"])).0;
+        || server.run(server.command(server::kubectl()).args(["get", "ingresses,services", "-A", "-o", "json"])).0;
     let (own, theirs): (Vec<_>, Vec<_>) = (0..RUNS).map(|_| (audit(), list())).unzip();
     let [own, theirs] = [own, theirs].map(|runs| quantile(runs.into_iter(), 0.5));
     println!("audit, s: albscope {own:.2}, kubectl get {theirs:.2}, ratio {:.2}", own / theirs);

@@ -15,6 +15,7 @@ use tokio::runtime::Runtime;
 
 use crate::keeper::Keeper;
 use crate::objects::{self, ALB, Fleet};
+use crate::process;
 
 const K9S: &str = "k9s=0.50.18";
 const WRITERS: usize = 16;
@@ -89,6 +90,19 @@ impl Server {
         ]);
         command.arg(self.keeper.folder().join("ca.crt")).args(lists.map(|list| format!("{}{list}", self.url)));
         command
+    }
+
+    /// Runs the server's garbage collector. Left alone, it adds over half a second to about every other run.
+    pub fn collect_garbage(&self) {
+        let request = Request::get("/debug/pprof/heap?gc=1").body(Vec::new().into()).unwrap();
+        assert!(self.runtime.block_on(self.client.send(request)).unwrap().status().is_success());
+        std::thread::sleep(Duration::from_millis(500));
+    }
+
+    /// As [`process::run`], after a collection.
+    pub fn run(&self, command: &mut Command) -> (f64, f64) {
+        self.collect_garbage();
+        process::run(command)
     }
 
     pub fn load(&self, fleet: Fleet) {

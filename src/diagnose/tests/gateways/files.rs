@@ -100,8 +100,10 @@ fn a_parent_without_its_namespace_is_a_warning_beside_its_namesake() {
 }
 
 #[test]
-fn a_dump_without_routes_is_not_ready() {
+fn a_dump_without_routes_needs_a_success_and_says_what_it_lacks() {
     assert_eq!(public(&diagnose([programmed(gateway())])).state, GroupState::Unknown);
+    let success = event("edge/public", "SuccessfullyReconciled", "Successfully reconciled", 1, 10);
+    assert!(public(&diagnose([programmed(gateway()), success])).summary.contains("could not read httproutes"));
 }
 
 #[test]
