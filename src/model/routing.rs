@@ -21,7 +21,8 @@ pub struct MemberRoutes {
     pub invalid: Vec<Arc<Route>>,
     /// All routes, in the order that their rules would have if every route were valid.
     pub ordered: Vec<Arc<Route>>,
-    pub backends: BTreeMap<(ObjectKey, PortRef), TargetGroupConfig>,
+    /// Boxed, since most members have one, and a tree's first node has room for eleven.
+    pub backends: BTreeMap<(ObjectKey, PortRef), Box<TargetGroupConfig>>,
     pub faults: Vec<(Field, RouteFault)>,
 }
 
@@ -243,14 +244,15 @@ impl<'a> RouteBuilder<'a> {
                 }
                 lookup => lookup.found(),
             };
-            let backend =
-                self.routing.backends.entry((key.clone(), port.clone())).or_insert_with(|| TargetGroupConfig {
+            let backend = self.routing.backends.entry((key.clone(), port.clone())).or_insert_with(|| {
+                Box::new(TargetGroupConfig {
                     service: service.cloned(),
                     named_at: field.clone(),
                     takes_traffic: false,
                     id: None,
                     settings: TargetSettings::read(self.annotations, service.map(|it| &**it), port, self.flags),
-                });
+                })
+            });
             backend.takes_traffic |= each.weight != Some(0);
         }
         let answer = || Action::plain_text("503", Some("Backend service does not exist"));
@@ -259,7 +261,7 @@ impl<'a> RouteBuilder<'a> {
 
     fn backend(&self, target: &ForwardTarget) -> Option<&TargetGroupConfig> {
         let ForwardTarget::Service { service, port } = target else { return None };
-        self.routing.backends.get(&(service.clone(), port.clone()))
+        self.routing.backends.get(&(service.clone(), port.clone())).map(Box::as_ref)
     }
 
     fn fault(&mut self, field: &Field, fault: RouteFault) {

@@ -70,7 +70,7 @@ impl RouteBuilder<'_, '_> {
         let backend = (key.clone(), port.clone());
         if !self.routing.backends.contains_key(&backend) {
             let config = targets::config(self, &key, service, &port, field);
-            self.routing.backends.insert(backend.clone(), config);
+            self.routing.backends.insert(backend.clone(), config.into());
         }
         let id = self.routing.backends.get_mut(&backend).and_then(|config| {
             config.takes_traffic |= takes_traffic;
