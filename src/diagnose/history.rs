@@ -146,7 +146,7 @@ pub fn group_events(group: &Group, world: &Reader<'_>) -> Vec<Arc<Event>> {
 
 /// The failures to remember until a success is seen: LBC's latest on each member, and those of TargetGroupBindings.
 pub fn open_failures(history: &EventHistory<'_>, findings: &[Finding]) -> SeenFailures {
-    let members = history.by_member.iter().filter(|_| history.failure().is_some());
+    let members = history.failure().into_iter().flat_map(|_| &history.by_member);
     let of_members = members.filter_map(|events| events.open_failures().pop()).map(|failure| failure.event);
     let of_bindings = findings.iter().filter(|finding| finding.hop.is_some()).filter_map(|it| it.event.as_ref());
     let events = of_members.chain(of_bindings).unique_by(|event| &event.metadata.key);

@@ -12,6 +12,8 @@ pub mod registration;
 mod selector;
 pub mod targets;
 
+use std::cell::LazyCell;
+
 pub use self::backend::{Backend, BackendResolver};
 pub use self::bindings::standalone as standalone_bindings;
 use super::{manifests, network};
@@ -53,10 +55,11 @@ pub fn check_backend(cx: &CheckContext<'_>, backend: &Backend<'_>) -> Vec<Findin
         closed = policies::check(cx, backend);
         misconfigured = ports::undeclared(backend).or_else(|| health::mismatch(backend));
     }
-    let unmanaged = network::unmanaged_backend_rules(cx);
+    // It reads every member, so only a timeout asks.
+    let unmanaged = LazyCell::new(|| network::unmanaged_backend_rules(cx));
     for Symptom { mut finding, reason } in stuck.into_iter().chain(unhealthy) {
         let cause = match reason.split(':').next() {
-            Some("Target.Timeout") => closed.as_ref().or(unmanaged.as_ref()).or(misconfigured.as_ref()),
+            Some("Target.Timeout") => closed.as_ref().or_else(|| unmanaged.as_ref()).or(misconfigured.as_ref()),
             Some("Target.ResponseCodeMismatch" | "Target.FailedHealthChecks") => misconfigured.as_ref(),
             _ => None,
         };
