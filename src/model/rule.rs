@@ -193,6 +193,14 @@ impl Action {
         self.targets().iter().map(|each| &each.target).filter(|target| !matches!(target, ForwardTarget::Service { .. }))
     }
 
+    /// The redirect, if the action is one to HTTPS.
+    pub fn https_redirect(&self) -> Option<&Redirect> {
+        match self {
+            Self::Redirect(to) if to.protocol.as_deref() == Some("HTTPS") => Some(to),
+            _ => None,
+        }
+    }
+
     pub fn forward_to(target: ForwardTarget) -> Self {
         Self::Forward(Forward { targets: vec![WeightedTarget { target, weight: None }], stickiness: None })
     }

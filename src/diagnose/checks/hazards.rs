@@ -231,11 +231,13 @@ fn rerouted(change: &ListenerChange<'_>) -> Vec<Finding> {
                 old.auth.as_ref().map(|auth| hazard(LOGIN_REMOVED, what).blame_origin(&old.member, &auth.origin)),
             );
         }
-        let replacements = successors.iter().filter(|new| new.member == old.member && forwards(old) && forwards(new));
-        let added = replacements.filter(|new| change.old.iter().all(|known| known.conditions != new.conditions));
-        found.extend(added.filter_map(|new| wider_rule(old, new)));
+        if forwards(old) && old.conditions.source_ranges().is_some() {
+            let replacements = successors.iter().filter(|new| new.member == old.member && forwards(new));
+            let added = replacements.filter(|new| change.old.iter().all(|known| known.conditions != new.conditions));
+            found.extend(added.filter_map(|new| wider_rule(old, new)));
+        }
         let is_fallback = old.conditions.hosts.is_empty() && old.conditions.paths.iter().all(|path| path == "/*");
-        let upgrades = |route: &Route| matches!(&route.action, Action::Redirect(to) if to.protocol.as_deref() == Some("HTTPS") && to.host.is_none());
+        let upgrades = |route: &Route| route.action.https_redirect().is_some_and(|to| to.host.is_none());
         if change.old_index.contains(&Some(index)) && forwards(old) && !is_fallback {
             let takers = successors
                 .iter()

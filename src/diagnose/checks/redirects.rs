@@ -88,7 +88,7 @@ fn dropped(model: &GroupModel, config: &MemberConfig, route: &Route) -> Option<F
 
 /// The routes that reach an HTTP listener only by naming none, and that forward ahead of its redirect to HTTPS.
 fn bypassing<'a>(model: &'a GroupModel, listener: &'a Listener) -> impl Iterator<Item = Finding> + 'a {
-    let upgrades = |route: &Route| matches!(&route.action, Action::Redirect(to) if keeps_address(to) && to.protocol.as_deref() == Some("HTTPS"));
+    let upgrades = |route: &Route| route.action.https_redirect().is_some_and(keeps_address);
     // A route with a login has a finding of its own.
     let served = reach::with_covers(listener).filter(|(route, cover)| cover.is_none() && route.auth.is_none());
     served.filter(|(route, _)| matches!(route.action, Action::Forward(_))).filter_map(move |(route, _)| {

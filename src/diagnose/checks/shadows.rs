@@ -57,7 +57,7 @@ pub fn check(cx: &CheckContext<'_>, findings: &mut Vec<Finding>) {
 
 /// Whether a request is handled differently when `wide` matches it instead of `narrow`.
 fn matters(model: &GroupModel, protocol: Protocol, wide: &Route, narrow: &Route) -> bool {
-    let upgrades = |action: &Action| matches!(action, Action::Redirect(to) if to.protocol.as_deref() == Some("HTTPS"));
+    let upgrades = |action: &Action| action.https_redirect().is_some();
     // A GRPCRoute and an HTTPRoute have target groups of different protocol versions.
     let alike = wide.action == narrow.action
         && wide.member.member_kind() == narrow.member.member_kind()

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::model::objects::gateway::GATEWAY_CONTROLLER;
 use crate::model::objects::{Gateway, GatewayClass, GatewayRoute, ListenerSet, Resource};
 use crate::model::{
     Coverage, Field, GatewayMember, GroupId, Kind, Lookup, Member, MemberSource, MemberState, Membership, Object,
@@ -63,18 +62,17 @@ fn gateway_of(world: &World, parent: ObjectRef) -> Option<ObjectRef> {
 /// Whether a Gateway is meant for one of LBC's ALBs. Without its class, that is a guess from the Gateway itself.
 fn is_for_lbc(world: &World, gateway: &Gateway) -> bool {
     let class = &gateway.spec.gateway_class_name;
-    let is_lbcs = |class: &Arc<GatewayClass>| class.spec.controller_name == GATEWAY_CONTROLLER;
     let is_nlb = || class.contains("nlb") || gateway.spec.listeners.iter().all(|it| !it.protocol.starts_with("HTTP"));
     let is_configured =
         || gateway.parameters().is_some_and(|it| it.kind.as_deref() == Some("LoadBalancerConfiguration")) && !is_nlb();
     let is_anothers = || !class.contains("aws") && class.split(['-', '.']).any(|word| OTHER_CLASSES.contains(&word));
     gateway.is_claimed()
         || match world.get::<GatewayClass>(&ObjectKey::global(class)) {
-            Lookup::Found(class) => is_lbcs(class),
+            Lookup::Found(class) => class.is_lbcs(),
             _ if is_configured() => true,
             _ if is_anothers() => false,
             _ if is_alb_like(class) => true,
-            Lookup::Missing => world.all::<GatewayClass>().any(is_lbcs) && !is_nlb(),
+            Lookup::Missing => world.all::<GatewayClass>().any(|class| class.is_lbcs()) && !is_nlb(),
             Lookup::Unknown(_) => false,
         }
 }

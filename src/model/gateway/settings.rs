@@ -9,7 +9,7 @@ use super::GatewayFaultKind::{self as Fault, Ignored, Invalid};
 use super::listeners::Listeners;
 use super::{Build, IgnoredSetting, SecurePort};
 use crate::model::objects::gateway::{
-    GATEWAY_CONTROLLER, ListenerConfiguration, LoadBalancerSpec, MutualAuthentication, SubnetConfiguration,
+    ListenerConfiguration, LoadBalancerSpec, MutualAuthentication, SubnetConfiguration,
 };
 use crate::model::objects::{
     GatewayClass, LoadBalancerConfiguration, ParamsSpec, Resource, StringMap, SubnetSelector, TargetGroupConfiguration,
@@ -78,7 +78,7 @@ impl<'a> Configurations<'a> {
         let name = &build.gateway.spec.gateway_class_name;
         let fault = |fault| build.fault_at(build.key, Field::At("spec.gatewayClassName"), fault);
         match build.world.require::<GatewayClass>(&ObjectKey::global(name)) {
-            Lookup::Found(class) if class.spec.controller_name == GATEWAY_CONTROLLER => {
+            Lookup::Found(class) if class.is_lbcs() => {
                 let (reference, key) = (class.spec.parameters_ref.as_ref()?, &class.metadata.key);
                 let named_at = Origin::new(Kind::GatewayClass, key, Field::At("spec.parametersRef"));
                 if reference.namespace.is_some() {

@@ -6,7 +6,7 @@ use super::GatewayFaultKind::{self as Fault, Ignored, Invalid};
 use super::rules::RouteBuilder;
 use super::{Build, IgnoredSetting};
 use crate::model::aws::tags;
-use crate::model::objects::gateway::{GATEWAY_CONTROLLER, HealthCheckConfig, RouteConfiguration, TargetGroupProps};
+use crate::model::objects::gateway::{HealthCheckConfig, RouteConfiguration, TargetGroupProps};
 use crate::model::objects::{
     Gateway, GatewayClass, PortRef, Service, ServicePort, StringMap, TargetGroupConfiguration,
 };
@@ -216,7 +216,10 @@ fn check_name<'a>(
             None if is_default => None,
             None => other_gateway(route).map(|other| Fault::TargetGroupNameShared(name.value.to_owned(), other)),
         };
-        return fault.into_iter().for_each(|fault| build.fault(route.member.key(), name.origin.clone(), fault));
+        if let Some(fault) = fault {
+            build.fault(route.member.key(), name.origin, fault);
+        }
+        return;
     }
     let has_named_port = |config: &TargetGroupConfig, port: &PortRef| {
         let target = config.service.as_ref().and_then(|service| service.port(port)).map(ServicePort::target);
@@ -247,7 +250,7 @@ fn other_gateway(route: &RouteBuilder<'_, '_>) -> Option<ObjectKey> {
     let Build { world, gateway: own, .. } = route.build;
     let is_lbcs = |key: &ObjectKey| {
         let class = ObjectKey::global(&world.get::<Gateway>(key).found()?.spec.gateway_class_name);
-        Some(world.get::<GatewayClass>(&class).found()?.spec.controller_name == GATEWAY_CONTROLLER)
+        Some(world.get::<GatewayClass>(&class).found()?.is_lbcs())
     };
     let parents = route.member.route()?.parents().filter(|(.., parent)| parent.kind == Kind::Gateway);
     parents.map(|(.., parent)| parent.key).find(|key| *key != own.metadata.key && is_lbcs(key) == Some(true))

@@ -8,7 +8,6 @@ use crate::diagnose::code::codes;
 use crate::diagnose::{CheckContext, Finding, Impact};
 use crate::model::gateway::{GatewayFault, ListenerFault, Rejection, missing_parents};
 use crate::model::objects::GatewayClass;
-use crate::model::objects::gateway::GATEWAY_CONTROLLER;
 use crate::model::{Kind, ObjectKey, ObjectRef, World};
 use crate::text::{count, quoted, some_of};
 
@@ -177,7 +176,7 @@ pub fn no_certificate(fault: &GatewayFault, port: u16) -> Finding {
 /// The findings about routes and ListenerSets whose parent does not exist, and which are therefore in no group. Those
 /// that only another controller has reported on, or in a cluster without LBC's class, are left to that controller.
 pub fn without_parent<'a>(world: &World, members: impl Iterator<Item = &'a ObjectKey>) -> Vec<Finding> {
-    let has_class = world.all::<GatewayClass>().any(|class| class.spec.controller_name == GATEWAY_CONTROLLER);
+    let has_class = world.all::<GatewayClass>().any(|class| class.is_lbcs());
     let by_name: &HashMap<_, _> = &world.of_kind(Kind::Gateway).map(|it| (it.key().name(), it.key())).collect();
     let of_member = |key: &'a ObjectKey| {
         let object = world.object(&key.member_object()).found().filter(|object| {

@@ -133,12 +133,12 @@ fn miswritten(route: &Route, ingress: &Ingress) -> Option<(Option<Field>, ValueE
 /// The refusals that a Gateway's rule has to mend elsewhere than an Ingress does.
 fn of_gateway(route: &Route, config: &MemberConfig) -> Option<(Origin, ValueError)> {
     let (index, _) = route.field.route_position()?;
-    let (sources, others): (Vec<_>, Vec<_>) =
-        route.conditions.others.iter().cloned().partition(|it| matches!(it, Condition::SourceIp(_)));
+    let others = &route.conditions.others;
     if others.iter().any(|it| matches!(it, Condition::Header { name, .. } if name.eq_ignore_ascii_case("host"))) {
         let problem = ValueError::advising(HOST_HEADER, "drop that header, and name the host in spec.hostnames");
         return Some((Origin::member(&route.member, route.field.clone()), problem));
     }
+    let sources = others.iter().filter(|it| matches!(it, Condition::SourceIp(_))).cloned().collect_vec();
     let problem = other_conditions(&sources)?;
     let name = config.member.route()?.rules().nth(index)?.1.filters.iter().find_map(|it| it.rule_configuration())?;
     Some((

@@ -26,6 +26,13 @@ pub struct GatewayClass {
     pub status: GatewayStatus,
 }
 
+impl GatewayClass {
+    /// Whether the class is for LBC's ALBs.
+    pub fn is_lbcs(&self) -> bool {
+        self.spec.controller_name == GATEWAY_CONTROLLER
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GatewayClassSpec {
